@@ -1,0 +1,40 @@
+project(
+  'whyslow',
+  'c',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DWHYSLOW_VERSION="@0@"'.format(meson.project_version()),
+  '-DWHYSLOW_LATENCY=@0@'.format(get_option('latency').to_int()),
+  '-Wshadow',
+  '-Wmissing-prototypes',
+  language: 'c',
+)
+
+libraries = [
+  dependency('glib-2.0', include_type: 'system'),
+  dependency('jansson'),
+  dependency('libbpf'),
+  dependency('libdw'),
+  dependency('libelf'),
+  dependency('libprotobuf-c'),
+  dependency('libzstd'),
+  dependency('threads'),
+  dependency('zlib'),
+  cc.find_library('iberty'),
+  cc.find_library('m'),
+  cc.find_library('Zycore'),
+  cc.find_library('Zydis'),
+]
+
+subdir('src')
+executable('whyslow', command_sources, dependencies: core, install: true)
+
+if get_option('tests')
+  subdir('tests')
+endif

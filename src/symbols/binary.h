@@ -1,0 +1,40 @@
+/*
+ * An ELF file as it lies on disk: its identity, layout and bytes. Names are in symbolizer.h and unwind rules in
+ * unwind/cfi.h. A Binary never changes once open, so threads may share it.
+ *
+ * A `file_offset` counts bytes in the file. An `elf_address` is a link-time virtual address, as objdump prints it.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct Binary Binary;
+
+/* Takes over `fd`, even on failure. `path` is the file's name inside the mount namespace of the process that maps it.
+ */
+Binary *binary_open_fd(int fd, const char *path, GError **error);
+Binary *binary_open(const char *path, GError **error);
+
+/* The calling process's vDSO, which is that of every 64-bit process on the machine. */
+Binary *binary_open_vdso(GError **error);
+
+Binary *binary_ref(Binary *binary);
+void binary_unref(Binary *binary);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binary, binary_unref)
+
+const char *binary_path(const Binary *binary);
+
+/* Lower-case hexadecimal, or "" if the file has none. */
+const char *binary_build_id(const Binary *binary);
+
+/* Conversions for executable segments. False if none holds the position. */
+bool binary_elf_address(const Binary *binary, uint64_t file_offset, uint64_t *elf_address);
+bool binary_file_offset(const Binary *binary, uint64_t elf_address, uint64_t *file_offset);
+
+/* The number to add to a file offset inside an executable mapping of this range to get its ELF address. */
+bool binary_mapping_shift(const Binary *binary, uint64_t file_offset, uint64_t size, uint64_t *shift);
+
+/* Copies up to `size` bytes of any loaded segment, and returns how many there were. */
+size_t binary_read(const Binary *binary, uint64_t elf_address, void *out, size_t size);

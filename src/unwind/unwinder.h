@@ -1,0 +1,61 @@
+/* Turns registers and copied stack bytes into frames. It does no I/O. Each thread needs its own Unwinder. */
+#pragma once
+
+#include "cpu/registers.h"
+#include "unwind/cfi.h"
+
+enum {
+	UNWIND_MAX_FRAMES = 2048,
+	UNWIND_PAGE_SIZE = 4096,
+};
+
+/* A copy of a stretch of stack. */
+typedef struct {
+	uint64_t address;
+	const uint8_t *bytes;
+	uint32_t size;
+	/* Bit N: the Nth page, counted from the one that holds `address`, could not be read. */
+	uint64_t missing_pages;
+} StackCopy;
+
+/* An executable mapping. */
+typedef struct {
+	uint64_t start;
+	uint64_t end;
+	uint64_t bias; /* Run-time address minus ELF address. */
+	Cfi *cfi;      /* NULL for generated code and unreadable files. It must outlive the unwinder. */
+	void *module;  /* The caller's own handle. */
+} CodeRegion;
+
+/* Returns the executable mapping at a run-time address, or NULL. */
+typedef const CodeRegion *(*FindRegion)(uint64_t address, void *data);
+
+typedef struct {
+	Registers registers;
+	StackCopy stacks[2]; /* The second is the interrupted stack, for a thread on its alternate signal stack. */
+	uint64_t stack_top;  /* The thread's first stack pointer, or 0 if unknown. */
+	bool in_syscall;     /* The instruction pointer stands just after a syscall instruction. */
+	FindRegion find_region;
+	void *data;
+} UnwindInput;
+
+typedef struct {
+	void *module; /* From the CodeRegion. */
+	/* The run-time address minus the bias. For a call or syscall in progress, an address inside that instruction.
+	 */
+	uint64_t elf_address;
+} UnwoundFrame;
+
+typedef struct {
+	UnwoundFrame frames[UNWIND_MAX_FRAMES]; /* Innermost first. */
+	uint32_t count;
+	bool whole; /* The walk provably reached the thread's outermost frame. */
+} UnwoundStack;
+
+typedef struct Unwinder Unwinder;
+
+Unwinder *unwinder_new(void);
+void unwinder_free(Unwinder *unwinder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Unwinder, unwinder_free)
+
+void unwinder_walk(Unwinder *unwinder, const UnwindInput *input, UnwoundStack *stack);

@@ -1,0 +1,27 @@
+"""Fixtures for tests that run real programs under the real recorder."""
+
+import os
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "unprivileged: the test needs no root")
+
+
+def pytest_runtest_setup(item):
+    if os.geteuid() != 0 and not item.get_closest_marker("unprivileged"):
+        pytest.skip("recording needs root: run sudo scripts/test")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"a skip is a failure in CI: {report.longrepr}"
