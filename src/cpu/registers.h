@@ -25,7 +25,13 @@ typedef enum {
 	CPU_FRAME_POINTER = CPU_RBP,
 	CPU_STACK_POINTER = CPU_RSP,
 	CPU_INSTRUCTION_POINTER = CPU_RIP,
+	CPU_SYSCALL_RESULT = CPU_RAX,
 } CpuRegister;
+
+/* One bit for each register that a called function must preserve. */
+enum {
+	CPU_CALLEE_SAVED = 1 << CPU_RBX | 1 << CPU_RBP | 1 << CPU_R12 | 1 << CPU_R13 | 1 << CPU_R14 | 1 << CPU_R15
+};
 
 typedef struct {
 	uint64_t values[CPU_REGISTER_COUNT];

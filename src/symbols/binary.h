@@ -38,3 +38,9 @@ bool binary_mapping_shift(const Binary *binary, uint64_t file_offset, uint64_t s
 
 /* Copies up to `size` bytes of any loaded segment, and returns how many there were. */
 size_t binary_read(const Binary *binary, uint64_t elf_address, void *out, size_t size);
+
+/* The ELF address at which a process starts, or 0. */
+uint64_t binary_entry_point(const Binary *binary);
+
+/* False once the file has been overwritten in place or truncated. Whatever was read since then is not to be trusted. */
+bool binary_is_intact(const Binary *binary);

@@ -1,0 +1,39 @@
+/*
+ * libelf and libdw handles on untrusted files. Sections are read into memory and never mapped, because touching the
+ * mapping of a file that someone has truncated raises SIGBUS. A handle belongs to one thread at a time.
+ */
+#pragma once
+
+#include "symbols/binary.h"
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+/* The most that is read of one section, or of all the DWARF sections of one file, after decompression. */
+#define ELF_MAX_READ_SIZE (UINT64_C(2) << 30)
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
+
+/* A binary held in memory. `name` stands in for its path. */
+Binary *binary_open_bytes(GBytes *bytes, const char *name, GError **error);
+
+/* A new handle, or NULL. It can read sections only while the binary lives. */
+Elf *binary_new_elf(const Binary *binary);
+
+/* The checksum that a debug link holds. */
+uint32_t binary_crc32(const Binary *binary);
+
+/* The section's name, or "". It fills in `header`. */
+const char *elf_file_section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header);
+
+/* The section of that name, if it has contents. */
+Elf_Scn *elf_file_section(Elf *elf, const char *name);
+
+/* A section's contents, or NULL. `section` may be NULL. */
+Elf_Data *elf_file_data(Elf_Scn *section);
+
+/* Reads the DWARF sections whose names, less ".debug_" and ".dwo", are in the NULL-terminated `wanted`. */
+Dwarf *elf_file_read_dwarf(Elf *elf, const char *const *wanted);
+
+/* Lower-case hexadecimal. */
+char *build_id_text(const uint8_t *bytes, size_t size);

@@ -1,0 +1,121 @@
+#include "symbols/symbolizer.h"
+
+#include "symbols/debug_files.h"
+#include "symbols/names.h"
+#include "symbols/symbol_table.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct Symbolizer {
+	Binary *binary;
+	DebugRoot *root;
+	SymbolTable *symbols;
+	GArray *functions;
+	GArray *locations; /* Of the last answer, like the next. */
+	char *made_name;
+};
+
+Symbolizer *symbolizer_new(Binary *binary, int root_fd)
+{
+	Symbolizer *symbolizer = g_new0(Symbolizer, 1);
+	symbolizer->binary = binary_ref(binary);
+	symbolizer->root = debug_root_acquire(root_fd);
+	symbolizer->locations = g_array_new(FALSE, TRUE, sizeof(SourceLocation));
+	return symbolizer;
+}
+
+void symbolizer_free(Symbolizer *symbolizer)
+{
+	if (!symbolizer)
+		return;
+	symbol_table_free(symbolizer->symbols);
+	if (symbolizer->functions)
+		g_array_unref(symbolizer->functions);
+	g_array_unref(symbolizer->locations);
+	g_free(symbolizer->made_name);
+	debug_root_release(symbolizer->root);
+	binary_unref(symbolizer->binary);
+	g_free(symbolizer);
+}
+
+static SymbolTable *symbols_of(Symbolizer *symbolizer)
+{
+	if (!symbolizer->symbols) {
+		g_autoptr(Binary) debug_file = debug_file_find(symbolizer->root, symbolizer->binary);
+		symbolizer->symbols = symbol_table_read(symbolizer->binary, debug_file);
+	}
+	return symbolizer->symbols;
+}
+
+bool symbolizer_bounds(Symbolizer *symbolizer, uint64_t elf_address, uint64_t *start, uint64_t *size)
+{
+	SymbolTable *symbols = symbols_of(symbolizer);
+	const Symbol *symbol = symbol_table_find(symbols, elf_address);
+	const Range *range = symbol ? &symbol->range : symbol_table_frame_range(symbols, elf_address);
+	if (!range)
+		return false;
+	*start = range->start;
+	*size = range->end - range->start;
+	return true;
+}
+
+static const char *name_by_address(Symbolizer *symbolizer, uint64_t elf_address)
+{
+	const char *path = binary_path(symbolizer->binary), *slash = strrchr(path, '/');
+	g_free(symbolizer->made_name);
+	symbolizer->made_name = g_strdup_printf("%s+0x%" PRIx64, slash ? slash + 1 : path, elf_address);
+	return symbolizer->made_name;
+}
+
+SourceInfo symbolizer_describe(Symbolizer *symbolizer, uint64_t elf_address)
+{
+	SourceInfo info = { .function_start = elf_address };
+	symbolizer_bounds(symbolizer, elf_address, &info.function_start, &info.function_size);
+	Symbol *symbol = symbol_table_find(symbolizer->symbols, elf_address);
+
+	GArray *locations = g_array_set_size(symbolizer->locations, 0);
+	if (locations->len == 0)
+		g_array_set_size(locations, 1);
+
+	SourceLocation *outer = &g_array_index(locations, SourceLocation, 0);
+	if (symbol) {
+		outer->function = symbol_table_name(symbolizer->symbols, symbol);
+		if (!symbol->is_stub)
+			outer->linkage_name = symbol->symbol_name;
+	} else if (!outer->function) {
+		outer->function = name_by_address(symbolizer, info.function_start);
+	}
+	info.locations = outer;
+	info.location_count = locations->len;
+	return info;
+}
+
+const FunctionSymbol *symbolizer_functions(Symbolizer *symbolizer, size_t *count)
+{
+	if (!symbolizer->functions) {
+		symbolizer->functions = g_array_new(FALSE, FALSE, sizeof(FunctionSymbol));
+		GArray *symbols = symbol_table_all(symbols_of(symbolizer));
+		for (size_t i = 0; i < symbols->len; i++) {
+			Symbol *symbol = &g_array_index(symbols, Symbol, i);
+			if (symbol->is_stub || symbol->is_label)
+				continue;
+			FunctionSymbol function = {
+				.elf_address = symbol->range.start,
+				.size = symbol->range.end - symbol->range.start,
+				.name = symbol_table_name(symbolizer->symbols, symbol),
+				.symbol_name = symbol->symbol_name,
+				.is_fragment = name_is_fragment(symbol->symbol_name),
+				.is_indirect = symbol->is_indirect,
+			};
+			g_array_append_val(symbolizer->functions, function);
+		}
+	}
+	*count = symbolizer->functions->len;
+	return (const FunctionSymbol *)symbolizer->functions->data;
+}
+
+bool symbolizer_has_inlined_copies(G_GNUC_UNUSED Symbolizer *symbolizer, G_GNUC_UNUSED const char *name)
+{
+	return false;
+}

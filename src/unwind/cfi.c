@@ -1,0 +1,166 @@
+#include "unwind/cfi.h"
+
+#include "base/id_table.h"
+#include "cpu/idioms.h"
+#include "cpu/stack_scan.h"
+#include "symbols/elf_file.h"
+#include "unwind/dwarf_rule.h"
+
+#include <string.h>
+
+/* The dynamic loader's entry code is about this long, and has no CFI to say that it is outermost. */
+enum {
+	ENTRY_CODE_SIZE = 72
+};
+
+struct Cfi {
+	Binary *binary;
+	GMutex lock; /* Guards all that follows. */
+	IdTable rule_numbers;
+	GPtrArray *rules;
+	bool has_read_eh_frame, has_read_rest;
+	Elf *elf;
+	Dwarf_CFI *eh_frame;
+	Dwarf *debug_frame;
+};
+
+static void rule_free(void *rule)
+{
+	g_free(((Rule *)rule)->expressions);
+	g_free(rule);
+}
+
+Cfi *cfi_new(Binary *binary)
+{
+	Cfi *cfi = g_new0(Cfi, 1);
+	cfi->binary = binary_ref(binary);
+	cfi->rules = g_ptr_array_new_with_free_func(rule_free);
+	g_mutex_init(&cfi->lock);
+	return cfi;
+}
+
+void cfi_free(Cfi *cfi)
+{
+	if (!cfi)
+		return;
+	g_ptr_array_unref(cfi->rules);
+	id_table_clear(&cfi->rule_numbers);
+	if (cfi->eh_frame)
+		dwarf_cfi_end(cfi->eh_frame);
+	dwarf_end(cfi->debug_frame);
+	elf_end(cfi->elf);
+	binary_unref(cfi->binary);
+	g_mutex_clear(&cfi->lock);
+	g_free(cfi);
+}
+
+static void read_eh_frame(Cfi *cfi)
+{
+	cfi->has_read_eh_frame = true;
+	cfi->elf = binary_new_elf(cfi->binary);
+	cfi->eh_frame = dwarf_getcfi_elf(cfi->elf);
+	if (cfi->eh_frame && !binary_is_intact(cfi->binary))
+		dwarf_cfi_end(g_steal_pointer(&cfi->eh_frame));
+}
+
+/* The tables that few binaries have or need. */
+static void read_rest(Cfi *cfi)
+{
+	cfi->has_read_rest = true;
+	if (cfi->elf)
+		cfi->debug_frame = elf_file_read_dwarf(cfi->elf, (const char *const[]){ "frame", NULL });
+	if (!binary_is_intact(cfi->binary))
+		dwarf_end(g_steal_pointer(&cfi->debug_frame));
+}
+
+static bool find_in_tables(Cfi *cfi, uint64_t elf_address, Rule *rule)
+{
+	if (!cfi->has_read_eh_frame)
+		read_eh_frame(cfi);
+	if (dwarf_rule_find(cfi->eh_frame, elf_address, rule))
+		return true;
+	if (!cfi->has_read_rest)
+		read_rest(cfi);
+	return dwarf_rule_find(dwarf_getcfi(cfi->debug_frame), elf_address, rule);
+}
+
+static size_t read_code(uint64_t elf_address, uint8_t *out, size_t size, const void *binary)
+{
+	return binary_read(binary, elf_address, out, size);
+}
+
+static void infer_from_code(const Cfi *cfi, uint64_t elf_address, Rule *rule)
+{
+	FrameLayout layout;
+	if (!stack_scan(elf_address, read_code, cfi->binary, &layout))
+		return;
+	rule->kind = RULE_INFERRED;
+	rule->cfa_register = layout.base;
+	rule->cfa_offset = layout.cfa_offset;
+	rule->kept = layout.kept;
+	for (CpuRegister which = 0; which < CPU_REGISTER_COUNT; which++)
+		if (layout.saved_at[which])
+			rule_save(rule, which, SAVED_AT_OFFSET, layout.saved_at[which]);
+}
+
+static void describe_signal_frame(Rule *rule)
+{
+	rule->kind = RULE_SIGNAL;
+	rule->cfa_register = CPU_STACK_POINTER;
+	for (CpuRegister which = 0; which < CPU_REGISTER_COUNT; which++)
+		rule_save(rule, which, SAVED_AT_OFFSET, idiom_signal_frame_offset(which));
+}
+
+/* Returns false if the code cannot be read at all. */
+static bool read_window(const Cfi *cfi, uint64_t elf_address, CodeWindow *window)
+{
+	*window = (CodeWindow){ 0 };
+	/* Near its segment's start, the window begins outside. */
+	for (size_t back = IDIOM_REACH; back > 0; back--)
+		if (binary_read(cfi->binary, elf_address - back, window->bytes + IDIOM_REACH - back,
+		                IDIOM_REACH + back) >= back)
+			return true;
+	return false;
+}
+
+static void make_rule(Cfi *cfi, uint64_t elf_address, StopKind stop, Rule *rule)
+{
+	CodeWindow window;
+	bool has_code = read_window(cfi, elf_address, &window);
+	rule->is_plausible = stop != STOP_CALL || !has_code || idiom_follows_call(&window);
+
+	if (idiom_is_signal_return(&window)) {
+		describe_signal_frame(rule);
+		rule->is_plausible = rule->is_trampoline = true;
+	} else if (!rule->is_plausible && idiom_is_context_start(&window)) {
+		rule->kind = RULE_OUTERMOST;
+		rule->is_plausible = rule->is_trampoline = true;
+	} else if (stop != STOP_CALL && idiom_follows_clone(&window)) {
+		infer_from_code(cfi, elf_address, rule);
+		rule->kind = rule->kind == RULE_INFERRED ? RULE_CLONE : RULE_DEAD_END;
+	} else if (find_in_tables(cfi, elf_address - (stop != STOP_INTERRUPTED), rule)) {
+		if (rule->kind == RULE_SIGNAL)
+			rule->is_plausible = true;
+	} else if (has_code) {
+		infer_from_code(cfi, elf_address, rule);
+		uint64_t entry = binary_entry_point(cfi->binary);
+		if (rule->kind == RULE_NONE && entry && elf_address - entry < ENTRY_CODE_SIZE)
+			rule->kind = RULE_OUTERMOST;
+	} else {
+		rule->kind = RULE_DEAD_END;
+	}
+}
+
+const Rule *cfi_rule(Cfi *cfi, uint64_t elf_address, StopKind stop)
+{
+	g_mutex_lock(&cfi->lock);
+	uint32_t number = id_table_intern(&cfi->rule_numbers, stop, elf_address, cfi->rules->len + 1);
+	if (number > cfi->rules->len) {
+		Rule *made = g_new0(Rule, 1);
+		make_rule(cfi, elf_address, stop, made);
+		g_ptr_array_add(cfi->rules, made);
+	}
+	const Rule *rule = cfi->rules->pdata[number - 1];
+	g_mutex_unlock(&cfi->lock);
+	return rule;
+}
