@@ -1,7 +1,5 @@
 #include "symbols/elf_file.h"
 
-#include "base/cursor.h"
-
 const char *elf_file_section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
 {
 	size_t names;
@@ -29,6 +27,13 @@ Elf_Data *elf_file_data(Elf_Scn *section)
 	return data && data->d_buf ? data : NULL;
 }
 
+Cursor elf_file_bytes(Elf *elf, const char *name)
+{
+	g_autofree char *old_packed_name = g_strconcat(".z", name + 1, NULL);
+	const Elf_Data *data = elf_file_data(elf_file_section(elf, name) ?: elf_file_section(elf, old_packed_name));
+	return data ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
+}
+
 static uint64_t unpacked_size(Elf_Scn *section, const GElf_Shdr *header, const char *name)
 {
 	if (header->sh_size > ELF_MAX_READ_SIZE)
@@ -54,6 +59,20 @@ static bool is_wanted(const char *name, const char *const *wanted)
 	return g_strv_contains(wanted, stem);
 }
 
+/* libdw 0.188 hands out the last string of a table even if it has no end. */
+static void terminate_strings(Elf *elf)
+{
+	GElf_Shdr header;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		const char *name = elf_file_section_name(elf, section, &header);
+		Elf_Data *data = is_wanted(name, (const char *const[]){ "str", "line_str", NULL })
+		                         ? elf_file_data(section)
+		                         : NULL;
+		if (data && data->d_size)
+			((char *)data->d_buf)[data->d_size - 1] = '\0';
+	}
+}
+
 /*
  * libdw reads and inflates every DWARF section it knows, and itself opens the file named in .gnu_debugaltlink. It
  * passes over sections without contents, so the unwanted ones are marked as such in our copy of the headers.
@@ -74,7 +93,23 @@ Dwarf *elf_file_read_dwarf(Elf *elf, const char *const *wanted)
 			gelf_update_shdr(section, &header);
 		}
 	}
-	return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+	Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+	if (dwarf)
+		terminate_strings(elf);
+	return dwarf;
+}
+
+const char *die_string(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	return dwarf_formstring(dwarf_attr(die, name, &attribute));
+}
+
+uint64_t die_number(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word value;
+	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : 0;
 }
 
 char *build_id_text(const uint8_t *bytes, size_t size)

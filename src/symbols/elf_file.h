@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/cursor.h"
 #include "symbols/binary.h"
 
 #include <elfutils/libdw.h>
@@ -32,8 +33,22 @@ Elf_Scn *elf_file_section(Elf *elf, const char *name);
 /* A section's contents, or NULL. `section` may be NULL. */
 Elf_Data *elf_file_data(Elf_Scn *section);
 
+/* The contents of the section of that name, or no bytes. A DWARF section comes inflated once libdw has read it. */
+Cursor elf_file_bytes(Elf *elf, const char *name);
+
+/* The rest of the bytes from an offset on. */
+static inline Cursor cursor_from(Cursor cursor, uint64_t offset)
+{
+	cursor_take(&cursor, offset);
+	return cursor;
+}
+
 /* Reads the DWARF sections whose names, less ".debug_" and ".dwo", are in the NULL-terminated `wanted`. */
 Dwarf *elf_file_read_dwarf(Elf *elf, const char *const *wanted);
+
+/* An attribute of the entry itself. NULL or 0 if it has none. */
+const char *die_string(Dwarf_Die *die, unsigned name);
+uint64_t die_number(Dwarf_Die *die, unsigned name);
 
 /* Lower-case hexadecimal. */
 char *build_id_text(const uint8_t *bytes, size_t size);

@@ -10,16 +10,16 @@ enum {
 	MAX_NAME_LENGTH = 4096,
 };
 
-static const char *const SUFFIXES[] = {
-	"cold",  "part",   "isra",   "constprop",   "llvm",    "lto_priv", "localalias",
-	"clone", "__uniq", "__part", "specialized", "argprom", "abi0",     "abiinternal",
-};
-
 static bool is_suffix(const char *word)
 {
-	size_t length = strcspn(word, ".@");
-	for (size_t i = 0; i < G_N_ELEMENTS(SUFFIXES); i++)
-		if (strlen(SUFFIXES[i]) == length && memcmp(word, SUFFIXES[i], length) == 0)
+	static const char *const NUMBERED[] = { "part.",  "isra.",   "constprop.", "llvm.",       "lto_priv.",
+		                                "clone.", "__uniq.", "__part.",    "specialized." };
+	static const char *const BARE[] = { "cold", "localalias", "argprom", "abi0" };
+	for (size_t i = 0; i < G_N_ELEMENTS(NUMBERED); i++)
+		if (g_str_has_prefix(word, NUMBERED[i]) && g_ascii_isxdigit(word[strlen(NUMBERED[i])]))
+			return true;
+	for (size_t i = 0; i < G_N_ELEMENTS(BARE); i++)
+		if (g_str_has_prefix(word, BARE[i]) && strcspn(word, ".@") == strlen(BARE[i]))
 			return true;
 	return false;
 }
@@ -96,10 +96,10 @@ static const char *skip_clutter(const char *at)
 		return NULL;
 	if (g_str_has_prefix(after, " const::"))
 		after += strlen(" const");
-	return *after == '#' || g_str_has_prefix(after, "::") ? after : NULL;
+	return g_str_has_prefix(after, "::") ? after : NULL;
 }
 
-/* The demangler keeps the parameters of lambdas and of the functions around them: f(int)::{lambda(char)#1}. */
+/* The demangler keeps the parameters of a function around a local name: f(int)::{lambda()#1}. */
 static char *tidy_cplusplus(const char *name)
 {
 	GString *tidy = g_string_new("");

@@ -1,6 +1,8 @@
 #include "symbols/symbolizer.h"
 
 #include "symbols/debug_files.h"
+#include "symbols/debug_info.h"
+#include "symbols/go_table.h"
 #include "symbols/names.h"
 #include "symbols/symbol_table.h"
 
@@ -11,6 +13,9 @@ struct Symbolizer {
 	Binary *binary;
 	DebugRoot *root;
 	SymbolTable *symbols;
+	GoTable *go;
+	bool has_read_debug_info;
+	DebugInfo *debug_info;
 	GArray *functions;
 	GArray *locations; /* Of the last answer, like the next. */
 	char *made_name;
@@ -29,6 +34,8 @@ void symbolizer_free(Symbolizer *symbolizer)
 {
 	if (!symbolizer)
 		return;
+	debug_info_free(symbolizer->debug_info);
+	go_table_free(symbolizer->go);
 	symbol_table_free(symbolizer->symbols);
 	if (symbolizer->functions)
 		g_array_unref(symbolizer->functions);
@@ -44,8 +51,18 @@ static SymbolTable *symbols_of(Symbolizer *symbolizer)
 	if (!symbolizer->symbols) {
 		g_autoptr(Binary) debug_file = debug_file_find(symbolizer->root, symbolizer->binary);
 		symbolizer->symbols = symbol_table_read(symbolizer->binary, debug_file);
+		symbolizer->go = go_table_read(symbolizer->binary);
 	}
 	return symbolizer->symbols;
+}
+
+static DebugInfo *debug_info_of(Symbolizer *symbolizer)
+{
+	if (!symbolizer->has_read_debug_info) {
+		symbolizer->has_read_debug_info = true;
+		symbolizer->debug_info = debug_info_read(symbolizer->root, symbolizer->binary);
+	}
+	return symbolizer->debug_info;
 }
 
 bool symbolizer_bounds(Symbolizer *symbolizer, uint64_t elf_address, uint64_t *start, uint64_t *size)
@@ -53,6 +70,9 @@ bool symbolizer_bounds(Symbolizer *symbolizer, uint64_t elf_address, uint64_t *s
 	SymbolTable *symbols = symbols_of(symbolizer);
 	const Symbol *symbol = symbol_table_find(symbols, elf_address);
 	const Range *range = symbol ? &symbol->range : symbol_table_frame_range(symbols, elf_address);
+	GoFunction go;
+	if (!range && go_table_find(symbolizer->go, elf_address, &go))
+		range = &go.range;
 	if (!range)
 		return false;
 	*start = range->start;
@@ -75,11 +95,20 @@ SourceInfo symbolizer_describe(Symbolizer *symbolizer, uint64_t elf_address)
 	Symbol *symbol = symbol_table_find(symbolizer->symbols, elf_address);
 
 	GArray *locations = g_array_set_size(symbolizer->locations, 0);
+	if (debug_info_of(symbolizer))
+		debug_info_describe(symbolizer->debug_info, elf_address, locations);
 	if (locations->len == 0)
 		g_array_set_size(locations, 1);
 
 	SourceLocation *outer = &g_array_index(locations, SourceLocation, 0);
-	if (symbol) {
+	GoFunction go;
+	if (go_table_find(symbolizer->go, elf_address, &go)) {
+		outer->function = outer->linkage_name = go.name;
+		if (!outer->file) {
+			outer->file = go.file;
+			outer->line = go.line;
+		}
+	} else if (symbol) {
 		outer->function = symbol_table_name(symbolizer->symbols, symbol);
 		if (!symbol->is_stub)
 			outer->linkage_name = symbol->symbol_name;
@@ -115,7 +144,7 @@ const FunctionSymbol *symbolizer_functions(Symbolizer *symbolizer, size_t *count
 	return (const FunctionSymbol *)symbolizer->functions->data;
 }
 
-bool symbolizer_has_inlined_copies(G_GNUC_UNUSED Symbolizer *symbolizer, G_GNUC_UNUSED const char *name)
+bool symbolizer_has_inlined_copies(Symbolizer *symbolizer, const char *name)
 {
-	return false;
+	return debug_info_of(symbolizer) && debug_info_has_inlined(symbolizer->debug_info, name);
 }

@@ -5,6 +5,7 @@
 #include "cpu/stack_scan.h"
 #include "symbols/elf_file.h"
 #include "unwind/dwarf_rule.h"
+#include "unwind/go_rule.h"
 
 #include <string.h>
 
@@ -22,6 +23,7 @@ struct Cfi {
 	Elf *elf;
 	Dwarf_CFI *eh_frame;
 	Dwarf *debug_frame;
+	GoTable *go;
 };
 
 static void rule_free(void *rule)
@@ -48,6 +50,7 @@ void cfi_free(Cfi *cfi)
 	if (cfi->eh_frame)
 		dwarf_cfi_end(cfi->eh_frame);
 	dwarf_end(cfi->debug_frame);
+	go_table_free(cfi->go);
 	elf_end(cfi->elf);
 	binary_unref(cfi->binary);
 	g_mutex_clear(&cfi->lock);
@@ -67,13 +70,14 @@ static void read_eh_frame(Cfi *cfi)
 static void read_rest(Cfi *cfi)
 {
 	cfi->has_read_rest = true;
+	cfi->go = go_table_read(cfi->binary);
 	if (cfi->elf)
 		cfi->debug_frame = elf_file_read_dwarf(cfi->elf, (const char *const[]){ "frame", NULL });
 	if (!binary_is_intact(cfi->binary))
 		dwarf_end(g_steal_pointer(&cfi->debug_frame));
 }
 
-static bool find_in_tables(Cfi *cfi, uint64_t elf_address, Rule *rule)
+static bool find_in_tables(Cfi *cfi, uint64_t elf_address, StopKind stop, Rule *rule)
 {
 	if (!cfi->has_read_eh_frame)
 		read_eh_frame(cfi);
@@ -81,7 +85,8 @@ static bool find_in_tables(Cfi *cfi, uint64_t elf_address, Rule *rule)
 		return true;
 	if (!cfi->has_read_rest)
 		read_rest(cfi);
-	return dwarf_rule_find(dwarf_getcfi(cfi->debug_frame), elf_address, rule);
+	return go_rule_find(cfi->go, elf_address, stop, rule) ||
+	       dwarf_rule_find(dwarf_getcfi(cfi->debug_frame), elf_address, rule);
 }
 
 static size_t read_code(uint64_t elf_address, uint8_t *out, size_t size, const void *binary)
@@ -138,8 +143,9 @@ static void make_rule(Cfi *cfi, uint64_t elf_address, StopKind stop, Rule *rule)
 	} else if (stop != STOP_CALL && idiom_follows_clone(&window)) {
 		infer_from_code(cfi, elf_address, rule);
 		rule->kind = rule->kind == RULE_INFERRED ? RULE_CLONE : RULE_DEAD_END;
-	} else if (find_in_tables(cfi, elf_address - (stop != STOP_INTERRUPTED), rule)) {
-		if (rule->kind == RULE_SIGNAL)
+	} else if (find_in_tables(cfi, elf_address - (stop != STOP_INTERRUPTED), stop, rule)) {
+		/* The kernel or a runtime puts the return address into these frames, without a call. */
+		if (rule->kind == RULE_SIGNAL || rule->kind == RULE_OUTERMOST)
 			rule->is_plausible = true;
 	} else if (has_code) {
 		infer_from_code(cfi, elf_address, rule);

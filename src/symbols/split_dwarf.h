@@ -1,0 +1,20 @@
+/*
+ * The .dwo file of a unit compiled with -gsplit-dwarf. libdw can find these itself, but it then opens and maps
+ * whatever path the binary names. So we open the file, and resolve its references to the skeleton unit.
+ */
+#pragma once
+
+#include "symbols/debug_files.h"
+
+#include <elfutils/libdw.h>
+
+typedef struct SplitUnit SplitUnit;
+
+/* NULL if no file with the skeleton's id is found. `binary_path` is that of the file that holds the skeleton. */
+SplitUnit *split_unit_open(const DebugRoot *root, Dwarf_Die *skeleton, const char *binary_path);
+void split_unit_free(SplitUnit *unit);
+
+Dwarf_Die split_unit_root(const SplitUnit *unit);
+
+/* Appends a Range for each stretch of the entry's code, up to `limit` in the array. */
+void split_unit_ranges(const SplitUnit *unit, Dwarf_Die *die, GArray *ranges, size_t limit);
