@@ -1,4 +1,97 @@
-int main(void)
+#include "base/text.h"
+#include "cli/command.h"
+
+#include <stdio.h>
+
+#define DECLARE(name) extern const Command name##_command __attribute__((weak))
+DECLARE(record);
+DECLARE(report);
+DECLARE(info);
+DECLARE(bottlenecks);
+DECLARE(executions);
+DECLARE(path);
+DECLARE(compare);
+DECLARE(latency);
+DECLARE(hot);
+DECLARE(burst);
+DECLARE(edges);
+DECLARE(export);
+DECLARE(import);
+DECLARE(doctor);
+DECLARE(run);
+
+static const Command *const commands[] = {
+	&record_command, &report_command,  &info_command,    &bottlenecks_command, &executions_command,
+	&path_command,   &compare_command, &latency_command, &hot_command,         &burst_command,
+	&edges_command,  &export_command,  &import_command,  &doctor_command,
+};
+
+static void print_overview(FILE *out)
 {
-	return 2;
+	fputs("Usage: whyslow [OPTION...] -- PROGRAM [ARGUMENT...]\n"
+	      "       whyslow COMMAND [OPTION...] [FILE]\n\n"
+	      "Records a program and says why it is slow. The first form takes the options of 'record', and\n"
+	      "ends with the summary. FILE is " DEFAULT_TRACE " unless you name another.\n\nCommands:\n",
+	      out);
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+		if (commands[i])
+			fprintf(out, "  %-12s %s\n", commands[i]->name, commands[i]->summary);
+	fputs("\nEach command has --help. --version prints the version.\n\n"
+	      "Example:\n  sudo whyslow -- pigz -k big.file\n",
+	      out);
+}
+
+static const Command *find_command(const char *name)
+{
+	const char *names[G_N_ELEMENTS(commands)];
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+		names[i] = commands[i] ? commands[i]->name : "";
+		if (g_str_equal(name, names[i]))
+			return commands[i];
+	}
+	g_autofree char *hint = text_suggest(name, names, G_N_ELEMENTS(names));
+	command_note("'%s' is not a command.%s\nTo record a program, put -- before it: whyslow -- %s", name, hint,
+	             name);
+	return NULL;
+}
+
+static int run_and_report(const Command *command, char **argv)
+{
+	g_autoptr(GError) error = NULL;
+	int status = command->run(command, argv, &error);
+	if (!error && (fflush(stdout) != 0 || ferror(stdout))) {
+		fail_errno(&error, "cannot write to standard output");
+		status = STATUS_FAILED;
+	}
+	if (!error)
+		return status;
+	command_note("%s", error->message);
+	if (!g_error_matches(error, WHYSLOW_ERROR, ERROR_USAGE))
+		return status;
+	fprintf(stderr, "See 'whyslow %s --help'.\n", command->name);
+	return STATUS_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2) {
+		print_overview(stderr);
+		return STATUS_USAGE;
+	}
+	if (g_strv_contains((const char *[]){ "--help", "-h", "help", NULL }, argv[1])) {
+		if (argc == 2) {
+			print_overview(stdout);
+			return STATUS_OK;
+		}
+		const Command *topic = find_command(argv[2]);
+		return topic ? run_and_report(topic, (char *[]){ argv[2], "--help", NULL }) : STATUS_USAGE;
+	}
+	if (g_str_equal(argv[1], "--version")) {
+		puts("whyslow " WHYSLOW_VERSION);
+		return STATUS_OK;
+	}
+	if (argv[1][0] == '-')
+		return run_and_report(&run_command, argv);
+	const Command *command = find_command(argv[1]);
+	return command ? run_and_report(command, argv + 1) : STATUS_USAGE;
 }

@@ -1,0 +1,96 @@
+#include "cli/input.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+void input_clear(Input *input)
+{
+	g_strfreev(input->files);
+	g_strfreev(input->threads);
+	g_free(input->from);
+	g_free(input->to);
+}
+
+static bool parse_window(const Input *input, int64_t *from_ns, int64_t *to_ns, GError **error)
+{
+	*from_ns = 0;
+	*to_ns = INT64_MAX;
+	return command_parse_time("--from", input->from, from_ns, error) &&
+	       command_parse_time("--to", input->to, to_ns, error);
+}
+
+bool input_parse(Input *input, const Command *command, const GOptionEntry *flags, unsigned max_files, char **argv,
+                 GError **error)
+{
+	const GOptionEntry shared[] = {
+		{ "from", 0, 0, G_OPTION_ARG_FILENAME, &input->from, "Leave out what came before this time", "TIME" },
+		{ "to", 0, 0, G_OPTION_ARG_FILENAME, &input->to, "Leave out what came after this time", "TIME" },
+		{ "thread", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &input->threads, "Only these threads; may be repeated",
+		  "NAME|TID" },
+		{ "json", 0, g_str_equal(command->name, "export") ? G_OPTION_FLAG_HIDDEN : 0, G_OPTION_ARG_NONE,
+		  &input->json, "Print the whole answer as JSON", NULL },
+		{ 0 },
+	};
+	const GOptionEntry *tables[] = { flags, shared, NULL };
+	input->files = command_parse(command, flags ? tables : tables + 1, argv, error);
+	if (!input->files)
+		return false;
+	if (g_strv_length(input->files) > max_files)
+		return fail_usage(error, "unexpected argument '%s'", input->files[max_files]);
+	if (!input->files[0]) {
+		g_strfreev(input->files);
+		input->files = g_strdupv((char *[]){ DEFAULT_TRACE, NULL });
+	}
+	int64_t from_ns, to_ns;
+	return parse_window(input, &from_ns, &to_ns, error);
+}
+
+static void warn_of_faults(const Timeline *timeline, const char *path)
+{
+	if (timeline->trace->damage)
+		command_warn("%s: %s; showing the %s before that point", path, timeline->trace->damage,
+		             format_time(timeline->recorded_ns).text);
+	if (timeline->losses[LOSS_EVENTS])
+		command_warn("%s: %s events were lost, so some times are wrong; 'whyslow info' shows where", path,
+		             format_count(timeline->losses[LOSS_EVENTS]).text);
+}
+
+Timeline *input_load(const Input *input, const char *path, GError **error)
+{
+	int64_t from_ns, to_ns;
+	Trace *trace = parse_window(input, &from_ns, &to_ns, error) ? trace_open(path, error) : NULL;
+	if (!trace)
+		return NULL;
+	g_autoptr(Timeline) timeline = timeline_new(trace, error);
+	if (!timeline) {
+		g_prefix_error(error, "%s: ", path);
+		return NULL;
+	}
+	warn_of_faults(timeline, path);
+	if ((input->from || input->to) && !timeline_clip(timeline, from_ns, to_ns, error))
+		return NULL;
+	if (input->threads && !timeline_select_threads(timeline, (const char *const *)input->threads, error))
+		return NULL;
+	return g_steal_pointer(&timeline);
+}
+
+static void append_argument(GString *arguments, const char *flag, const char *value)
+{
+	if (!value)
+		return;
+	g_autofree char *clean = text_clean(value, -1);
+	g_autofree char *word = text_shell_word(clean);
+	g_string_append_printf(arguments, " %s%s", flag, word);
+}
+
+char *input_as_arguments(const Input *input, const char *path)
+{
+	GString *arguments = g_string_new(NULL);
+	if (!g_str_equal(path, DEFAULT_TRACE))
+		append_argument(arguments, *path == '-' ? "./" : "", path);
+	append_argument(arguments, "--from ", input->from);
+	append_argument(arguments, "--to ", input->to);
+	for (char **thread = input->threads; thread && *thread; thread++)
+		append_argument(arguments, "--thread ", *thread);
+	return g_string_free(arguments, FALSE);
+}

@@ -1,0 +1,23 @@
+/* Other tools' formats. Each exporter covers the timeline's window and selected threads. */
+#pragma once
+
+#include "timeline/timeline.h"
+
+#include <stdio.h>
+
+typedef enum {
+	WEIGHT_WALL,
+	WEIGHT_CPU,
+	WEIGHT_WAIT,
+	WEIGHT_CRITICALITY,
+} Weight;
+
+typedef struct {
+	Weight weight;
+	const char *const *labels; /* KEY=VALUE, NULL-terminated. May be NULL. */
+	const char *module;        /* For formats that describe one binary. NULL means the busiest. */
+} ExportOptions;
+
+typedef bool Exporter(const Timeline *timeline, const ExportOptions *options, FILE *out, GError **error);
+
+__attribute__((weak)) Exporter export_folded, export_pprof, export_chrome, export_llvm_sample, export_bolt;

@@ -1,0 +1,57 @@
+/* The answer to "what should I fix first?": findings from every analysis that applies, as sentences, ranked. */
+#pragma once
+
+#include "timeline/timeline.h"
+
+/* In the order in which the summary leads with them. */
+typedef enum {
+	FINDING_SLOW_EXECUTIONS, /* Why the slow executions are slower. */
+	FINDING_HANG,            /* Threads that never woke. */
+	FINDING_PATH,            /* What a job of several processes waited for. */
+	FINDING_BOTTLENECK,      /* Code that keeps other threads idle. */
+	FINDING_HOT,             /* Code that uses the CPU. */
+	FINDING_VARIATION,       /* A function whose calls vary widely. */
+} FindingKind;
+
+typedef struct {
+	FindingKind kind;
+	char *sentence;           /* Whole sentences in plain text. */
+	char *command;            /* To look closer. */
+	int64_t weight_ns;        /* Ranks findings of one kind. */
+	ContextId context;        /* In timeline->contexts, or CONTEXT_ROOT. */
+	const Location *location; /* Or NULL. */
+	const char *thread;       /* Or NULL. */
+	const char *state;        /* Or NULL. */
+} Finding;
+
+/* One row of "where the wall time went". The rows add up to the window. */
+typedef struct {
+	const char *key; /* For JSON. */
+	const char *label;
+	int64_t ns;
+} WallShare;
+
+typedef struct {
+	const Timeline *timeline;
+	const char *arguments; /* The file and filters, from input_as_arguments(). */
+	char *headline;
+	GArray *wall;       /* WallShare */
+	GArray *findings;   /* Finding, ranked. */
+	char *verdict;      /* Set when nothing stands out. */
+	GPtrArray *caveats; /* Sentences on what weakens the answer. */
+} Summary;
+
+Summary *summary_new(const Timeline *timeline, const char *arguments);
+void summary_free(Summary *summary);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Summary, summary_free)
+
+/* For the contributors below. Takes over the finding's strings. */
+void summary_add(Summary *summary, Finding finding);
+
+/* "whyslow VERB", the summary's arguments, then `extra`, which may be NULL. */
+char *summary_command(const Summary *summary, const char *verb, const char *extra);
+
+/* Each adds the few findings of its analysis that matter, or none if the analysis does not apply. */
+void findings_from_executions(Summary *summary) __attribute__((weak));
+void findings_from_path(Summary *summary) __attribute__((weak));
+void findings_from_latency(Summary *summary) __attribute__((weak));

@@ -1,0 +1,370 @@
+#include "timeline/builder.h"
+
+#include "base/units.h"
+
+typedef struct {
+	/* A wake-up can be recorded just before the switch that puts its thread to sleep. */
+	bool has_early_wake;
+	uint8_t early_detail;
+	ThreadId early_waker;
+	IdTable weighted_waits;
+} ThreadProgress;
+
+struct Builder {
+	Timeline *timeline;
+	ThreadProgress *progress;
+	int64_t now_ns;
+};
+
+/* Arrays double when their length is a power of two, so that they need no capacity. One entry is always spare. */
+static inline void *make_room(void *array, uint32_t count, size_t entry_size)
+{
+	return count & (count - 1) ? array : g_realloc_n(array, 2 * (size_t)count + 2, entry_size);
+}
+
+#define APPEND(array, count) ((array) = make_room(array, count, sizeof *(array)), &(array)[(count)++])
+
+static Span *last_span(const Thread *thread)
+{
+	return thread->span_count ? &thread->spans[thread->span_count - 1] : NULL;
+}
+
+static Span *begin_span(Thread *thread, int64_t time_ns, SpanState state)
+{
+	Span *span = APPEND(thread->spans, thread->span_count);
+	*span = (Span){ .start_ns = time_ns, .state = state };
+	return span;
+}
+
+static bool is_live_target(const Thread *thread)
+{
+	return !thread->outside && !thread->exited;
+}
+
+static Span *enter_state(Thread *thread, int64_t time_ns, ThreadState state, const Event *event)
+{
+	static const uint8_t flags[] = {
+		[THREAD_PREEMPTED] = SPAN_PREEMPTED,
+		[THREAD_THROTTLED] = SPAN_PREEMPTED | SPAN_THROTTLED,
+		[THREAD_UNINTERRUPTIBLE] = SPAN_UNINTERRUPTIBLE,
+		[THREAD_IO_WAIT] = SPAN_UNINTERRUPTIBLE | SPAN_IO_WAIT,
+		[THREAD_STOPPED] = SPAN_STOPPED,
+	};
+	SpanState kind = state == THREAD_RUNNING     ? SPAN_RUNNING
+	                 : state <= THREAD_THROTTLED ? SPAN_RUNNABLE
+	                                             : SPAN_BLOCKED;
+	Span *span = begin_span(thread, time_ns, kind);
+	span->flags = state < G_N_ELEMENTS(flags) ? flags[state] : 0;
+	if (kind == SPAN_RUNNING)
+		span->cpu = event->cpu;
+	else
+		span->syscall = event->syscall;
+	return span;
+}
+
+static void end_block(Thread *thread, int64_t time_ns, uint8_t detail, ThreadId waker)
+{
+	Span *blocked = last_span(thread);
+	WakeCause cause = detail & WAKE_CAUSE_MASK;
+	bool valid = cause == WAKE_THREAD ? waker && waker != thread->id : cause < WAKE_NEVER;
+	blocked->cause = valid ? cause : WAKE_UNKNOWN;
+	blocked->waker = blocked->cause == WAKE_THREAD ? waker : 0;
+
+	Span *runnable = begin_span(thread, time_ns, SPAN_RUNNABLE);
+	runnable->stack = runnable[-1].stack;
+	runnable->syscall = runnable[-1].syscall;
+	runnable->flags = detail & WAKE_THROTTLED ? SPAN_THROTTLED : 0;
+}
+
+static void on_wake(Builder *builder, Thread *thread, const Event *event)
+{
+	ThreadProgress *progress = &builder->progress[thread->id];
+	builder->timeline->has_wakers = true;
+	if (!thread->span_count)
+		begin_span(thread, builder->now_ns, SPAN_BLOCKED)->flags = SPAN_BEGAN_EARLIER;
+
+	progress->has_early_wake = last_span(thread)->state != SPAN_BLOCKED;
+	progress->early_detail = event->detail;
+	progress->early_waker = event->other;
+	if (!progress->has_early_wake)
+		end_block(thread, builder->now_ns, event->detail, event->other);
+}
+
+static void switch_in(Builder *builder, Thread *thread, const Event *event)
+{
+	ThreadProgress *progress = &builder->progress[thread->id];
+	const Span *last = last_span(thread);
+	if (last && last->state == SPAN_BLOCKED && progress->has_early_wake)
+		end_block(thread, last->start_ns, progress->early_detail, progress->early_waker);
+	progress->has_early_wake = false;
+	enter_state(thread, builder->now_ns, THREAD_RUNNING, event);
+}
+
+static void switch_out(Builder *builder, Thread *thread, const Event *event)
+{
+	/* Its switch-in was lost, or came before the recording. */
+	if (!thread->span_count || last_span(thread)->state != SPAN_RUNNING)
+		enter_state(thread, builder->now_ns, THREAD_RUNNING, event);
+
+	if (event->detail == THREAD_DEAD) {
+		thread->exited = true;
+		thread->end_ns = builder->now_ns;
+	} else {
+		enter_state(thread, builder->now_ns, MAX(event->detail, THREAD_PREEMPTED), event);
+	}
+}
+
+static void add_turn(Cpu *cpu, int64_t time_ns, ThreadId thread)
+{
+	*APPEND(cpu->turns, cpu->turn_count) = (CpuTurn){ time_ns, thread };
+}
+
+static void note_turns(Builder *builder, const Event *event)
+{
+	Timeline *timeline = builder->timeline;
+	if (event->cpu >= timeline->cpu_count) {
+		timeline->cpus = g_renew(Cpu, timeline->cpus, event->cpu + 1);
+		for (; timeline->cpu_count <= event->cpu; timeline->cpu_count++) {
+			timeline->cpus[timeline->cpu_count] = (Cpu){ 0 };
+			add_turn(&timeline->cpus[timeline->cpu_count], 0, THREAD_UNKNOWN);
+		}
+	}
+	Cpu *cpu = &timeline->cpus[event->cpu];
+	CpuTurn *last = &cpu->turns[cpu->turn_count - 1];
+	if (event->value && event->value < (uint64_t)(builder->now_ns - last->start_ns)) {
+		last->thread = THREAD_UNKNOWN;
+		add_turn(cpu, builder->now_ns - (int64_t)event->value, event->thread);
+	} else if (event->value) {
+		last->thread = event->thread;
+	}
+	add_turn(cpu, builder->now_ns, event->other);
+}
+
+static void on_switch(Builder *builder, Thread *thread, const Event *event)
+{
+	Thread *next = &builder->timeline->threads[event->other];
+	if (is_live_target(thread))
+		switch_out(builder, thread, event);
+	if (is_live_target(next))
+		switch_in(builder, next, event);
+	note_turns(builder, event);
+}
+
+/* Stacks come soon after the spans that they belong to, so look at the newest first. */
+static Span *recent_span_at(const Thread *thread, int64_t time_ns)
+{
+	Span *last = last_span(thread);
+	return !last || last->start_ns <= time_ns ? last : &thread->spans[thread_span_at(thread, time_ns)];
+}
+
+static void on_wait_stack(Builder *builder, Thread *thread, const Event *event)
+{
+	Span *span = recent_span_at(thread, event->time_ns);
+	if (span && span->state == SPAN_RUNNING && span->start_ns == event->time_ns && span > thread->spans)
+		span--;
+	if (!span || span->state == SPAN_RUNNING)
+		return;
+	if (span->state == SPAN_RUNNABLE && span > thread->spans && span[-1].state == SPAN_BLOCKED)
+		span--;
+	span->stack = event->stack;
+	if (span < last_span(thread) && span[1].state == SPAN_RUNNABLE)
+		span[1].stack = event->stack;
+	if (event->count)
+		id_table_set(&builder->progress[thread->id].weighted_waits, span - thread->spans, 0, event->count);
+}
+
+static void add_sighting(Thread *thread, const Event *event)
+{
+	int64_t time_ns = event->time_ns;
+	if (thread->sighting_count)
+		time_ns = MAX(time_ns, thread->sightings[thread->sighting_count - 1].time_ns);
+	*APPEND(thread->sightings, thread->sighting_count) =
+		(Sighting){ time_ns, event->stack, event->syscall, event->kind };
+}
+
+static void on_waker_stack(Thread *waker, Thread *woken, const Event *event)
+{
+	add_sighting(waker, event);
+	Span *span = recent_span_at(woken, event->time_ns - 1);
+	if (woken->creator == waker->id && woken->span_count && woken->spans[0].start_ns == event->time_ns)
+		woken->creator_stack = event->stack;
+	else if (span && span->state == SPAN_BLOCKED && span->waker == waker->id)
+		span->waker_stack = event->stack;
+}
+
+static void on_sample(Thread *thread, const Event *event)
+{
+	int64_t time_ns = event->time_ns;
+	if (thread->sample_count)
+		time_ns = MAX(time_ns, thread->samples[thread->sample_count - 1].time_ns);
+	*APPEND(thread->samples, thread->sample_count) =
+		(Sample){ time_ns, event->stack ? event->stack : STACK_MISSING, MIN(event->count, INT32_MAX),
+		          (event->detail & SAMPLE_PRECISE) != 0 };
+}
+
+static void on_loss(Builder *builder, const Event *event)
+{
+	Timeline *timeline = builder->timeline;
+	if (event->detail < LOSS_KIND_COUNT)
+		timeline->losses[event->detail] += event->count;
+	if (event->detail != LOSS_EVENTS)
+		return;
+
+	Gap gap = { builder->now_ns - (int64_t)MIN(event->value, (uint64_t)builder->now_ns), builder->now_ns };
+	GArray *gaps = timeline->gaps;
+	for (; gaps->len && g_array_index(gaps, Gap, gaps->len - 1).end_ns >= gap.start_ns; gaps->len--)
+		gap.start_ns = MIN(gap.start_ns, g_array_index(gaps, Gap, gaps->len - 1).start_ns);
+	g_array_append_val(gaps, gap);
+}
+
+static void add_target_event(Builder *builder, Thread *thread, const Event *event)
+{
+	Timeline *timeline = builder->timeline;
+	switch (event->kind) {
+	case EVENT_PRESENT:
+		timeline->has_schedule = true;
+		if (!thread->span_count && event->detail != THREAD_DEAD)
+			enter_state(thread, builder->now_ns, event->detail, event)->flags |= SPAN_BEGAN_EARLIER;
+		break;
+	case EVENT_FORK:
+		if (!thread->span_count) {
+			thread->creator = event->other != thread->id ? event->other : 0;
+			begin_span(thread, builder->now_ns, SPAN_RUNNABLE)->stack = STACK_STARTING;
+		}
+		break;
+	case EVENT_WAKE:
+		if (!thread->exited)
+			on_wake(builder, thread, event);
+		break;
+	case EVENT_SAMPLE:
+		on_sample(thread, event);
+		break;
+	case EVENT_WAIT_STACK:
+		on_wait_stack(builder, thread, event);
+		break;
+	case EVENT_WAKER_STACK:
+		if (event->stack)
+			on_waker_stack(thread, &timeline->threads[event->other], event);
+		break;
+	case EVENT_SYSCALL_STACK:
+		if (event->stack)
+			add_sighting(thread, event);
+		break;
+	case EVENT_MARKER:
+		g_array_append_val(timeline->markers, *event);
+		break;
+	case EVENT_COUNTER_SAMPLE:
+		g_array_append_val(timeline->counter_samples, *event);
+		break;
+	default:
+		break;
+	}
+}
+
+void builder_add_events(const Event *events, size_t count, void *data)
+{
+	Builder *builder = data;
+	Timeline *timeline = builder->timeline;
+	for (const Event *event = events; event < events + count; event++) {
+		Thread *thread = &timeline->threads[event->thread];
+		/* A sample can be stored ahead of a switch on another CPU, so only the schedule moves the clock. */
+		if (!event->stack)
+			builder->now_ns = MAX(builder->now_ns, event->time_ns);
+		timeline->end_ns = MAX(timeline->end_ns, event->time_ns);
+		timeline->event_count += event->kind != EVENT_CLOCK && event->kind != EVENT_LOSS;
+		if (event->stack) {
+			timeline->stack_count++;
+			timeline->cut_stacks += trace_stack(timeline->trace, event->stack)->root == STACK_TRUNCATED;
+		}
+
+		if (event->kind == EVENT_SWITCH) {
+			timeline->has_schedule = true;
+			on_switch(builder, thread, event);
+		} else if (event->kind == EVENT_LOSS) {
+			on_loss(builder, event);
+		} else if (event->kind == EVENT_CLOCK) {
+			timeline->stolen_ns =
+				MIN(timeline->stolen_ns + (int64_t)MIN(event->value, TRACE_MAX_DURATION_NS),
+			            TRACE_MAX_DURATION_NS);
+		} else if (event->kind == EVENT_DISK_REQUEST) {
+			g_array_append_val(timeline->disk_requests, *event);
+		} else if (!thread->outside) {
+			add_target_event(builder, thread, event);
+		}
+	}
+}
+
+/* With no switches to go by, each sample shows that its thread ran for the time that it stands for. */
+static void derive_spans_from_samples(Thread *thread)
+{
+	int64_t covered_ns = 0;
+	for (uint32_t i = 0; i < thread->sample_count; i++) {
+		const Sample *sample = &thread->samples[i];
+		int64_t start_ns = MAX(covered_ns, sample->time_ns + 1 - sample->weight_ns);
+		bool continues = i && start_ns - covered_ns <= sample->weight_ns / 4;
+		if (i && !continues)
+			begin_span(thread, covered_ns, SPAN_BLOCKED);
+		if (!continues)
+			begin_span(thread, start_ns, SPAN_RUNNING);
+		covered_ns = MAX(start_ns, sample->time_ns + 1);
+	}
+	thread->end_ns = covered_ns;
+}
+
+void builder_finish(Builder *builder)
+{
+	Timeline *timeline = builder->timeline;
+	int64_t last_event_ns = timeline->end_ns;
+	for (ThreadId id = 1; id < timeline->thread_count; id++) {
+		Thread *thread = &timeline->threads[id];
+		if (!thread->span_count)
+			derive_spans_from_samples(thread);
+		else if (!thread->exited)
+			thread->end_ns = last_event_ns;
+		if (!thread->span_count)
+			continue;
+		if (last_span(thread)->state == SPAN_BLOCKED)
+			last_span(thread)->cause = WAKE_NEVER;
+		thread->start_ns = thread->spans[0].start_ns;
+		thread->spans[thread->span_count] = (Span){ .start_ns = thread->end_ns };
+		timeline->end_ns = MAX(timeline->end_ns, thread->end_ns);
+		if (!timeline->sample_period_ns && thread->sample_count)
+			timeline->sample_period_ns = thread->samples[thread->sample_count / 2].weight_ns;
+	}
+	timeline->recorded_ns = timeline->end_ns;
+	timeline->has_stacks = timeline->stack_count > 0;
+}
+
+const IdTable *builder_weighted_waits(const Builder *builder, ThreadId thread)
+{
+	return &builder->progress[thread].weighted_waits;
+}
+
+Builder *builder_new(Timeline *timeline)
+{
+	timeline->thread_count = timeline->trace->threads->len;
+	timeline->threads = g_new0(Thread, timeline->thread_count);
+	for (ThreadId id = 0; id < timeline->thread_count; id++) {
+		const ThreadIdentity *identity = trace_thread(timeline->trace, id);
+		timeline->threads[id] = (Thread){
+			.id = id,
+			.pid = identity->pid,
+			.tid = identity->tid,
+			.name = identity->name,
+			.outside = identity->flags & THREAD_OUTSIDE,
+			.kernel = identity->flags & THREAD_KERNEL,
+		};
+	}
+	Builder *builder = g_new0(Builder, 1);
+	builder->timeline = timeline;
+	builder->progress = g_new0(ThreadProgress, timeline->thread_count);
+	return builder;
+}
+
+void builder_free(Builder *builder)
+{
+	for (ThreadId id = 0; id < builder->timeline->thread_count; id++)
+		id_table_clear(&builder->progress[id].weighted_waits);
+	g_free(builder->progress);
+	g_free(builder);
+}

@@ -1,0 +1,17 @@
+/* Private to timeline/: replays events into spans. Any sequence of events gives sorted, gapless spans. */
+#pragma once
+
+#include "timeline/timeline.h"
+
+typedef struct Builder Builder;
+
+Builder *builder_new(Timeline *timeline);
+void builder_free(Builder *builder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Builder, builder_free)
+
+/* An EventVisitor. */
+void builder_add_events(const Event *events, size_t count, void *data);
+void builder_finish(Builder *builder);
+
+/* For each wait whose stack was taken by chance, the time that it stands for, keyed by the index of its first span. */
+const IdTable *builder_weighted_waits(const Builder *builder, ThreadId thread);

@@ -1,0 +1,15 @@
+/* Tells the code that a user can change from the system code beneath it. */
+#pragma once
+
+#include "trace/trace.h"
+
+/* False in the kernel, libc, language runtimes and system headers, and for labels. */
+bool is_own_code(const Module *module, const Location *location);
+
+typedef struct {
+	StackId stack; /* The part of the stack whose leaf frame holds `location`. */
+	const Location *location;
+} StackPlace;
+
+/* Where a stack's culprit function (see Context.culprit) stands, with the line of this very stack. */
+StackPlace stack_culprit(const Trace *trace, StackId stack);

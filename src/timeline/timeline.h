@@ -1,0 +1,174 @@
+/*
+ * What every thread did at every moment. A thread's spans are sorted and cover its life without gaps, so its running,
+ * runnable and blocked time add up to that life. Times count from the trace's first event.
+ */
+#pragma once
+
+#include "timeline/contexts.h"
+#include "trace/trace.h"
+
+typedef enum {
+	SPAN_RUNNING,
+	SPAN_RUNNABLE,
+	SPAN_BLOCKED,
+	SPAN_STATE_COUNT,
+} SpanState;
+
+typedef enum {
+	/* `stack` was not seen here. It is drawn from like spans of the thread, so only totals over many are right. */
+	SPAN_ESTIMATED = 1 << 0,
+	SPAN_SAMPLED = 1 << 1,   /* Running, with timer samples inside. `stack` is the first; slices give all. */
+	SPAN_PREEMPTED = 1 << 2, /* Runnable without having blocked. */
+	SPAN_THROTTLED = 1 << 3, /* Runnable, and held back by a cgroup's CPU quota. */
+	SPAN_IO_WAIT = 1 << 4,
+	SPAN_UNINTERRUPTIBLE = 1 << 5,
+	SPAN_STOPPED = 1 << 6,
+	SPAN_BEGAN_EARLIER = 1 << 7, /* Before the recording or the window. */
+} SpanFlags;
+
+/* It ends where the next begins, and may be empty. A blocked span and the runnable one after it share a stack. */
+typedef struct {
+	int64_t start_ns;
+	StackId stack;       /* Never STACK_NONE. */
+	ThreadId waker;      /* For WAKE_THREAD. It may be an outside task. */
+	StackId waker_stack; /* Or STACK_NONE. */
+	union {
+		uint16_t cpu;     /* Running. */
+		uint16_t syscall; /* Runnable or blocked: a SYSCALL_ID. */
+	};
+	uint8_t state : 4; /* SpanState */
+	uint8_t cause : 4; /* Blocked: the WakeCause that ended it. */
+	uint8_t flags;     /* SpanFlags */
+} Span;
+
+typedef struct {
+	int64_t time_ns;
+	StackId stack;
+	uint32_t weight_ns : 31;
+	uint32_t precise : 1;
+} Sample;
+
+/* A stack seen on a running thread at a moment that the thread chose. It proves presence, but says nothing of time. */
+typedef struct {
+	int64_t time_ns;
+	StackId stack;
+	uint16_t syscall;
+	uint8_t kind; /* EVENT_WAKER_STACK or EVENT_SYSCALL_STACK */
+} Sighting;
+
+typedef struct {
+	ThreadId id;
+	int32_t pid;
+	int32_t tid;
+	const char *name;
+	bool outside;  /* Not of the target. It has no spans. */
+	bool kernel;   /* A kernel thread. */
+	bool selected; /* Of the target, alive in the window, and matched by --thread. Results cover these alone. */
+	bool exited;
+
+	int64_t start_ns;
+	int64_t end_ns;
+	ThreadId creator; /* 0 if it was there first. */
+	StackId creator_stack;
+	int64_t state_ns[SPAN_STATE_COUNT];
+
+	Span *spans; /* One more than span_count: the last marks the end. NULL if there are none. */
+	Sample *samples;
+	Sighting *sightings;
+	uint32_t span_count, sample_count, sighting_count;
+} Thread;
+
+/* In CpuTurn.thread: tasks that the trace does not name. */
+#define THREAD_UNKNOWN UINT32_MAX
+
+/* From `start_ns` until the next turn, `thread` had the CPU. 0 is idle. */
+typedef struct __attribute__((packed, aligned(4))) {
+	int64_t start_ns;
+	ThreadId thread;
+} CpuTurn;
+
+typedef struct {
+	CpuTurn *turns;
+	uint32_t turn_count;
+} Cpu;
+
+/* Scheduler or marker events were lost somewhere in this stretch. */
+typedef struct {
+	int64_t start_ns;
+	int64_t end_ns;
+} Gap;
+
+typedef struct {
+	Trace *trace;
+	ContextTree *contexts; /* Shared by all analyses. It grows on use, even through a const Timeline. */
+
+	int64_t start_ns; /* The window. Spans, samples and sightings are clipped to it. */
+	int64_t end_ns;
+	int64_t recorded_ns; /* The length of the whole recording. */
+	int64_t sample_period_ns;
+	bool has_schedule; /* False for samples alone. The time between samples then stands as blocked, cause unknown.
+	                    */
+	bool has_wakers;
+	bool has_stacks;
+
+	Thread *threads; /* By ThreadId, so entry 0 is blank. */
+	uint32_t thread_count;
+	Cpu *cpus;
+	uint32_t cpu_count;
+
+	GArray *gaps;            /* Gap, sorted and disjoint. */
+	GArray *markers;         /* Event, of the whole recording. */
+	GArray *disk_requests;   /* Event, of the whole recording, by time of completion. */
+	GArray *counter_samples; /* Event, within the window. */
+
+	/* Of the whole recording. */
+	uint64_t event_count;
+	uint64_t stack_count;
+	uint64_t cut_stacks;
+	uint64_t losses[LOSS_KIND_COUNT];
+	int64_t stolen_ns;
+} Timeline;
+
+/* Takes over the trace, even on failure. */
+Timeline *timeline_new(Trace *trace, GError **error);
+void timeline_free(Timeline *timeline);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timeline, timeline_free)
+
+/* Narrows the window. */
+bool timeline_clip(Timeline *timeline, int64_t from_ns, int64_t to_ns, GError **error);
+
+/* Keeps selected only the threads whose name or id is in this NULL-terminated list. */
+bool timeline_select_threads(Timeline *timeline, const char *const *wanted, GError **error);
+
+bool timeline_overlaps_gap(const Timeline *timeline, int64_t from_ns, int64_t to_ns);
+
+/* The index of the last span that starts at or before the time, or 0 if there is none. */
+uint32_t thread_span_at(const Thread *thread, int64_t time_ns);
+
+/* The index of the first sample at or after the time. */
+uint32_t thread_sample_from(const Thread *thread, int64_t time_ns);
+
+/* The index of the last turn that starts at or before the time, or 0 if there is none. */
+uint32_t cpu_turn_at(const Cpu *cpu, int64_t time_ns);
+
+const char *span_state_name(SpanState state);
+
+static inline int64_t span_end_ns(const Span *span)
+{
+	return span[1].start_ns;
+}
+
+static inline int64_t span_duration_ns(const Span *span)
+{
+	return span[1].start_ns - span->start_ns;
+}
+
+static inline int64_t timeline_duration_ns(const Timeline *timeline)
+{
+	return timeline->end_ns - timeline->start_ns;
+}
+
+static inline ContextId timeline_context(const Timeline *timeline, StackId stack)
+{
+	return context_append_stack(timeline->contexts, CONTEXT_ROOT, timeline->trace, stack);
+}

@@ -1,0 +1,102 @@
+#include "trace/definitions.h"
+
+#include "base/text.h"
+
+static const char *next_string(const Trace *trace, Cursor *record)
+{
+	return g_array_index(trace->strings, const char *, cursor_index(record, trace->strings->len));
+}
+
+static void read_string(Trace *trace, Cursor *record)
+{
+	if (cursor_left(record) > TRACE_MAX_STRING_SIZE) {
+		cursor_fail(record);
+		return;
+	}
+	g_autofree char *clean = text_clean((const char *)record->at, cursor_left(record));
+	const char *text = g_string_chunk_insert_const(trace->text, clean);
+	g_array_append_val(trace->strings, text);
+}
+
+static void read_property(Trace *trace, Cursor *record)
+{
+	const char *key = next_string(trace, record);
+	g_hash_table_insert(trace->properties, (void *)key, (void *)next_string(trace, record));
+}
+
+static void read_module(Trace *trace, Cursor *record)
+{
+	Module module = { .kind = cursor_index(record, MODULE_KIND_COUNT) };
+	module.path = next_string(trace, record);
+	module.build_id = next_string(trace, record);
+	module.offset_shift = cursor_varint(record);
+	const char *slash = strrchr(module.path, '/');
+	module.name = g_string_chunk_insert_const(trace->text, slash ? slash + 1 : module.path);
+	g_array_append_val(trace->modules, module);
+}
+
+static void read_frame(Trace *trace, Cursor *record)
+{
+	Frame frame = { .module = cursor_index(record, trace->modules->len), .first_location = trace->locations->len };
+	frame.address = cursor_varint(record);
+	frame.function_start = frame.address - cursor_varint(record);
+	frame.function_size = cursor_varint(record);
+	frame.flags = cursor_varint(record);
+	frame.location_count = cursor_index(record, TRACE_MAX_INLINE_DEPTH + 1);
+	if (!frame.location_count)
+		cursor_fail(record);
+	for (unsigned i = 0; i < frame.location_count; i++) {
+		Location location = { .function = next_string(trace, record) };
+		location.linkage_name = next_string(trace, record);
+		location.file = next_string(trace, record);
+		location.line = cursor_varint(record);
+		location.function_line = cursor_varint(record);
+		location.discriminator = cursor_varint(record);
+		g_array_append_val(trace->locations, location);
+	}
+	id_table_set(&trace->frame_ids, frame.module, frame.address, trace->frames->len);
+	g_array_append_val(trace->frames, frame);
+}
+
+static void read_stack(Trace *trace, Cursor *record)
+{
+	StackId id = trace->stacks->len;
+	uint32_t distance = cursor_index(record, id + 1);
+	Stack stack = { .outer = id - distance, .frame = cursor_index(record, trace->frames->len) };
+	if (!distance || trace_stack(trace, stack.outer)->depth >= TRACE_MAX_STACK_DEPTH) {
+		cursor_fail(record);
+		return;
+	}
+	stack.depth = trace_stack(trace, stack.outer)->depth + 1;
+	stack.root = stack.outer ? trace_stack(trace, stack.outer)->root : id;
+	g_array_append_val(trace->stacks, stack);
+}
+
+static void read_thread(Trace *trace, Cursor *record)
+{
+	ThreadId id = cursor_index(record, trace->threads->len + 1);
+	ThreadIdentity thread = { .pid = (int32_t)cursor_varint(record) };
+	thread.tid = (int32_t)cursor_varint(record);
+	thread.name = next_string(trace, record);
+	thread.flags = cursor_varint(record);
+	if (!id)
+		cursor_fail(record);
+	else if (id == trace->threads->len)
+		g_array_append_val(trace->threads, thread);
+	else
+		g_array_index(trace->threads, ThreadIdentity, id) = thread;
+}
+
+bool definitions_read(Trace *trace, uint64_t type, Cursor *record)
+{
+	static void (*const readers[])(Trace *, Cursor *) = {
+		[RECORD_STRING] = read_string, [RECORD_PROPERTY] = read_property, [RECORD_MODULE] = read_module,
+		[RECORD_FRAME] = read_frame,   [RECORD_STACK] = read_stack,       [RECORD_THREAD] = read_thread,
+	};
+	if (type < G_N_ELEMENTS(readers) && readers[type])
+		readers[type](trace, record);
+	else if (type >= RECORD_FIRST_ATTACHMENT && type < RECORD_ATTACHMENT_LIMIT)
+		g_ptr_array_add(trace->attachments[type - RECORD_FIRST_ATTACHMENT],
+		                g_bytes_new(record->at, cursor_left(record)));
+	return !record->failed;
+}

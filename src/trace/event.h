@@ -1,0 +1,120 @@
+/* What happened, and when. The numbers in this file are part of the trace format: add to them, never change them. */
+#pragma once
+
+#include <stdint.h>
+
+/* Ids count up from 1 in the order of definition. 0 means none; as a thread on a CPU, it is the idle task. */
+typedef uint32_t StringId;
+typedef uint32_t ModuleId;
+typedef uint32_t FrameId;
+typedef uint32_t StackId;
+typedef uint32_t ThreadId;
+
+/* Every trace begins with these one-frame stacks. Each is the root of stacks whose outer frames are absent. */
+enum {
+	STACK_NONE,
+	STACK_TRUNCATED, /* [truncated] */
+	STACK_MISSING,   /* [no stack] */
+	STACK_STARTING,  /* [starting]: a new thread that has not run yet, or a process inside exec. */
+	STACK_EXITING,   /* [exiting]: the address space is already gone. */
+	STACK_FIRST_FREE,
+};
+
+typedef enum {
+	/* `thread` was there before recording began. detail: ThreadState. syscall, cpu. Ignored for a known thread. */
+	EVENT_PRESENT = 1,
+	/* `other` created `thread`, which is now runnable. */
+	EVENT_FORK = 2,
+	/*
+	 * On `cpu`, `thread` made way for `other`. detail: the ThreadState in which `thread` is left. syscall: the one
+	 * that it is in. value: if switches on this CPU went unrecorded, how long ago the last of them was.
+	 */
+	EVENT_SWITCH = 3,
+	/* `thread` was woken. detail: WakeCause, plus WAKE_THROTTLED. other: the waker, for WAKE_THREAD. */
+	EVENT_WAKE = 4,
+	/* A timer sample of `thread`. stack. count: the CPU time that it stands for. detail: SampleFlags. */
+	EVENT_SAMPLE = 5,
+	/*
+	 * The stack of the wait that `thread` was in at this time. It follows the switch that began the wait, by any
+	 * distance, and replaces an earlier one. count: 0 if it was certain to be taken. Otherwise it was taken with
+	 * the chance (length of the wait) / count, and stands for `count` nanoseconds of waiting.
+	 */
+	EVENT_WAIT_STACK = 6,
+	/* The stack at which `thread` woke or created `other`. It has the time of that event, and follows it. */
+	EVENT_WAKER_STACK = 7,
+	/* `thread` entered `syscall` at `stack`. count: how many of its syscalls this one stands for. */
+	EVENT_SYSCALL_STACK = 8,
+	/* `thread` passed a marker. detail: MarkerFlags. value: the key. count: its page faults so far, modulo 2^32. */
+	EVENT_MARKER = 9,
+	/* A block request of `thread` completed. value: how long it took. count: the device. */
+	EVENT_DISK_REQUEST = 10,
+	/* An overflow of the counter named by the property "counter.DETAIL". thread, stack. value: the period. */
+	EVENT_COUNTER_SAMPLE = 11,
+	/* `count` things of LossKind `detail` went unrecorded in the last `value` nanoseconds. */
+	EVENT_LOSS = 12,
+	/* Recording went on until now. value: CPU time that a hypervisor took from the machine since the last one. */
+	EVENT_CLOCK = 13,
+	EVENT_KIND_COUNT,
+} EventKind;
+
+typedef enum {
+	THREAD_RUNNING = 0,
+	THREAD_PREEMPTED = 1,
+	THREAD_THROTTLED = 2, /* Runnable, but its cgroup has used up its CPU quota. */
+	THREAD_SLEEPING = 3,
+	THREAD_UNINTERRUPTIBLE = 4,
+	THREAD_IO_WAIT = 5,
+	THREAD_STOPPED = 6, /* By a signal or a tracer. */
+	THREAD_DEAD = 7,
+} ThreadState;
+
+typedef enum {
+	WAKE_UNKNOWN = 0,
+	WAKE_THREAD = 1,
+	WAKE_TIMER = 2,
+	WAKE_DISK = 3,
+	WAKE_NETWORK = 4,
+	WAKE_INTERRUPT = 5, /* Any other interrupt. */
+	WAKE_NEVER = 6,     /* Only in a timeline: the thread was still blocked at the end. */
+	WAKE_CAUSE_MASK = 7,
+	WAKE_THROTTLED = 8,
+} WakeCause;
+
+typedef enum {
+	SAMPLE_PRECISE = 1, /* The hardware reported the address without skid. */
+} SampleFlags;
+
+typedef enum {
+	MARKER_BEGIN = 1,
+	MARKER_END = 2,
+	MARKER_KEYED = 4,     /* The key joins a begin to its end, on any thread. */
+	MARKER_ABANDONED = 8, /* With MARKER_END: the real end was missed, and lies before this time. */
+} MarkerFlags;
+
+typedef enum {
+	LOSS_EVENTS = 0,  /* Scheduler and marker events. */
+	LOSS_STACKS = 1,  /* Wanted, but there was no room. */
+	LOSS_THINNED = 2, /* Left out on purpose, to stay within the stack budget. */
+	LOSS_MAPPINGS = 3,
+	LOSS_KIND_COUNT,
+} LossKind;
+
+/* Syscalls are stored as their x86-64 number plus one. */
+enum {
+	SYSCALL_NONE = 0
+};
+#define SYSCALL_ID(number) ((number) + 1)
+
+/* Fields that a kind does not name are 0. Events are in order of time, except for the stacks that follow theirs. */
+typedef struct {
+	int64_t time_ns;
+	uint64_t value;
+	ThreadId thread;
+	ThreadId other;
+	StackId stack;
+	uint32_t count;
+	uint16_t cpu;
+	uint16_t syscall;
+	uint8_t kind;
+	uint8_t detail;
+} Event;

@@ -1,0 +1,83 @@
+/* Numbers and limits of the file format, which docs/trace-format.md describes. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+	TRACE_FORMAT_VERSION = 1
+};
+
+typedef enum {
+	CHUNK_DEFINITIONS = 1,
+	CHUNK_EVENTS = 2,
+	CHUNK_END = 3,
+} ChunkKind;
+
+typedef enum {
+	RECORD_STRING = 1,
+	RECORD_PROPERTY = 2,
+	RECORD_MODULE = 3,
+	RECORD_FRAME = 4,
+	RECORD_STACK = 5,
+	RECORD_THREAD = 6,
+	RECORD_EVENTS = 7,
+	/* Attachments: the reader keeps their bytes for the module that understands them. */
+	RECORD_FIRST_ATTACHMENT = 32,
+	RECORD_EDGES = 32,
+	RECORD_BURSTS = 33,
+	RECORD_CODE = 34,
+	RECORD_SKID = 35,
+	RECORD_ATTACHMENT_LIMIT = 64,
+} RecordType;
+
+typedef enum {
+	MODULE_LABEL = 0, /* Frames that are not code, such as [truncated]. */
+	MODULE_PROGRAM = 1,
+	MODULE_LIBRARY = 2,
+	MODULE_KERNEL = 3,
+	MODULE_VDSO = 4,
+	MODULE_GENERATED = 5, /* Executable memory without a file. Addresses are run-time ones. */
+	MODULE_KIND_COUNT,
+} ModuleKind;
+
+typedef enum {
+	FRAME_SPINS = 1, /* At or just after a pause instruction. */
+} FrameFlags;
+
+typedef enum {
+	THREAD_OUTSIDE = 1, /* Not part of the target: it only woke or displaced it. */
+	THREAD_KERNEL = 2,
+} ThreadFlags;
+
+/* The names of the stacks from STACK_TRUNCATED on. */
+#define TRACE_BUILTIN_LABELS "[truncated]", "[no stack]", "[starting]", "[exiting]"
+
+enum {
+	TRACE_MAX_CHUNK_SIZE = 16 << 20,
+	TRACE_MAX_RECORD_SIZE = 4 << 20,
+	TRACE_MAX_STRING_SIZE = 16 << 10,
+	TRACE_MAX_INLINE_DEPTH = 256,
+	TRACE_MAX_STACK_DEPTH = 4096,
+	TRACE_MAX_CPUS = 8192,
+	/* A file may unpack to the allowance plus this many times its size. The writer packs less well to comply. */
+	TRACE_MAX_EXPANSION = 64,
+	TRACE_EXPANSION_ALLOWANCE = 16 << 20,
+};
+
+/* Times stay far from overflow, even when added up over many threads: about 104 days. */
+#define TRACE_MAX_DURATION_NS (INT64_C(1) << 53)
+
+/* Well-known properties. Labels for export are "label.KEY", and counters "counter.INDEX". */
+#define PROPERTY_COMMAND "command"
+#define PROPERTY_PRODUCER "producer" /* record, burst or import */
+#define PROPERTY_VERSION "version"
+#define PROPERTY_KERNEL "kernel"
+#define PROPERTY_CPU_MODEL "cpu_model"
+#define PROPERTY_CPU_COUNT "cpu_count"
+#define PROPERTY_START_TIME "start_unix_ns"
+#define PROPERTY_SAMPLE_PERIOD "sample_period_ns"
+#define PROPERTY_SYSCALLS "knows_syscalls" /* Present if switches say which syscall their thread is in. */
+#define PROPERTY_ATTACHED "attached"       /* The pid given to -p. */
+#define PROPERTY_OUTCOME "outcome"         /* How the target ended, in words. */
+#define PROPERTY_MARKERS "markers"         /* What an execution is, in words. */
+#define PROPERTY_LIMITATION "limitation."  /* Followed by a topic. A sentence on what this trace lacks. */

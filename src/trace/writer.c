@@ -1,0 +1,287 @@
+#include "trace/writer.h"
+
+#include "base/id_table.h"
+#include "trace/event_codec.h"
+
+#include <zstd.h>
+
+enum {
+	FULL_CHUNK_SIZE = 1 << 20,
+	COMPRESSION_LEVEL = 1,
+	LABEL_MODULE = 1,
+};
+
+struct TraceWriter {
+	ChunkSink sink;
+	void *sink_data;
+	ChunkWriter file;
+	GError *error;
+	ZSTD_CCtx *compressor;
+
+	GByteArray *record;
+	GByteArray *definitions;
+	GByteArray *packed;
+	uint8_t *events;
+	size_t events_size;
+	int64_t previous_ns;
+
+	GHashTable *strings;
+	IdTable frames;
+	IdTable stacks;
+	GArray *stack_depths;
+	uint32_t module_count, frame_count, thread_count;
+};
+
+/* Pads with a frame that zstd skips, so that even the dullest data stays within the reader's limit on expansion. */
+static size_t pad_to_expansion_limit(uint8_t *packed, size_t packed_size, size_t unpacked_size)
+{
+	size_t least = unpacked_size / TRACE_MAX_EXPANSION + 1;
+	if (packed_size >= least)
+		return packed_size;
+	const uint32_t header[] = { ZSTD_MAGIC_SKIPPABLE_START, least - packed_size };
+	memcpy(packed + packed_size, header, sizeof header);
+	memset(packed + packed_size + sizeof header, 0, least - packed_size);
+	return least + sizeof header;
+}
+
+static void write_chunk(TraceWriter *writer, ChunkKind kind, const GByteArray *bytes)
+{
+	if (writer->error)
+		return;
+	g_byte_array_set_size(writer->packed, ZSTD_compressBound(bytes->len));
+	size_t size = ZSTD_compressCCtx(writer->compressor, writer->packed->data, writer->packed->len, bytes->data,
+	                                bytes->len, COMPRESSION_LEVEL);
+	if (ZSTD_isError(size)) {
+		fail(&writer->error, "cannot compress the trace: %s", ZSTD_getErrorName(size));
+		return;
+	}
+	Chunk chunk = { kind, bytes->len, writer->packed->data,
+		        pad_to_expansion_limit(writer->packed->data, size, bytes->len) };
+	writer->sink(&chunk, writer->sink_data, &writer->error);
+}
+
+static void append_record(GByteArray *chunk, RecordType type, const void *bytes, size_t size)
+{
+	varint_append(chunk, type);
+	varint_append(chunk, size);
+	g_byte_array_append(chunk, bytes, size);
+}
+
+static void flush_definitions(TraceWriter *writer)
+{
+	if (writer->definitions->len)
+		write_chunk(writer, CHUNK_DEFINITIONS, writer->definitions);
+	g_byte_array_set_size(writer->definitions, 0);
+}
+
+static void flush_events(TraceWriter *writer)
+{
+	flush_definitions(writer);
+	if (!writer->events_size)
+		return;
+	g_autoptr(GByteArray) chunk = g_byte_array_new();
+	append_record(chunk, RECORD_EVENTS, writer->events, writer->events_size);
+	write_chunk(writer, CHUNK_EVENTS, chunk);
+	writer->events_size = 0;
+	writer->previous_ns = 0;
+}
+
+void trace_writer_attach(TraceWriter *writer, RecordType type, const void *bytes, size_t size)
+{
+	g_assert(size <= TRACE_MAX_RECORD_SIZE);
+	append_record(writer->definitions, type, bytes, size);
+	if (writer->definitions->len >= FULL_CHUNK_SIZE)
+		flush_definitions(writer);
+}
+
+static void define(TraceWriter *writer, RecordType type, const uint64_t *fields, size_t count)
+{
+	g_byte_array_set_size(writer->record, 0);
+	for (size_t i = 0; i < count; i++)
+		varint_append(writer->record, fields[i]);
+	trace_writer_attach(writer, type, writer->record->data, writer->record->len);
+}
+
+StringId trace_writer_string(TraceWriter *writer, const char *text)
+{
+	if (!text || !*text)
+		return 0;
+	StringId id = GPOINTER_TO_UINT(g_hash_table_lookup(writer->strings, text));
+	if (!id) {
+		id = g_hash_table_size(writer->strings) + 1;
+		g_hash_table_insert(writer->strings, g_strdup(text), GUINT_TO_POINTER(id));
+		trace_writer_attach(writer, RECORD_STRING, text, strnlen(text, TRACE_MAX_STRING_SIZE));
+	}
+	return id;
+}
+
+void trace_writer_set_property(TraceWriter *writer, const char *key, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_autofree char *value = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	const uint64_t fields[] = { trace_writer_string(writer, key), trace_writer_string(writer, value) };
+	define(writer, RECORD_PROPERTY, fields, G_N_ELEMENTS(fields));
+}
+
+ModuleId trace_writer_add_module(TraceWriter *writer, ModuleKind kind, const char *path, const char *build_id,
+                                 uint64_t offset_shift)
+{
+	const uint64_t fields[] = { kind, trace_writer_string(writer, path), trace_writer_string(writer, build_id),
+		                    offset_shift };
+	define(writer, RECORD_MODULE, fields, G_N_ELEMENTS(fields));
+	return ++writer->module_count;
+}
+
+FrameId trace_writer_find_frame(const TraceWriter *writer, ModuleId module, uint64_t address)
+{
+	return id_table_find(&writer->frames, module, address);
+}
+
+FrameId trace_writer_add_frame(TraceWriter *writer, ModuleId module, uint64_t address, const SourceInfo *source,
+                               FrameFlags flags)
+{
+	enum {
+		FRAME_FIELDS = 6,
+		LOCATION_FIELDS = 6
+	};
+	FrameId id = id_table_intern(&writer->frames, module, address, writer->frame_count + 1);
+	if (id <= writer->frame_count)
+		return id;
+
+	uint32_t depth = MIN(source->location_count, TRACE_MAX_INLINE_DEPTH);
+	uint64_t fields[FRAME_FIELDS + LOCATION_FIELDS * TRACE_MAX_INLINE_DEPTH], *field = fields;
+	*field++ = module;
+	*field++ = address;
+	*field++ = address - source->function_start;
+	*field++ = source->function_size;
+	*field++ = flags;
+	*field++ = depth;
+	for (const SourceLocation *at = source->locations; at < source->locations + depth; at++) {
+		*field++ = trace_writer_string(writer, at->function);
+		*field++ = trace_writer_string(writer, at->linkage_name);
+		*field++ = trace_writer_string(writer, at->file);
+		*field++ = at->line;
+		*field++ = at->function_line;
+		*field++ = at->discriminator;
+	}
+	define(writer, RECORD_FRAME, fields, field - fields);
+	return ++writer->frame_count;
+}
+
+StackId trace_writer_stack(TraceWriter *writer, StackId outer, FrameId frame)
+{
+	StackId id = id_table_find(&writer->stacks, outer, frame);
+	if (id)
+		return id;
+	uint16_t depth = g_array_index(writer->stack_depths, uint16_t, outer) + 1;
+	if (depth > TRACE_MAX_STACK_DEPTH)
+		return outer;
+
+	id = writer->stack_depths->len;
+	id_table_set(&writer->stacks, outer, frame, id);
+	g_array_append_val(writer->stack_depths, depth);
+	const uint64_t fields[] = { id - outer, frame };
+	define(writer, RECORD_STACK, fields, G_N_ELEMENTS(fields));
+	return id;
+}
+
+void trace_writer_update_thread(TraceWriter *writer, ThreadId thread, int32_t pid, int32_t tid, const char *name,
+                                ThreadFlags flags)
+{
+	const uint64_t fields[] = { thread, (uint32_t)pid, (uint32_t)tid, trace_writer_string(writer, name), flags };
+	define(writer, RECORD_THREAD, fields, G_N_ELEMENTS(fields));
+}
+
+ThreadId trace_writer_add_thread(TraceWriter *writer, int32_t pid, int32_t tid, const char *name, ThreadFlags flags)
+{
+	trace_writer_update_thread(writer, ++writer->thread_count, pid, tid, name, flags);
+	return writer->thread_count;
+}
+
+void trace_writer_add_event(TraceWriter *writer, const Event *event)
+{
+	writer->events_size =
+		event_encode(writer->events + writer->events_size, event, writer->previous_ns) - writer->events;
+	writer->previous_ns = event->time_ns;
+	if (writer->events_size >= FULL_CHUNK_SIZE)
+		flush_events(writer);
+}
+
+static bool report_error(const TraceWriter *writer, GError **error)
+{
+	if (writer->error)
+		g_propagate_error(error, g_error_copy(writer->error));
+	return !writer->error;
+}
+
+bool trace_writer_flush(TraceWriter *writer, GError **error)
+{
+	flush_events(writer);
+	return report_error(writer, error);
+}
+
+bool trace_writer_finish(TraceWriter *writer, GError **error)
+{
+	flush_events(writer);
+	if (!writer->error)
+		writer->sink(&(Chunk){ .kind = CHUNK_END }, writer->sink_data, &writer->error);
+	return report_error(writer, error);
+}
+
+static void define_builtin_stacks(TraceWriter *writer)
+{
+	static const char *const labels[] = { TRACE_BUILTIN_LABELS };
+	g_array_set_size(writer->stack_depths, 1);
+	trace_writer_add_module(writer, MODULE_LABEL, NULL, NULL, 0);
+	for (size_t i = 0; i < G_N_ELEMENTS(labels); i++) {
+		SourceInfo source = { .locations = &(SourceLocation){ .function = labels[i] }, .location_count = 1 };
+		trace_writer_stack(writer, STACK_NONE, trace_writer_add_frame(writer, LABEL_MODULE, i, &source, 0));
+	}
+}
+
+TraceWriter *trace_writer_new_for_sink(ChunkSink sink, void *data)
+{
+	TraceWriter *writer = g_new0(TraceWriter, 1);
+	writer->sink = sink;
+	writer->sink_data = data;
+	writer->compressor = ZSTD_createCCtx();
+	writer->record = g_byte_array_new();
+	writer->definitions = g_byte_array_new();
+	writer->packed = g_byte_array_new();
+	writer->events = g_malloc(FULL_CHUNK_SIZE + EVENT_MAX_SIZE);
+	writer->strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	writer->stack_depths = g_array_new(FALSE, TRUE, sizeof(uint16_t));
+	define_builtin_stacks(writer);
+	return writer;
+}
+
+static bool write_to_file(const Chunk *chunk, void *file, GError **error)
+{
+	return chunks_write(file, chunk, error);
+}
+
+TraceWriter *trace_writer_new(int fd)
+{
+	TraceWriter *writer = trace_writer_new_for_sink(write_to_file, NULL);
+	writer->sink_data = &writer->file;
+	writer->file.fd = fd;
+	chunks_write_header(&writer->file, &writer->error);
+	return writer;
+}
+
+void trace_writer_free(TraceWriter *writer)
+{
+	g_clear_error(&writer->error);
+	ZSTD_freeCCtx(writer->compressor);
+	g_byte_array_unref(writer->record);
+	g_byte_array_unref(writer->definitions);
+	g_byte_array_unref(writer->packed);
+	g_free(writer->events);
+	g_hash_table_unref(writer->strings);
+	id_table_clear(&writer->frames);
+	id_table_clear(&writer->stacks);
+	g_array_unref(writer->stack_depths);
+	g_free(writer);
+}
