@@ -16,7 +16,7 @@ static bool is_suffix(const char *word)
 		                                "clone.", "__uniq.", "__part.",    "specialized." };
 	static const char *const BARE[] = { "cold", "localalias", "argprom", "abi0" };
 	for (size_t i = 0; i < G_N_ELEMENTS(NUMBERED); i++)
-		if (g_str_has_prefix(word, NUMBERED[i]) && g_ascii_isxdigit(word[strlen(NUMBERED[i])]))
+		if (g_str_has_prefix(word, NUMBERED[i]) && g_ascii_isdigit(word[strlen(NUMBERED[i])]))
 			return true;
 	for (size_t i = 0; i < G_N_ELEMENTS(BARE); i++)
 		if (g_str_has_prefix(word, BARE[i]) && strcspn(word, ".@") == strlen(BARE[i]))

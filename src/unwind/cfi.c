@@ -121,10 +121,11 @@ static bool read_window(const Cfi *cfi, uint64_t elf_address, CodeWindow *window
 {
 	*window = (CodeWindow){ 0 };
 	/* Near its segment's start, the window begins outside. */
-	for (size_t back = IDIOM_REACH; back > 0; back--)
-		if (binary_read(cfi->binary, elf_address - back, window->bytes + IDIOM_REACH - back,
-		                IDIOM_REACH + back) >= back)
+	for (int back = IDIOM_REACH; back >= 0; back--) {
+		uint8_t *first = window->bytes + IDIOM_REACH - back;
+		if (binary_read(cfi->binary, elf_address - back, first, IDIOM_REACH + back) >= (size_t)MAX(back, 1))
 			return true;
+	}
 	return false;
 }
 

@@ -1,0 +1,50 @@
+/* Prints the nanoseconds that one frame takes to unwind once its rule is cached, on a stack of this process. */
+#include "base/units.h"
+#include "support/process_code.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+enum {
+	DEPTH = 8,
+	WALKS = 200000,
+};
+
+static void measure(void)
+{
+	static uint8_t bytes[1 << 16];
+	static UnwoundStack stack;
+	g_autoptr(ProcessCode) code = process_code_new(getpid());
+	g_autoptr(Unwinder) unwinder = unwinder_new();
+	ucontext_t context = { 0 };
+	getcontext(&context);
+	UnwindInput input = { .registers = process_code_registers(&context),
+		              .find_region = process_code_find,
+		              .data = code };
+	input.stacks[0] = process_code_copy_stack(code, input.registers.values[CPU_RSP], bytes, sizeof bytes);
+	unwinder_walk(unwinder, &input, &stack);
+	g_assert_true(stack.whole);
+
+	int64_t start_ns = monotonic_ns();
+	for (int i = 0; i < WALKS; i++)
+		unwinder_walk(unwinder, &input, &stack);
+	printf("%.1f ns a frame, %u frames\n", (double)(monotonic_ns() - start_ns) / WALKS / stack.count, stack.count);
+}
+
+/* Recursing through qsort makes the stack go in and out of libc. */
+static int descend(const void *depth, G_GNUC_UNUSED const void *other)
+{
+	int below[2] = { *(const int *)depth - 1, *(const int *)depth - 1 };
+	if (below[0] < 0)
+		measure();
+	else
+		qsort(below, 2, sizeof *below, descend);
+	return 0;
+}
+
+int main(void)
+{
+	return descend(&(int){ DEPTH }, NULL);
+}
