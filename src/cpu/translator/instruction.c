@@ -1,0 +1,204 @@
+#include "cpu/translator/instruction.h"
+
+#include "cpu/translator/layout.h"
+
+#include <Zydis/Zydis.h>
+#include <string.h>
+
+static ZydisDecoder new_decoder(void)
+{
+	ZydisDecoder decoder;
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	return decoder;
+}
+
+static bool has_prefix(const ZydisDecodedInstruction *decoded, uint8_t prefix)
+{
+	for (unsigned i = 0; i < decoded->raw.prefix_count; i++)
+		if (decoded->raw.prefixes[i].value == prefix)
+			return true;
+	return false;
+}
+
+static Flow branch_flow(const ZydisDecodedInstruction *decoded)
+{
+	/* Intel and AMD disagree on what an operand-size prefix does to a branch, unless REX.W overrides it. */
+	if (decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR || (has_prefix(decoded, 0x66) && !decoded->raw.rex.W))
+		return FLOW_UNSUPPORTED;
+	bool direct = decoded->raw.imm[0].is_relative;
+	if (!direct && has_prefix(decoded, 0x67))
+		return FLOW_UNSUPPORTED;
+
+	switch (decoded->mnemonic) {
+	case ZYDIS_MNEMONIC_JMP:
+		return direct ? FLOW_JUMP : FLOW_INDIRECT_JUMP;
+	case ZYDIS_MNEMONIC_CALL:
+		return direct ? FLOW_CALL : FLOW_INDIRECT_CALL;
+	case ZYDIS_MNEMONIC_RET:
+		return decoded->opcode == 0xc3 ? FLOW_RETURN : FLOW_UNSUPPORTED;
+	default:
+		if (!direct || decoded->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
+			return FLOW_UNSUPPORTED;
+		if ((decoded->opcode & 0xf0) == 0x70 || (decoded->opcode & 0xf0) == 0x80)
+			return FLOW_BRANCH;
+		return (decoded->opcode & 0xfc) == 0xe0 ? FLOW_COUNT_BRANCH : FLOW_UNSUPPORTED;
+	}
+}
+
+static Flow flow_of(const ZydisDecodedInstruction *decoded)
+{
+	switch (decoded->mnemonic) {
+	case ZYDIS_MNEMONIC_NOP:
+		/* New extensions take their opcodes from the hinting NOPs, so only the two plain forms are dropped. */
+		return decoded->opcode == 0x90 || decoded->opcode == 0x1f ? FLOW_NOP : FLOW_PLAIN;
+	case ZYDIS_MNEMONIC_ENDBR64:
+		return FLOW_NOP;
+	case ZYDIS_MNEMONIC_SYSCALL:
+		return FLOW_SYSCALL;
+	case ZYDIS_MNEMONIC_POPF: /* These two may set the trap flag. */
+	case ZYDIS_MNEMONIC_POPFQ:
+	case ZYDIS_MNEMONIC_WRPKRU: /* It may deny access to the counters. */
+	case ZYDIS_MNEMONIC_ENCLU:
+	case ZYDIS_MNEMONIC_UIRET:
+	case ZYDIS_MNEMONIC_HLT:
+	case ZYDIS_MNEMONIC_UD0:
+	case ZYDIS_MNEMONIC_UD1:
+	case ZYDIS_MNEMONIC_UD2:
+		return FLOW_UNSUPPORTED;
+	default:
+		break;
+	}
+	switch (decoded->meta.category) {
+	case ZYDIS_CATEGORY_COND_BR:
+	case ZYDIS_CATEGORY_UNCOND_BR:
+	case ZYDIS_CATEGORY_CALL:
+	case ZYDIS_CATEGORY_RET:
+		return branch_flow(decoded);
+	case ZYDIS_CATEGORY_INTERRUPT:
+	case ZYDIS_CATEGORY_SYSCALL:
+	case ZYDIS_CATEGORY_SYSRET:
+		return FLOW_UNSUPPORTED;
+	default:
+		return decoded->raw.imm[0].is_relative ? FLOW_UNSUPPORTED : FLOW_PLAIN;
+	}
+}
+
+static bool overwrites_flags(ZydisMnemonic mnemonic)
+{
+	switch (mnemonic) {
+	case ZYDIS_MNEMONIC_ADD:
+	case ZYDIS_MNEMONIC_AND:
+	case ZYDIS_MNEMONIC_CMP:
+	case ZYDIS_MNEMONIC_COMISD:
+	case ZYDIS_MNEMONIC_COMISS:
+	case ZYDIS_MNEMONIC_NEG:
+	case ZYDIS_MNEMONIC_OR:
+	case ZYDIS_MNEMONIC_SUB:
+	case ZYDIS_MNEMONIC_TEST:
+	case ZYDIS_MNEMONIC_UCOMISD:
+	case ZYDIS_MNEMONIC_UCOMISS:
+	case ZYDIS_MNEMONIC_XOR:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Loads are left out: the handler of a fault must see the register's old value. */
+static int overwritten_register(const ZydisDecodedInstruction *decoded, bool is_rip_relative)
+{
+	if (decoded->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY || decoded->opcode_map != ZYDIS_OPCODE_MAP_DEFAULT ||
+	    decoded->operand_width < 32)
+		return NO_REGISTER;
+	int reg = decoded->raw.modrm.reg | decoded->raw.rex.R << 3;
+	int rm = decoded->raw.modrm.rm | decoded->raw.rex.B << 3;
+	bool between_registers = decoded->raw.modrm.mod == 3 && reg != rm;
+
+	int found = NO_REGISTER;
+	if ((decoded->opcode & 0xf8) == 0xb8)
+		found = (decoded->opcode & 7) | decoded->raw.rex.B << 3;
+	else if (decoded->opcode == 0x89 && between_registers)
+		found = rm;
+	else if ((decoded->opcode == 0x8b && between_registers) || (decoded->opcode == 0x8d && is_rip_relative))
+		found = reg;
+	return found == RSP ? NO_REGISTER : found;
+}
+
+bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address, Instruction *instruction)
+{
+	*instruction = (Instruction){
+		.bytes = bytes, .address = address, .size = 1, .flow = FLOW_UNSUPPORTED, .overwritten = NO_REGISTER
+	};
+	ZydisDecoder decoder = new_decoder();
+	ZydisDecodedInstruction decoded;
+	ZyanStatus status = ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, &decoded);
+	if (!ZYAN_SUCCESS(status))
+		return status != ZYDIS_STATUS_NO_MORE_DATA;
+
+	instruction->size = decoded.length;
+	instruction->flow = flow_of(&decoded);
+	instruction->opcode = decoded.opcode;
+	instruction->modrm_offset = decoded.raw.modrm.offset;
+	instruction->rex = decoded.raw.rex.W << 3 | decoded.raw.rex.R << 2 | decoded.raw.rex.X << 1 | decoded.raw.rex.B;
+	instruction->segment_prefix = decoded.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_FS   ? 0x64
+	                              : decoded.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS ? 0x65
+	                                                                                 : 0;
+	instruction->is_rip_relative = (decoded.attributes & ZYDIS_ATTRIB_HAS_MODRM) && decoded.raw.modrm.mod == 0 &&
+	                               decoded.raw.modrm.rm == 5;
+	instruction->reads_flags = !decoded.cpu_flags || decoded.cpu_flags->tested;
+	instruction->overwrites_flags = overwrites_flags(decoded.mnemonic);
+	instruction->overwritten = overwritten_register(&decoded, instruction->is_rip_relative);
+
+	if (instruction->is_rip_relative) {
+		instruction->target = instruction_end(instruction) + decoded.raw.disp.value;
+		if (has_prefix(&decoded, 0x67) || decoded.raw.disp.size != 32)
+			instruction->flow = FLOW_UNSUPPORTED;
+	} else if (flow_is_direct(instruction->flow)) {
+		instruction->target = instruction_end(instruction) + decoded.raw.imm[0].value.s;
+	}
+	return true;
+}
+
+/* The base of the explicit memory operand, if no other operand uses that register. */
+static int private_base(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands)
+{
+	unsigned used = 0;
+	int base = NO_REGISTER;
+	for (unsigned i = 0; i < decoded->operand_count; i++) {
+		const ZydisDecodedOperand *operand = &operands[i];
+		bool is_memory = operand->type == ZYDIS_OPERAND_TYPE_MEMORY;
+		if (!is_memory && operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
+			continue;
+		ZydisRegister whole = ZydisRegisterGetLargestEnclosing(
+		        ZYDIS_MACHINE_MODE_LONG_64, is_memory ? operand->mem.base : operand->reg.value);
+		if (ZydisRegisterGetClass(whole) != ZYDIS_REGCLASS_GPR64)
+			continue;
+		if (is_memory && operand->encoding == ZYDIS_OPERAND_ENCODING_MODRM_RM)
+			base = (uint8_t)ZydisRegisterGetId(whole);
+		else
+			used |= 1U << ZydisRegisterGetId(whole);
+	}
+	return base == NO_REGISTER || used & 1U << base ? NO_REGISTER : base;
+}
+
+int instruction_rebase(const Instruction *instruction, uint8_t *out)
+{
+	/* A prefix may add 8 to these numbers, so each attempt is decoded again to see which register it names. */
+	static const uint8_t candidates[] = { 6, 7, 5, 3, 1 };
+	ZydisDecoder decoder = new_decoder();
+	memcpy(out, instruction->bytes, instruction->size);
+	uint8_t *modrm = out + instruction->modrm_offset;
+	memset(modrm + 1, 0, sizeof(int32_t));
+
+	for (size_t i = 0; i < sizeof candidates; i++) {
+		*modrm = 0x80 | (*modrm & 0x38) | candidates[i];
+		ZydisDecodedInstruction decoded;
+		ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+		if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, out, instruction->size, &decoded, operands)))
+			break;
+		int base = private_base(&decoded, operands);
+		if (base != NO_REGISTER)
+			return base;
+	}
+	return NO_REGISTER;
+}
