@@ -71,7 +71,8 @@ unsigned flow_counts_compare(const FlowCounts *expected, const FlowCounts *actua
 	for (g_hash_table_iter_init(&edges, expected->edges); g_hash_table_iter_next(&edges, &key, &count);) {
 		gpointer found = g_hash_table_lookup(actual->edges, key);
 		if (found != count && differences++ < 20)
-			g_printerr("%s: %zu, expected %zu\n", (char *)key, GPOINTER_TO_SIZE(found), GPOINTER_TO_SIZE(count));
+			g_printerr("%s: %zu, expected %zu\n", (char *)key, GPOINTER_TO_SIZE(found),
+			           GPOINTER_TO_SIZE(count));
 	}
 	return differences;
 }

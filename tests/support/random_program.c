@@ -178,7 +178,8 @@ static void put_indirect(Writer *writer, unsigned operation, unsigned reg)
 		PUT(writer, 0xff, operation << 3 | 5);
 		put_distance(writer, variable, 0);
 	} else if (form == 1) { /* Through the red zone. */
-		PUT(writer, store_rex, 0x89, 0x44 | (reg & 7) << 3, 0x24, 0xf8, 0xff, 0x44 | operation << 3, 0x24, 0xf8);
+		PUT(writer, store_rex, 0x89, 0x44 | (reg & 7) << 3, 0x24, 0xf8, 0xff, 0x44 | operation << 3, 0x24,
+		    0xf8);
 	} else if (form == 2 && operation == 4) { /* push; ret */
 		PUT(writer, 0x40 | reg >> 3, 0x50 | (reg & 7), 0xc3);
 	} else { /* With the notrack prefix. */

@@ -51,9 +51,9 @@ static struct {
 
 #define EACH_REGISTER(DO)                                                                                              \
 	DO(rax, REG_RAX), DO(rcx, REG_RCX), DO(rdx, REG_RDX), DO(rbx, REG_RBX), DO(rsp, REG_RSP), DO(rbp, REG_RBP),    \
-	        DO(rsi, REG_RSI), DO(rdi, REG_RDI), DO(r8, REG_R8), DO(r9, REG_R9), DO(r10, REG_R10),                  \
-	        DO(r11, REG_R11), DO(r12, REG_R12), DO(r13, REG_R13), DO(r14, REG_R14), DO(r15, REG_R15),              \
-	        DO(rip, REG_RIP)
+		DO(rsi, REG_RSI), DO(rdi, REG_RDI), DO(r8, REG_R8), DO(r9, REG_R9), DO(r10, REG_R10),                  \
+		DO(r11, REG_R11), DO(r12, REG_R12), DO(r13, REG_R13), DO(r14, REG_R14), DO(r15, REG_R15),              \
+		DO(rip, REG_RIP)
 #define LOAD(name, index) registers.name = context[index]
 #define STORE(name, index) context[index] = registers.name
 
@@ -257,8 +257,10 @@ int main(int argc, char **argv)
 	handle(SIGILL, on_fault);
 	run.random = g_rand_new();
 
-	g_test_add_data_func("/translator/near", &(Placement){ 10000, 0x200000000000, 0x200010000000, 0 }, test_placement);
-	g_test_add_data_func("/translator/far", &(Placement){ 20000, 0x200000000000, 0x300000000000, 0 }, test_placement);
+	g_test_add_data_func("/translator/near", &(Placement){ 10000, 0x200000000000, 0x200010000000, 0 },
+	                     test_placement);
+	g_test_add_data_func("/translator/far", &(Placement){ 20000, 0x200000000000, 0x300000000000, 0 },
+	                     test_placement);
 	g_test_add_data_func("/translator/low", &(Placement){ 30000, 0x10000000, 0x300000000000, 0 }, test_placement);
 	g_test_add_data_func("/translator/full", &(Placement){ 40000, 0x200000000000, 0x300000000000, 8192 },
 	                     test_placement);

@@ -240,7 +240,8 @@ static void drain_segment(CodeCache *cache, uint32_t index, GArray *counts)
 		add_count(counts, TRANSFER_TAKEN, last, segment->target, runs - not_taken);
 		add_count(counts, TRANSFER_NOT_TAKEN, last, end, not_taken);
 	} else if (segment->flow == FLOW_JUMP || segment->flow == FLOW_CALL) {
-		add_count(counts, segment->flow == FLOW_JUMP ? TRANSFER_JUMP : TRANSFER_CALL, last, segment->target, runs);
+		add_count(counts, segment->flow == FLOW_JUMP ? TRANSFER_JUMP : TRANSFER_CALL, last, segment->target,
+		          runs);
 	}
 }
 

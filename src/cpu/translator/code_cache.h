@@ -8,10 +8,11 @@
  */
 #pragma once
 
+#include "cpu/translator/thread_state.h"
+
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/user.h>
 
 enum {
 	CODE_CACHE_SIZE = 64 << 20,
@@ -20,7 +21,6 @@ enum {
 };
 
 typedef struct CodeCache CodeCache;
-typedef struct user_regs_struct ThreadRegisters;
 
 /* Original code, usually one function. It must not change until the cache is flushed. */
 typedef struct {

@@ -116,7 +116,9 @@ static void mark(CodeCache *cache, uint8_t at, uint64_t address, uint32_t segmen
 	uint64_t implied = last->address + (at == AT_COPY ? cache->end - last->offset : 0);
 	if (last->at == at && implied == address && last->segment == segment && last->spilled == spilled)
 		return;
-	StopPoint point = { .address = address, .offset = cache->end, .segment = segment, .spilled = spilled, .at = at };
+	StopPoint point = {
+		.address = address, .offset = cache->end, .segment = segment, .spilled = spilled, .at = at
+	};
 	g_array_append_val(cache->points, point);
 }
 

@@ -170,7 +170,7 @@ static int private_base(const ZydisDecodedInstruction *decoded, const ZydisDecod
 		if (!is_memory && operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
 			continue;
 		ZydisRegister whole = ZydisRegisterGetLargestEnclosing(
-		        ZYDIS_MACHINE_MODE_LONG_64, is_memory ? operand->mem.base : operand->reg.value);
+			ZYDIS_MACHINE_MODE_LONG_64, is_memory ? operand->mem.base : operand->reg.value);
 		if (ZydisRegisterGetClass(whole) != ZYDIS_REGCLASS_GPR64)
 			continue;
 		if (is_memory && operand->encoding == ZYDIS_OPERAND_ENCODING_MODRM_RM)

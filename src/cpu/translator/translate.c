@@ -195,8 +195,8 @@ static uint32_t add_segment(Translation *translation, size_t first, size_t body_
 		segment.target = last->target;
 		segment.last_size = last->size;
 		segment.size += last->size;
-		bool goes_back = (flow_is_conditional(last->flow) || last->flow == FLOW_JUMP) &&
-		                 last->target <= last->address;
+		bool goes_back =
+			(flow_is_conditional(last->flow) || last->flow == FLOW_JUMP) && last->target <= last->address;
 		segment.is_limited = goes_back || (last->flow == FLOW_INDIRECT_JUMP && counter == COUNT_WITH_FLAGS);
 	}
 	g_array_append_val(translation->cache->segments, segment);
@@ -233,7 +233,8 @@ static bool write_segment(Translation *translation, size_t *index, bool follows_
 			cut->size = code[i].address - cut->start;
 			cut->flow = FLOW_PLAIN;
 			if (plan.before > i)
-				write_counter(translation, segment, (CounterPlan){ COUNT_WITH_REGISTER, i, NO_REGISTER });
+				write_counter(translation, segment,
+				              (CounterPlan){ COUNT_WITH_REGISTER, i, NO_REGISTER });
 			emit_exit(cache, code[i].address, CAUSE_UNSUPPORTED, 0);
 			return false;
 		}

@@ -1,0 +1,79 @@
+/*
+ * Counts of branches, calls and straight-line runs, by module and ELF address. docs/bursts.md describes the bytes.
+ *
+ * Names come from the trace's frames. A producer adds a frame at each edge's `from`, at each `to` but for those of
+ * blocks and conditional branches, and inside a block wherever the source location changes. Readers cope without.
+ */
+#pragma once
+
+#include "trace/trace.h"
+#include "trace/writer.h"
+
+/* Part of the trace format. Returns are not counted. */
+typedef enum {
+	/* The code from `from` up to, not including, `to` ran. Blocks may overlap: add up those that cover an address.
+	 */
+	EDGE_BLOCK = 0,
+	/* In all the rest, `from` is the instruction and `to` is where control went. */
+	EDGE_TAKEN = 1,
+	EDGE_NOT_TAKEN = 2,
+	EDGE_JUMP = 3,
+	EDGE_CALL = 4,
+	EDGE_INDIRECT_JUMP = 5,
+	EDGE_INDIRECT_CALL = 6,
+	EDGE_KIND_COUNT,
+} EdgeKind;
+
+typedef struct {
+	uint64_t from;
+	uint64_t to;
+	ModuleId from_module;
+	ModuleId to_module; /* 0 for code that has no file. `to` is then 0. */
+	uint64_t observed;  /* How often it was seen. */
+	double estimate; /* How often it ran: the sum of each batch's `observed` times its scale. Set by the reader. */
+	EdgeKind kind;
+	bool runs_on; /* A block after which control reaches `to` without a branch, or by the return from a call. */
+} Edge;
+
+/* Edges that were seen together, as in one burst. */
+typedef struct {
+	ThreadId thread; /* 0 if they are of all threads and of the whole recording. */
+	int64_t time_ns; /* On the clock of the events. */
+	double scale;    /* How many real executions each observed one stands for. */
+} EdgeBatch;
+
+/* Takes any number of edges. The same one may come more than once. Near addresses in a row take less room. */
+void edges_write(TraceWriter *writer, const EdgeBatch *batch, const Edge *edges, size_t count);
+
+typedef struct {
+	GArray *edges; /* Edge, merged, and sorted by from_module, from, kind, to_module and to. */
+	uint64_t batch_count;
+} EdgeSet;
+
+/* Chooses batches. */
+typedef bool (*EdgeBatchFilter)(const EdgeBatch *batch, const void *data);
+
+/* `filter` may be NULL. A trace without edges gives an empty set. See also edges_of_timeline() in analysis/edges.h. */
+EdgeSet *edges_read(const Trace *trace, EdgeBatchFilter filter, const void *data, GError **error);
+void edge_set_free(EdgeSet *set);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(EdgeSet, edge_set_free)
+
+/* The edges whose `from` is in [start, end) of a module. */
+const Edge *edge_set_range(const EdgeSet *set, ModuleId module, uint64_t start, uint64_t end, size_t *count);
+
+/* How a `burst` run went. Times are the target's CPU time; what the four parts leave of `cpu_ns` was not sampled. */
+typedef struct {
+	uint64_t burst_count;
+	uint64_t translated_ns; /* Spent inside bursts. */
+	uint64_t cpu_ns;
+	uint64_t covered_ns; /* In code that bursts can count. */
+	uint64_t kernel_ns;
+	uint64_t untranslatable_ns; /* In generated or modified code, or in restartable sequences. */
+	uint64_t refused_ns;        /* In threads that could not be entered safely. */
+} BurstTotals;
+
+/* The last totals written win. */
+void burst_totals_write(TraceWriter *writer, const BurstTotals *totals);
+
+/* False if the trace has none. */
+bool burst_totals_read(const Trace *trace, BurstTotals *totals);
