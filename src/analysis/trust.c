@@ -1,0 +1,86 @@
+#include "analysis/trust.h"
+
+#include "base/units.h"
+#include "timeline/slices.h"
+
+#define PERF_WITH_EVERYTHING                                                                                           \
+	"perf record -a -g -e cpu-clock -e sched:sched_switch -e sched:sched_waking -e sched:sched_wakeup_new"
+
+static void measure_thread(Trust *trust, const Trace *trace, const Thread *thread)
+{
+	int64_t whole_ns = 0, truncated_ns = 0, missing_ns = 0, estimated_ns = 0, running_unknown_ns = 0;
+	Slices slices = slices_of(thread, thread->start_ns, thread->end_ns);
+	for (Slice slice; slices_next(&slices, &slice);) {
+		int64_t ns = slice.end_ns - slice.start_ns;
+		if (stack_is_whole(trace, slice.stack)) {
+			whole_ns += ns;
+		} else if (trace_stack(trace, slice.stack)->root == STACK_TRUNCATED) {
+			truncated_ns += ns;
+		} else {
+			missing_ns += ns;
+			running_unknown_ns += slice.span->state == SPAN_RUNNING ? ns : 0;
+		}
+		estimated_ns += slice.span->flags & SPAN_ESTIMATED && slice.stack != STACK_MISSING ? ns : 0;
+	}
+	trust->whole_ns += (double)whole_ns;
+	trust->truncated_ns += (double)truncated_ns;
+	trust->missing_ns += (double)missing_ns;
+	trust->estimated_ns += (double)estimated_ns;
+	trust->running_unknown_ns += (double)running_unknown_ns;
+	trust->thread_ns += (double)(thread->end_ns - thread->start_ns);
+	for (SpanState state = 0; state < SPAN_STATE_COUNT; state++)
+		trust->state_ns[state] += (double)thread->state_ns[state];
+}
+
+Trust trust_measure(const Timeline *timeline)
+{
+	Trust trust = { 0 };
+	g_auto(IdTable) processes = { 0 };
+	for (const Thread *thread = timeline->threads; thread < timeline->threads + timeline->thread_count; thread++) {
+		trust.has_samples |= thread->sample_count > 0;
+		if (!thread->selected)
+			continue;
+		trust.threads++;
+		id_table_set(&processes, thread->pid, 0, 1);
+		measure_thread(&trust, timeline->trace, thread);
+	}
+	trust.processes = processes.count;
+	for (guint i = 0; i < timeline->gaps->len; i++) {
+		const Gap *gap = &g_array_index(timeline->gaps, Gap, i);
+		trust.gap_ns += MAX(0, MIN(gap->end_ns, timeline->end_ns) - MAX(gap->start_ns, timeline->start_ns));
+	}
+	return trust;
+}
+
+static const char *missing_events(const Timeline *timeline, const Trust *trust)
+{
+	if (!timeline->has_schedule)
+		return "no context switches (sched:sched_switch), so it cannot say what threads waited for";
+	if (!timeline->has_wakers && !trust->has_samples)
+		return "no wake-ups (sched:sched_waking) and no CPU samples (cpu-clock), so it cannot say who waited "
+		       "for whom, or which code used the CPU";
+	if (!timeline->has_wakers)
+		return "no wake-ups (sched:sched_waking), so it cannot say who waited for whom";
+	if (!trust->has_samples)
+		return "no CPU samples (cpu-clock), so it cannot say which code used the CPU";
+	return NULL;
+}
+
+GPtrArray *trust_limitations(const Timeline *timeline, const Trust *trust)
+{
+	const Trace *trace = timeline->trace;
+	GPtrArray *sentences = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) keys = trace_property_keys(trace, PROPERTY_LIMITATION);
+	for (guint i = 0; i < keys->len; i++)
+		g_ptr_array_add(sentences, g_strdup(trace_property(trace, keys->pdata[i])));
+
+	/* Our own recorders say what they left out. In their traces, no wake-up means that nothing woke. */
+	const char *missing = missing_events(timeline, trust);
+	if (missing && g_strcmp0(trace_property(trace, PROPERTY_PRODUCER), "import") == 0)
+		g_ptr_array_add(sentences, g_strdup_printf("This trace has %s. To record all that is needed: %s",
+		                                           missing, PERF_WITH_EVERYTHING));
+	else if (!timeline->has_schedule && !keys->len && trust->threads)
+		g_ptr_array_add(sentences,
+		                g_strdup_printf("This trace has %s. 'sudo whyslow record' takes them.", missing));
+	return sentences;
+}

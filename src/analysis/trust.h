@@ -1,0 +1,24 @@
+/* How far a trace can be trusted. */
+#pragma once
+
+#include "timeline/timeline.h"
+
+/* Sums over the selected threads. They are doubles because any number of long lives must add up. */
+typedef struct {
+	uint32_t threads;
+	uint32_t processes;
+	double thread_ns;
+	double state_ns[SPAN_STATE_COUNT];
+	double whole_ns; /* With a stack that reaches the outermost frame. */
+	double truncated_ns;
+	double missing_ns;
+	double estimated_ns;       /* With a stack drawn from like spans. Also counted above. */
+	double running_unknown_ns; /* Running, with no stack at all. */
+	int64_t gap_ns;            /* The part of the window in which events were lost. */
+	bool has_samples;
+} Trust;
+
+Trust trust_measure(const Timeline *timeline);
+
+/* Sentences on the kinds of event that the trace lacks, and how to record them. The array frees them. */
+GPtrArray *trust_limitations(const Timeline *timeline, const Trust *trust);
