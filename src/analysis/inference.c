@@ -1,0 +1,382 @@
+#include "analysis/inference.h"
+
+#include "analysis/inference_looks.h"
+#include "analysis/inference_passages.h"
+
+enum {
+	/* A look that was bound to happen counts as two that happened by chance. */
+	EVIDENCE_CHANCE = 1,
+	EVIDENCE_CERTAIN = 2,
+	/* Samples further apart than this have lost some between them. */
+	MAX_SURE_PERIODS = 4,
+	MIN_REPEATS = 2,
+};
+
+typedef struct {
+	InferredCall call;
+	int64_t sure_before_ns;
+	uint64_t evidence_before;
+	uint32_t repeats;
+} OpenCall;
+
+/* The state of one thread's walk. */
+typedef struct {
+	const Thread *thread;
+	Looks looks;
+	Look last;     /* The last one with a stack. */
+	StackId stack; /* Of the open calls. */
+	uint32_t depth;
+	uint32_t seen_depth; /* Deeper calls are the kernel's, and the last look could not show them. */
+	uint64_t first_evidence;
+	int64_t missing_ns[SPAN_STATE_COUNT];
+
+	/* A run of cut stacks hangs under the calls that the whole stacks on both sides share. */
+	bool in_cut_run;
+	uint32_t graft_depth;
+	int64_t last_whole_ns, next_whole_ns;
+
+	/* The last sample or wait, and the calls that have been open since. */
+	Look anchor;
+	uint32_t anchored_depth;
+	int64_t sure_ns;
+
+	/* Where the present passage began. */
+	StackId passage_stack;
+	int64_t passage_start_ns;
+	bool skipped_wait;
+
+	/* The last syscall seen inside the open wrapper. */
+	bool in_syscall, syscall_returns;
+	uint16_t syscall;
+	uint32_t wrapper_depth;
+} Walk;
+
+typedef struct {
+	const Timeline *timeline;
+	const InferenceVisitor *visitor;
+	Stacks stacks;
+	Passages passages;
+	OpenCall *open; /* Outermost first. */
+	uint32_t open_capacity;
+	GArray *left_at; /* By context: the evidence when its last call was last seen. */
+	uint64_t evidence;
+	Walk walk;
+} Inference;
+
+/* From one look to the next. */
+typedef struct {
+	const Look *look;
+	const Passage *passage; /* Set if nothing at all was seen in between. */
+	uint32_t kept_depth;
+	uint32_t parted_depth; /* Deeper calls would have been told apart even without a sample. */
+	int64_t boundary_ns;   /* Where the calls that returned did so. */
+} Step;
+
+static ContextId open_context(const Inference *inference, uint32_t depth)
+{
+	return depth ? inference->open[depth - 1].call.context : CONTEXT_ROOT;
+}
+
+static ContextId context_of(Inference *inference, StackId stack)
+{
+	const StackFacts *facts = stacks_facts(&inference->stacks, stack);
+	if (!facts->cut || !inference->walk.in_cut_run)
+		return facts->context;
+	return context_append_stack(inference->timeline->contexts, open_context(inference, inference->walk.graft_depth),
+	                            inference->timeline->trace, stack);
+}
+
+/* Lost stacks are charged to the calls that stayed open around them. */
+static void charge_missing_time(Inference *inference, uint32_t depth)
+{
+	int64_t *missing_ns = inference->walk.missing_ns;
+	if (!(missing_ns[SPAN_RUNNING] | missing_ns[SPAN_RUNNABLE] | missing_ns[SPAN_BLOCKED]))
+		return;
+	const Timeline *timeline = inference->timeline;
+	ContextId context = context_append_stack(timeline->contexts, open_context(inference, depth), timeline->trace,
+	                                         STACK_MISSING);
+	inference->visitor->time(context, STACK_MISSING, missing_ns, inference->visitor->data);
+	memset(missing_ns, 0, sizeof inference->walk.missing_ns);
+}
+
+static void note_last_seen(const Walk *walk, InferredCall *call, int64_t next_ns)
+{
+	call->last_seen_ns = walk->last.to_ns;
+	call->end_ns = MIN(walk->last.reach_to_ns, next_ns);
+}
+
+static void close_calls(Inference *inference, Step *step, CallFlags flags)
+{
+	Walk *walk = &inference->walk;
+	const Look *look = step->look;
+	int64_t next_ns = look ? look->from_ns : walk->thread->end_ns;
+	while (walk->depth > step->kept_depth) {
+		uint32_t index = --walk->depth;
+		OpenCall *open = &inference->open[index];
+		InferredCall *call = &open->call;
+		if (index < walk->seen_depth)
+			note_last_seen(walk, call, next_ns);
+		if (index < walk->seen_depth && step->passage)
+			call->end_ns += passage_part_ns(step->passage, step->passage->with_before, index,
+			                                next_ns - call->last_seen_ns);
+		call->first_absent_ns = look ? next_ns : call->last_seen_ns;
+		call->latest_ns = MAX(next_ns, walk->next_whole_ns);
+		call->sure_ns = index < walk->anchored_depth ? walk->sure_ns - open->sure_before_ns : 0;
+		call->flags |= flags | (open->repeats >= MIN_REPEATS ? CALL_REPEATS : 0) |
+		               (inference->evidence - open->evidence_before == EVIDENCE_CHANCE ? CALL_GLIMPSED : 0);
+		step->boundary_ns = call->end_ns;
+		g_array_index(inference->left_at, uint64_t, call->context) = inference->evidence;
+		inference->visitor->call(call, inference->visitor->data);
+	}
+	walk->anchored_depth = MIN(walk->anchored_depth, walk->depth);
+}
+
+static void open_call(Inference *inference, const Step *step, uint32_t index, ContextId context)
+{
+	Walk *walk = &inference->walk;
+	const Look *look = step->look;
+	OpenCall *open = &inference->open[index];
+	open->evidence_before = inference->evidence;
+	open->repeats = 0;
+
+	InferredCall *call = &open->call;
+	call->thread = walk->thread->id;
+	call->context = context;
+	call->first_seen_ns = look->from_ns;
+	call->earliest_ns = walk->last_whole_ns;
+	call->start_ns = look->reach_from_ns;
+	if (step->passage)
+		call->start_ns -= passage_part_ns(step->passage, step->passage->with_after, index,
+		                                  look->from_ns - walk->last.to_ns);
+	call->start_ns = MAX(call->start_ns, step->boundary_ns);
+	call->flags = !walk->stack && walk->thread->spans[0].flags & SPAN_BEGAN_EARLIER ? CALL_BEGAN_EARLIER : 0;
+
+	uint64_t left_at = g_array_index(inference->left_at, uint64_t, context);
+	if (left_at <= walk->first_evidence || left_at == inference->evidence)
+		return;
+	if (inference->evidence - left_at == EVIDENCE_CHANCE && index < step->parted_depth)
+		call->flags |= CALL_BARELY_APART;
+	if (index && index == step->kept_depth && left_at > open[-1].evidence_before)
+		open[-1].repeats++;
+}
+
+static void open_calls(Inference *inference, const Step *step, ContextId context)
+{
+	const ContextTree *tree = inference->timeline->contexts;
+	uint32_t depth = context_get(tree, context)->depth;
+	if (depth > inference->open_capacity) {
+		inference->open_capacity = 2 * depth;
+		inference->open = g_renew(OpenCall, inference->open, inference->open_capacity);
+	}
+	if (context >= inference->left_at->len)
+		g_array_set_size(inference->left_at, context_count(tree));
+	for (uint32_t index = depth; index > step->kept_depth; context = context_get(tree, context)->parent)
+		open_call(inference, step, --index, context);
+	inference->walk.depth = inference->walk.seen_depth = depth;
+}
+
+static void begin_cut_run(Inference *inference)
+{
+	Walk *walk = &inference->walk;
+	walk->in_cut_run = true;
+	walk->graft_depth = 0;
+	walk->next_whole_ns = walk->thread->end_ns;
+	Looks ahead = walk->looks;
+	for (Look look; looks_next(&ahead, &look);) {
+		if (look.kind == LOOK_NONE || !stack_is_whole(inference->timeline->trace, look.stack))
+			continue;
+		walk->graft_depth = walk->stack ? stacks_shared_depth(&inference->stacks, walk->stack, look.stack) : 0;
+		walk->next_whole_ns = look.from_ns;
+		break;
+	}
+}
+
+static uint32_t depth_kept_by_stack(Inference *inference, const Look *look, const StackFacts *facts)
+{
+	Walk *walk = &inference->walk;
+	if (facts->cut != walk->in_cut_run) {
+		if (facts->cut)
+			begin_cut_run(inference);
+		return walk->graft_depth;
+	}
+	if (look->stack == walk->stack || !walk->stack)
+		return walk->depth;
+	return walk->graft_depth + stacks_shared_depth(&inference->stacks, walk->stack, look->stack);
+}
+
+/* A second syscall proves a second call of its wrapper, and of nothing further out. */
+static void apply_syscall(Inference *inference, Step *step, const StackFacts *facts)
+{
+	Walk *walk = &inference->walk;
+	const Look *look = step->look;
+	walk->in_syscall &= step->kept_depth > walk->wrapper_depth;
+	uint16_t syscall = look->kind == LOOK_WAIT ? look->span->syscall : SYSCALL_NONE;
+	if (look->kind != LOOK_SYSCALL && !syscall)
+		return;
+
+	bool is_new =
+		look->kind == LOOK_SYSCALL || walk->syscall_returns || (walk->syscall && syscall != walk->syscall);
+	if (walk->in_syscall && is_new)
+		step->kept_depth = MIN(step->kept_depth, walk->wrapper_depth);
+	walk->wrapper_depth = (facts->cut ? walk->graft_depth : 0) + facts->wrapper_depth;
+	step->parted_depth = walk->wrapper_depth;
+	walk->in_syscall = true;
+	walk->syscall = syscall;
+	walk->syscall_returns = syscall && stacks_wait_ends_syscall(&inference->stacks, look->span);
+}
+
+static void apply_passage(Inference *inference, Step *step, const StackFacts *facts)
+{
+	Walk *walk = &inference->walk;
+	const Look *look = step->look;
+	if (look->kind == LOOK_SAMPLE)
+		return;
+	const Passage *passage = !walk->passage_stack
+	                                 ? NULL
+	                                 : passages_find(&inference->passages, walk->passage_stack, look->stack,
+	                                                 look->from_ns - walk->passage_start_ns);
+	if (passage && passage->kept_depth < facts->user_depth)
+		step->parted_depth = MIN(step->parted_depth, passage->kept_depth);
+	if (passage && walk->last.kind != LOOK_SAMPLE) {
+		step->passage = passage;
+		if (passage->kept_depth < facts->user_depth)
+			step->kept_depth = MIN(step->kept_depth, passage->kept_depth);
+	}
+	walk->passage_stack = look->stack;
+	walk->passage_start_ns = look->to_ns;
+}
+
+/* Waits and syscalls come at moments that the program chose, so only a sample vouches for the time around it. */
+static void count_sure_time(Inference *inference, const Look *look)
+{
+	Walk *walk = &inference->walk;
+	if (!look->span)
+		return;
+	int64_t gap_ns = look->from_ns - walk->anchor.to_ns;
+	bool guessed = walk->graft_depth > 0;
+	if (!guessed && (look->kind == LOOK_SAMPLE || walk->anchor.kind == LOOK_SAMPLE) &&
+	    walk->anchor.reach_to_ns == look->reach_from_ns &&
+	    gap_ns <= MAX_SURE_PERIODS * inference->timeline->sample_period_ns)
+		walk->sure_ns += gap_ns;
+	for (; walk->anchored_depth < walk->seen_depth; walk->anchored_depth++)
+		inference->open[walk->anchored_depth].sure_before_ns = walk->sure_ns;
+	walk->sure_ns += guessed ? 0 : look->to_ns - look->from_ns;
+	walk->anchor = *look;
+}
+
+/* Short waits and sightings never have kernel frames, so those calls may be going on unseen. */
+static bool hide_kernel_calls(Inference *inference, const Step *step, const StackFacts *facts)
+{
+	Walk *walk = &inference->walk;
+	const Look *look = step->look;
+	uint32_t depth = step->kept_depth;
+	if (look->kind == LOOK_SAMPLE || look->kind == LOOK_SYSCALL || depth == walk->depth ||
+	    depth != walk->graft_depth + facts->depth ||
+	    stacks_facts(&inference->stacks, walk->stack)->user_stack != look->stack)
+		return false;
+	for (uint32_t index = depth; index < walk->seen_depth; index++)
+		note_last_seen(walk, &inference->open[index].call, look->from_ns);
+	walk->seen_depth = depth;
+	walk->anchored_depth = MIN(walk->anchored_depth, depth);
+	return true;
+}
+
+static void take_look(Inference *inference, const Look *look)
+{
+	Walk *walk = &inference->walk;
+	const StackFacts *facts = stacks_facts(&inference->stacks, look->stack);
+	Step step = { look, .parted_depth = UINT32_MAX, .boundary_ns = walk->last.to_ns };
+	step.kept_depth = depth_kept_by_stack(inference, look, facts);
+	apply_syscall(inference, &step, facts);
+	apply_passage(inference, &step, facts);
+	charge_missing_time(inference, step.kept_depth);
+	if (!facts->cut) {
+		walk->in_cut_run = false;
+		walk->graft_depth = 0;
+	}
+
+	ContextId context = facts->cut ? context_of(inference, look->stack) : facts->context;
+	if (!hide_kernel_calls(inference, &step, facts)) {
+		close_calls(inference, &step, 0);
+		open_calls(inference, &step, context);
+		walk->stack = look->stack;
+	}
+	count_sure_time(inference, look);
+	if (look->span && inference->visitor->time)
+		inference->visitor->time(context, look->stack, look->state_ns, inference->visitor->data);
+
+	bool certain = (look->kind == LOOK_WAIT || look->kind == LOOK_SYSCALL) && !walk->skipped_wait;
+	inference->evidence += certain ? EVIDENCE_CERTAIN : EVIDENCE_CHANCE;
+	walk->skipped_wait = false;
+	walk->last_whole_ns = facts->cut ? walk->last_whole_ns : look->to_ns;
+	walk->last = *look;
+}
+
+static void report_unseen_wrappers(Inference *inference, const Look *look)
+{
+	const StackFacts *facts = stacks_facts(&inference->stacks, look->stack);
+	ContextId context = context_of(inference, look->stack);
+	for (uint32_t depth = facts->depth; depth > facts->wrapper_depth; depth--) {
+		inference->visitor->unseen_call(context, look->reach_to_ns - look->from_ns, inference->visitor->data);
+		context = context_get(inference->timeline->contexts, context)->parent;
+	}
+}
+
+static void pass_unseen_time(Inference *inference, const Look *look)
+{
+	Walk *walk = &inference->walk;
+	const InferenceVisitor *visitor = inference->visitor;
+	if (look->span->state != SPAN_RUNNING) {
+		walk->skipped_wait = true;
+		walk->passage_stack = STACK_NONE;
+		if (visitor->unseen_call && stacks_wait_ends_syscall(&inference->stacks, look->span))
+			report_unseen_wrappers(inference, look);
+	}
+	if (!visitor->time)
+		return;
+	if (look->stack != STACK_MISSING)
+		visitor->time(context_of(inference, look->stack), look->stack, look->state_ns, visitor->data);
+	else
+		for (int state = 0; state < SPAN_STATE_COUNT; state++)
+			walk->missing_ns[state] += look->state_ns[state];
+}
+
+static void walk_thread(Inference *inference, const Thread *thread)
+{
+	Walk *walk = &inference->walk;
+	*walk = (Walk){
+		.thread = thread,
+		.looks = looks_of(thread),
+		.last = { .to_ns = thread->start_ns, .kind = LOOK_NONE },
+		.anchor = { .reach_to_ns = -1, .kind = LOOK_NONE },
+		.last_whole_ns = thread->start_ns,
+		.first_evidence = inference->evidence,
+	};
+	for (Look look; looks_next(&walk->looks, &look);) {
+		if (look.kind == LOOK_NONE)
+			pass_unseen_time(inference, &look);
+		else
+			take_look(inference, &look);
+	}
+	charge_missing_time(inference, 0);
+	close_calls(inference, &(Step){ 0 }, thread->exited ? 0 : CALL_UNFINISHED);
+}
+
+void inference_visit(const Timeline *timeline, const InferenceVisitor *visitor)
+{
+	Inference inference = { timeline, visitor, .left_at = g_array_new(FALSE, TRUE, sizeof(uint64_t)) };
+	stacks_init(&inference.stacks, timeline);
+	passages_init(&inference.passages, &inference.stacks);
+	for (ThreadId id = 1; id < timeline->thread_count; id++)
+		if (timeline->threads[id].selected)
+			walk_thread(&inference, &timeline->threads[id]);
+	passages_clear(&inference.passages);
+	stacks_clear(&inference.stacks);
+	g_array_unref(inference.left_at);
+	g_free(inference.open);
+}
+
+void inference_visit_calls(const Timeline *timeline, CallVisitor visit, void *data)
+{
+	inference_visit(timeline, &(InferenceVisitor){ .call = visit, .data = data });
+}

@@ -1,0 +1,186 @@
+/* The calls of one function, and how far inferred calls can be trusted. */
+#include "analysis/inference.h"
+
+#include "analysis/inference_looks.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <string.h>
+
+enum {
+	MIN_STACKS = 5,
+	/* Below this length, an error of one sample period at each end is too large a part of a call. */
+	MIN_PRECISE_PERIODS = 3,
+};
+
+typedef enum {
+	ROLE_OUTSIDE,
+	ROLE_OUTERMOST,
+	ROLE_INSIDE,
+} Role;
+
+typedef struct {
+	const ContextTree *tree;
+	const char *function;
+	GArray *roles; /* uint8_t Role, by context. */
+	GArray *calls;
+} Search;
+
+bool inference_check_stacks(const Timeline *timeline, GError **error)
+{
+	unsigned count = 0;
+	for (ThreadId id = 1; id < timeline->thread_count && count < MIN_STACKS; id++) {
+		if (!timeline->threads[id].selected)
+			continue;
+		Looks looks = looks_of(&timeline->threads[id]);
+		for (Look look; count < MIN_STACKS && looks_next(&looks, &look);) {
+			StackId root = trace_stack(timeline->trace, look.stack)->root;
+			count += look.kind != LOOK_NONE && look.stack >= STACK_FIRST_FREE && root != STACK_STARTING &&
+			         root != STACK_EXITING;
+		}
+	}
+	if (count >= MIN_STACKS)
+		return true;
+	if (!timeline->has_stacks)
+		return fail(error, "this trace has no stacks, and calls are inferred from stacks; "
+		                   "'whyslow record' takes them");
+	return fail(error,
+	            "too few stacks to infer calls from: %u in %s, and it takes at least %d. Record for longer, sample "
+	            "more often with 'record -F', or add 'record --syscalls'",
+	            count, format_time(timeline_duration_ns(timeline)).text, MIN_STACKS);
+}
+
+/* Calls or pauses of 1.6 sample periods are seen only once 40% of the time. None is missed until they fall to 1. */
+CallDoubt inference_doubt(uint64_t calls, uint64_t glimpsed, uint64_t barely_apart)
+{
+	if (5 * glimpsed > 2 * calls)
+		return DOUBT_SHORT;
+	return 5 * barely_apart > 2 * calls ? DOUBT_MERGED : DOUBT_NONE;
+}
+
+bool inference_name_matches(const char *name, const char *function)
+{
+	size_t length = strlen(function);
+	if (!length || strncmp(name, function, length) != 0)
+		return false;
+	/* What follows the brackets of "vector<int>::at" or "run()::lambda" is another function. */
+	int nesting = 0;
+	for (const char *rest = name + length; *rest; rest++) {
+		if (!nesting && *rest != '(' && *rest != '<' && *rest != '[')
+			return rest > name + length && *rest == ' ' && !strstr(rest, "::");
+		nesting += !!strchr("(<[", *rest) - !!strchr(")>]", *rest);
+	}
+	return true;
+}
+
+bool inference_check_function(const ContextTree *tree, const char *function, GError **error)
+{
+	g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
+	for (ContextId id = 1; id < context_count(tree); id++) {
+		const char *name = context_get(tree, id)->name;
+		if (inference_name_matches(name, function))
+			return true;
+		g_hash_table_add(names, (void *)name);
+	}
+	guint count = 0;
+	g_autofree const char **list = (const char **)g_hash_table_get_keys_as_array(names, &count);
+	g_autofree char *hint = text_suggest(function, list, count);
+	return fail(error, "no stack holds a function named '%s'.%s", function,
+	            *hint ? hint : " 'whyslow latency' lists those that took time.");
+}
+
+char *inference_record_command(const Timeline *timeline, const char *function)
+{
+	g_autofree char *word = text_shell_word(function);
+	const char *pid = trace_property(timeline->trace, PROPERTY_ATTACHED);
+	const char *command = trace_property(timeline->trace, PROPERTY_COMMAND);
+	return g_strdup_printf("whyslow record --execution %s %s %s", word, pid ? "-p" : "--",
+	                       pid       ? pid
+	                       : command ? command
+	                                 : "PROGRAM");
+}
+
+static void keep_if_outermost(const InferredCall *call, void *data)
+{
+	Search *search = data;
+	for (ContextId id = search->roles->len; id <= call->context; id++) {
+		const Context *context = context_get(search->tree, id);
+		uint8_t role = ROLE_INSIDE;
+		if (!id || g_array_index(search->roles, uint8_t, context->parent) == ROLE_OUTSIDE)
+			role = inference_name_matches(context->name, search->function) ? ROLE_OUTERMOST : ROLE_OUTSIDE;
+		g_array_append_val(search->roles, role);
+	}
+	if (g_array_index(search->roles, uint8_t, call->context) == ROLE_OUTERMOST)
+		g_array_append_val(search->calls, *call);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+	const InferredCall *a = left, *b = right;
+	return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns) : COMPARE(a->thread, b->thread);
+}
+
+static char *describe_doubt(const Timeline *timeline, const GArray *calls, const char *function)
+{
+	uint64_t glimpsed = 0, barely_apart = 0, vague = 0;
+	int64_t total_ns = 0, repeating_ns = 0;
+	g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
+	for (guint i = 0; i < calls->len; i++) {
+		const InferredCall *call = &g_array_index(calls, InferredCall, i);
+		int64_t duration_ns = call->end_ns - call->start_ns;
+		int64_t slack_ns = call->latest_ns - call->earliest_ns - (call->last_seen_ns - call->first_seen_ns);
+		glimpsed += !!(call->flags & CALL_GLIMPSED);
+		barely_apart += !!(call->flags & CALL_BARELY_APART);
+		vague += duration_ns <= MIN_PRECISE_PERIODS * timeline->sample_period_ns && 2 * slack_ns > duration_ns;
+		total_ns += duration_ns;
+		repeating_ns += call->flags & CALL_REPEATS ? duration_ns : 0;
+		g_hash_table_add(threads, GUINT_TO_POINTER(call->thread));
+	}
+
+	CallDoubt doubt = inference_doubt(calls->len, glimpsed, barely_apart);
+	if (doubt == DOUBT_SHORT || 2 * vague > calls->len)
+		return g_strdup_printf(
+			"the calls of %s are near the sample period of %s, so their lengths are rough and "
+			"some may be missed",
+			function, format_time(timeline->sample_period_ns).text);
+	if (doubt == DOUBT_MERGED)
+		return g_strdup_printf("the calls of %s run together, so several count as one", function);
+	if (2 * repeating_ns > total_ns)
+		return g_strdup_printf(
+			"the calls of %s may run together: each repeats its steps, so either it loops or "
+			"several count as one",
+			function);
+	if (calls->len <= 2 * g_hash_table_size(threads))
+		return g_strdup_printf("the calls of %s may run together: only %u could be told apart", function,
+		                       calls->len);
+	return NULL;
+}
+
+FunctionCalls *inference_function_calls(const Timeline *timeline, const char *function, GError **error)
+{
+	if (!inference_check_stacks(timeline, error))
+		return NULL;
+	g_autoptr(FunctionCalls) found = g_new0(FunctionCalls, 1);
+	found->calls = g_array_new(FALSE, FALSE, sizeof(InferredCall));
+	g_autoptr(GArray) roles = g_array_new(FALSE, FALSE, sizeof(uint8_t));
+	inference_visit_calls(timeline, keep_if_outermost,
+	                      &(Search){ timeline->contexts, function, roles, found->calls });
+	if (!found->calls->len) {
+		if (inference_check_function(timeline->contexts, function, error))
+			fail(error, "no call of '%s' was seen in these threads at this time", function);
+		return NULL;
+	}
+
+	g_array_sort(found->calls, compare_starts);
+	g_autofree char *doubt = describe_doubt(timeline, found->calls, function);
+	g_autofree char *command = inference_record_command(timeline, function);
+	found->warning = doubt ? g_strdup_printf("%s. To time each call exactly, run: %s", doubt, command) : NULL;
+	return g_steal_pointer(&found);
+}
+
+void function_calls_free(FunctionCalls *calls)
+{
+	g_array_unref(calls->calls);
+	g_free(calls->warning);
+	g_free(calls);
+}

@@ -1,0 +1,116 @@
+#include "analysis/inference_stacks.h"
+
+#include "timeline/ownership.h"
+#include "timeline/waits.h"
+
+#include <string.h>
+
+enum {
+	WAITS_UNKNOWN,
+	WAITS_ONCE,
+	WAITS_REPEATEDLY,
+};
+
+void stacks_init(Stacks *stacks, const Timeline *timeline)
+{
+	*stacks = (Stacks){ timeline, g_new0(StackFacts, timeline->trace->stacks->len), g_malloc0(UINT16_MAX + 1) };
+}
+
+void stacks_clear(Stacks *stacks)
+{
+	g_free(stacks->facts);
+	g_free(stacks->syscall_waits);
+}
+
+static const char *function_of(const Trace *trace, StackId stack)
+{
+	return frame_locations(trace, stack_leaf(trace, stack))->function;
+}
+
+static bool is_system_frame(const Trace *trace, StackId stack)
+{
+	const Frame *frame = stack_leaf(trace, stack);
+	const Module *module = trace_module(trace, frame->module);
+	return stack && module->kind != MODULE_LABEL && !is_own_code(module, frame_locations(trace, frame));
+}
+
+/* The part of a user stack outside the system functions that make exactly one syscall. */
+static StackId caller_of_wrapper(const Trace *trace, StackId stack)
+{
+	/* glibc's __lll_lock_wait tries again by itself. */
+	if (!is_system_frame(trace, stack) || strstr(function_of(trace, stack), "_lock_wait"))
+		return stack;
+	for (;;) {
+		bool is_helper = strstr(function_of(trace, stack), "syscall_cancel");
+		stack = trace_stack(trace, stack)->outer;
+		if (!is_system_frame(trace, stack) ||
+		    !(is_helper || g_str_has_suffix(function_of(trace, stack), "sleep")))
+			return stack;
+	}
+}
+
+static uint32_t depth_of(const Timeline *timeline, StackId stack)
+{
+	return context_get(timeline->contexts, timeline_context(timeline, stack))->depth;
+}
+
+void stacks_learn(Stacks *stacks, StackId stack)
+{
+	const Timeline *timeline = stacks->timeline;
+	const Trace *trace = timeline->trace;
+	StackId user = stack;
+	while (user && trace_module(trace, stack_leaf(trace, user)->module)->kind == MODULE_KERNEL)
+		user = trace_stack(trace, user)->outer;
+	stacks->facts[stack] = (StackFacts){
+		.context = timeline_context(timeline, stack),
+		.depth = depth_of(timeline, stack),
+		.user_stack = user,
+		.user_depth = depth_of(timeline, user),
+		.wrapper_depth = depth_of(timeline, caller_of_wrapper(trace, user)),
+		.cut = !stack_is_whole(trace, stack),
+	};
+}
+
+/* Two addresses can lie in one call of a function, and of those inlined into it at the same lines. */
+static uint32_t shared_locations(const Trace *trace, const Frame *before, const Frame *after)
+{
+	if (before->module != after->module)
+		return 0;
+	const Location *a = frame_locations(trace, before), *b = frame_locations(trace, after);
+	uint32_t shared = 0, limit = MIN(before->location_count, after->location_count);
+	while (shared < limit && a[shared].function == b[shared].function &&
+	       (!shared || a[shared - 1].line == b[shared - 1].line))
+		shared++;
+	return shared;
+}
+
+uint32_t stacks_shared_depth(Stacks *stacks, StackId before, StackId after)
+{
+	const Trace *trace = stacks->timeline->trace;
+	uint32_t depth = stacks_facts(stacks, before)->depth;
+	const Frame *left = NULL, *entered = NULL;
+	while (before != after) {
+		if (before > after) {
+			left = stack_leaf(trace, before);
+			depth -= left->location_count;
+			before = trace_stack(trace, before)->outer;
+		} else {
+			entered = stack_leaf(trace, after);
+			after = trace_stack(trace, after)->outer;
+		}
+	}
+	/* Below a frame whose address changed, every call is new, whatever its name. */
+	return depth + (left && entered ? shared_locations(trace, left, entered) : 0);
+}
+
+bool stacks_wait_ends_syscall(Stacks *stacks, const Span *wait)
+{
+	uint8_t *waits = &stacks->syscall_waits[wait->syscall];
+	if (*waits == WAITS_UNKNOWN) {
+		WaitMechanism mechanism = wait_mechanism(stacks->timeline->trace, STACK_NONE, wait->syscall);
+		bool repeats = mechanism == WAIT_OUTPUT || mechanism == WAIT_SYNC || mechanism == WAIT_OTHER;
+		*waits = repeats ? WAITS_REPEATEDLY : WAITS_ONCE;
+	}
+	return *waits == WAITS_ONCE && wait->state != SPAN_RUNNING &&
+	       !(wait->flags & (SPAN_UNINTERRUPTIBLE | SPAN_STOPPED | SPAN_PREEMPTED));
+}
