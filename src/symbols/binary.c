@@ -72,7 +72,7 @@ static bool read_headers(Binary *binary, GError **error)
 		return fail(error, "%s has damaged program headers", binary->path);
 
 	size_t size = header->e_phnum * sizeof(Elf64_Phdr);
-	binary->segments = g_malloc(size + 1);
+	binary->segments = g_malloc0(size + 1);
 	if (read_at(binary, header->e_phoff, binary->segments, size) != size)
 		return fail(error, "%s ends inside its program headers", binary->path);
 	for (int i = 0; i < header->e_phnum && !binary->build_id; i++)
@@ -238,10 +238,15 @@ Elf *binary_new_elf(const Binary *binary)
 {
 	elf_version(EV_CURRENT);
 	if (!binary->bytes)
-		return elf_begin(binary->fd, ELF_C_READ, NULL);
+		return elf_file_begin(binary->fd);
 	size_t size;
 	const void *bytes = g_bytes_get_data(binary->bytes, &size);
 	return elf_memory((char *)bytes, size);
+}
+
+uint64_t binary_size(const Binary *binary)
+{
+	return binary->bytes ? g_bytes_get_size(binary->bytes) : (uint64_t)binary->opened.st_size;
 }
 
 uint32_t binary_crc32(const Binary *binary)

@@ -144,12 +144,8 @@ Binary *debug_file_find(const DebugRoot *root, const Binary *binary)
 Binary *debug_file_find_shared(const DebugRoot *root, const Binary *debug_file)
 {
 	g_autoptr(Elf) elf = binary_new_elf(debug_file);
-	Elf_Data *data = elf_file_data(elf_file_section(elf, ".gnu_debugaltlink"));
-	if (!data)
-		return NULL;
-	const char *name = data->d_buf;
-	Cursor rest = cursor_over(data->d_buf, data->d_size);
-	cursor_take(&rest, strnlen(name, data->d_size) + 1);
+	Cursor rest = elf_file_bytes(elf, ".gnu_debugaltlink");
+	const char *name = cursor_string(&rest);
 	if (!cursor_left(&rest))
 		return NULL;
 	g_autofree char *id = build_id_text(rest.at, cursor_left(&rest));

@@ -43,6 +43,12 @@ static Dwarf_Die follow(Dwarf_Die die, unsigned reference)
 	return die;
 }
 
+static const char *inherited_string(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	return attribute_string(dwarf_attr_integrate(die, name, &attribute));
+}
+
 static GPtrArray *children_of(DieNames *names, Dwarf_Die *parent)
 {
 	GPtrArray *children = g_hash_table_lookup(names->children, parent->addr);
@@ -77,7 +83,7 @@ static const DieName *find_nested(DieNames *names, Dwarf_Die *function, int nest
 static void append_scope(DieNames *names, GString *name, Dwarf_Die *scope, const DieName *function, bool is_call,
                          int nesting)
 {
-	const char *own = dwarf_diename(scope);
+	const char *own = inherited_string(scope, DW_AT_name);
 	switch (dwarf_tag(scope)) {
 	case DW_TAG_subprogram:
 		g_string_assign(name, find_nested(names, scope, nesting + 1)->name ?: "");
@@ -106,7 +112,7 @@ static void append_scope(DieNames *names, GString *name, Dwarf_Die *scope, const
 
 static char *qualified_name(DieNames *names, Dwarf_Die *origin, const DieName *function, int nesting)
 {
-	const char *own = dwarf_diename(origin);
+	const char *own = inherited_string(origin, DW_AT_name);
 	if (!own)
 		return NULL;
 	GString *name = g_string_new("");
@@ -134,8 +140,7 @@ static const DieName *find_nested(DieNames *names, Dwarf_Die *function, int nest
 	if (dwarf_formudata(dwarf_attr_integrate(&origin, DW_AT_decl_line, &attribute), &line) == 0)
 		found->line = line;
 	found->linkage_name =
-		dwarf_formstring(dwarf_attr_integrate(&origin, DW_AT_linkage_name, &attribute)
-	                                 ?: dwarf_attr_integrate(&origin, DW_AT_MIPS_linkage_name, &attribute));
+		inherited_string(&origin, DW_AT_linkage_name) ?: inherited_string(&origin, DW_AT_MIPS_linkage_name);
 	g_autofree char *name = found->linkage_name && name_is_mangled(found->linkage_name)
 	                                ? name_from_symbol(found->linkage_name)
 	                                : qualified_name(names, &origin, found, nesting);

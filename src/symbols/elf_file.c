@@ -1,5 +1,32 @@
 #include "symbols/elf_file.h"
 
+#include <dwarf.h>
+
+enum {
+	MAX_SECTIONS = 4096
+};
+
+/* Marks the section, in our copy of the headers, as having no contents. Both libraries then pass over it. */
+static void hide(Elf_Scn *section, GElf_Shdr header)
+{
+	header.sh_type = SHT_NOBITS;
+	gelf_update_shdr(section, &header);
+}
+
+Elf *elf_file_begin(int fd)
+{
+	g_autoptr(Elf) elf = elf_begin(fd, ELF_C_READ, NULL);
+	size_t count;
+	if (elf_getshdrnum(elf, &count) != 0 || count > MAX_SECTIONS)
+		return NULL;
+	GElf_Shdr header;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);)
+		if (header.sh_size > ELF_MAX_READ_SIZE ||
+		    ((header.sh_flags & SHF_COMPRESSED) && header.sh_type != SHT_PROGBITS))
+			hide(section, header);
+	return g_steal_pointer(&elf);
+}
+
 const char *elf_file_section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
 {
 	size_t names;
@@ -20,24 +47,23 @@ Elf_Scn *elf_file_section(Elf *elf, const char *name)
 
 Elf_Data *elf_file_data(Elf_Scn *section)
 {
-	GElf_Shdr header;
-	if (!gelf_getshdr(section, &header) || header.sh_size > ELF_MAX_READ_SIZE)
-		return NULL;
 	Elf_Data *data = elf_getdata(section, NULL);
 	return data && data->d_buf ? data : NULL;
 }
 
 Cursor elf_file_bytes(Elf *elf, const char *name)
 {
-	g_autofree char *old_packed_name = g_strconcat(".z", name + 1, NULL);
-	const Elf_Data *data = elf_file_data(elf_file_section(elf, name) ?: elf_file_section(elf, old_packed_name));
+	Elf_Scn *section = elf_file_section(elf, name);
+	if (!section) {
+		g_autofree char *old_packed_name = g_strconcat(".z", name + 1, NULL);
+		section = elf_file_section(elf, old_packed_name);
+	}
+	const Elf_Data *data = elf_file_data(section);
 	return data ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
 }
 
 static uint64_t unpacked_size(Elf_Scn *section, const GElf_Shdr *header, const char *name)
 {
-	if (header->sh_size > ELF_MAX_READ_SIZE)
-		return header->sh_size;
 	GElf_Chdr packing;
 	if ((header->sh_flags & SHF_COMPRESSED) && gelf_getchdr(section, &packing))
 		return packing.ch_size;
@@ -59,50 +85,53 @@ static bool is_wanted(const char *name, const char *const *wanted)
 	return g_strv_contains(wanted, stem);
 }
 
-/* libdw 0.188 hands out the last string of a table even if it has no end. */
-static void terminate_strings(Elf *elf)
-{
-	GElf_Shdr header;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		const char *name = elf_file_section_name(elf, section, &header);
-		Elf_Data *data = is_wanted(name, (const char *const[]){ "str", "line_str", NULL })
-		                         ? elf_file_data(section)
-		                         : NULL;
-		if (data && data->d_size)
-			((char *)data->d_buf)[data->d_size - 1] = '\0';
-	}
-}
-
-/*
- * libdw reads and inflates every DWARF section it knows, and itself opens the file named in .gnu_debugaltlink. It
- * passes over sections without contents, so the unwanted ones are marked as such in our copy of the headers.
- */
+/* Left to itself, libdw inflates every DWARF section it knows, and opens the file named in .gnu_debugaltlink. */
 Dwarf *elf_file_read_dwarf(Elf *elf, const char *const *wanted)
 {
 	uint64_t budget = ELF_MAX_READ_SIZE;
 	GElf_Shdr header;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		const char *name = elf_file_section_name(elf, section, &header);
-		if (is_wanted(name, wanted)) {
+		if (is_wanted(name, wanted) && header.sh_type == SHT_PROGBITS) {
 			uint64_t size = unpacked_size(section, &header, name);
 			if (size > budget)
 				return NULL;
 			budget -= size;
 		} else if (strstr(name, "debug")) {
-			header.sh_type = SHT_NOBITS;
-			gelf_update_shdr(section, &header);
+			hide(section, header);
 		}
 	}
-	Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-	if (dwarf)
-		terminate_strings(elf);
-	return dwarf;
+	return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+}
+
+static const char *string_within(Dwarf *dwarf, const char *text)
+{
+	static const char *const HOMES[] = { ".debug_str", ".debug_info", ".debug_line_str", ".debug_str.dwo",
+		                             ".debug_info.dwo" };
+	for (size_t i = 0; dwarf && i < G_N_ELEMENTS(HOMES); i++) {
+		Cursor section = elf_file_bytes(dwarf_getelf(dwarf), HOMES[i]);
+		Cursor rest = cursor_from(section, (uintptr_t)text - (uintptr_t)section.at);
+		if (cursor_left(&rest))
+			return cursor_string(&rest);
+	}
+	return NULL;
+}
+
+/* libdw 0.188 hands out strings that run past the end of their section, or that begin there. */
+const char *attribute_string(Dwarf_Attribute *attribute)
+{
+	const char *text = dwarf_formstring(attribute);
+	if (!text)
+		return NULL;
+	Dwarf *dwarf = dwarf_cu_getdwarf(attribute->cu);
+	bool is_shared = attribute->form == DW_FORM_GNU_strp_alt || attribute->form == DW_FORM_strp_sup;
+	return string_within(is_shared ? dwarf_getalt(dwarf) : dwarf, text);
 }
 
 const char *die_string(Dwarf_Die *die, unsigned name)
 {
 	Dwarf_Attribute attribute;
-	return dwarf_formstring(dwarf_attr(die, name, &attribute));
+	return attribute_string(dwarf_attr(die, name, &attribute));
 }
 
 uint64_t die_number(Dwarf_Die *die, unsigned name)

@@ -18,8 +18,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 /* A binary held in memory. `name` stands in for its path. */
 Binary *binary_open_bytes(GBytes *bytes, const char *name, GError **error);
 
+/* NULL for a file with absurdly many sections. Those that are too large to read appear empty. */
+Elf *elf_file_begin(int fd);
+
 /* A new handle, or NULL. It can read sections only while the binary lives. */
 Elf *binary_new_elf(const Binary *binary);
+
+uint64_t binary_size(const Binary *binary);
 
 /* The checksum that a debug link holds. */
 uint32_t binary_crc32(const Binary *binary);
@@ -43,8 +48,19 @@ static inline Cursor cursor_from(Cursor cursor, uint64_t offset)
 	return cursor;
 }
 
+/* A string that ends in a zero byte, or NULL. */
+static inline const char *cursor_string(Cursor *cursor)
+{
+	const char *text = (const char *)cursor->at;
+	cursor_take(cursor, (cursor_left(cursor) ? strnlen(text, cursor_left(cursor)) : 0) + 1);
+	return cursor->failed ? NULL : text;
+}
+
 /* Reads the DWARF sections whose names, less ".debug_" and ".dwo", are in the NULL-terminated `wanted`. */
 Dwarf *elf_file_read_dwarf(Elf *elf, const char *const *wanted);
+
+/* NULL if `attribute` is NULL, or no whole string. */
+const char *attribute_string(Dwarf_Attribute *attribute);
 
 /* An attribute of the entry itself. NULL or 0 if it has none. */
 const char *die_string(Dwarf_Die *die, unsigned name);

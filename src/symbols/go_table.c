@@ -80,7 +80,7 @@ static uint32_t word_at(Cursor words, uint64_t index)
 static const char *string_at(Cursor strings, uint32_t offset)
 {
 	Cursor text = cursor_from(strings, offset);
-	return cursor_left(&text) && *text.at && memchr(text.at, 0, cursor_left(&text)) ? (const char *)text.at : NULL;
+	return cursor_string(&text);
 }
 
 /* A value table is a list of pairs: a change to the value, and for how many bytes of code it then holds. */

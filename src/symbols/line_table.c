@@ -45,13 +45,6 @@ typedef struct {
 	Cursor operand_counts;
 } Header;
 
-static const char *read_string(Cursor *cursor)
-{
-	const char *text = (const char *)cursor->at;
-	cursor_take(cursor, (text ? strnlen(text, cursor_left(cursor)) : 0) + 1);
-	return cursor->failed ? NULL : text;
-}
-
 static uint64_t read_offset(Cursor *cursor, const Header *header)
 {
 	return header->is_64_bit ? cursor_u64(cursor) : cursor_u32(cursor);
@@ -71,11 +64,11 @@ static const char *read_field(Cursor *cursor, const Header *header, uint64_t for
 	Cursor strings = form == DW_FORM_strp ? header->sections->strings : header->sections->line_strings;
 	switch (form) {
 	case DW_FORM_string:
-		return read_string(cursor);
+		return cursor_string(cursor);
 	case DW_FORM_strp:
 	case DW_FORM_line_strp:
 		cursor_take(&strings, read_offset(cursor, header));
-		return read_string(&strings);
+		return cursor_string(&strings);
 	case DW_FORM_udata:
 		*number = cursor_varint(cursor);
 		break;
@@ -125,7 +118,7 @@ static void read_entries(Cursor *cursor, const Header *header, GArray *entries)
 static void read_old_entries(Cursor *cursor, GArray *entries, bool are_files)
 {
 	g_array_set_size(entries, 1);
-	for (File file = { 0 }; entries->len < MAX_FILES && (file.name = read_string(cursor)) && *file.name;) {
+	for (File file = { 0 }; entries->len < MAX_FILES && (file.name = cursor_string(cursor)) && *file.name;) {
 		if (are_files) {
 			file.folder = cursor_varint(cursor);
 			cursor_varint(cursor); /* Time. */

@@ -65,13 +65,13 @@ static void collect(const char *piece, size_t size, void *data)
 		longjmp(name->full, 1);
 }
 
-static bool demangle(int (*demangler)(const char *, int, demangle_callbackref, void *), const char *symbol,
+static bool demangle(int (*demangler)(const char *, int, demangle_callbackref, void *), const char *symbol, int options,
                      Demangled *name)
 {
 	name->length = 0;
 	if (setjmp(name->full))
 		return true;
-	return demangler(symbol, DMGL_NO_OPTS, collect, name) && name->length;
+	return demangler(symbol, options, collect, name) && name->length;
 }
 
 /* Just past the parenthesis that closes the one at `open`, or NULL. */
@@ -123,9 +123,10 @@ char *name_from_symbol(const char *symbol)
 	if (!name_is_mangled(stem))
 		return g_steal_pointer(&stem);
 	/* Rust goes first, because its legacy names are also valid in C++. */
-	if (demangle(rust_demangle_callback, stem, &name))
+	if (demangle(rust_demangle_callback, stem, DMGL_NO_OPTS, &name))
 		return g_strdup(name.text);
-	if (demangle(cplus_demangle_v3_callback, stem, &name))
+	/* The library's own limit refuses symbols of over 1,024 bytes, which templates often reach. */
+	if (demangle(cplus_demangle_v3_callback, stem, DMGL_NO_RECURSE_LIMIT, &name))
 		return tidy_cplusplus(name.text);
 	return g_steal_pointer(&stem);
 }

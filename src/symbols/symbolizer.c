@@ -9,6 +9,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum {
+	MAX_ALIASES = 64
+};
+
 struct Symbolizer {
 	Binary *binary;
 	DebugRoot *root;
@@ -120,6 +124,19 @@ SourceInfo symbolizer_describe(Symbolizer *symbolizer, uint64_t elf_address)
 	return info;
 }
 
+/* An exported function is in both .symtab and .dynsym. */
+static bool is_listed(const GArray *functions, const Symbol *symbol)
+{
+	for (size_t back = 1; back <= MIN(functions->len, MAX_ALIASES); back++) {
+		const FunctionSymbol *earlier = &g_array_index(functions, FunctionSymbol, functions->len - back);
+		if (earlier->elf_address != symbol->range.start)
+			break;
+		if (g_str_equal(earlier->symbol_name, symbol->symbol_name))
+			return true;
+	}
+	return false;
+}
+
 const FunctionSymbol *symbolizer_functions(Symbolizer *symbolizer, size_t *count)
 {
 	if (!symbolizer->functions) {
@@ -127,7 +144,7 @@ const FunctionSymbol *symbolizer_functions(Symbolizer *symbolizer, size_t *count
 		GArray *symbols = symbol_table_all(symbols_of(symbolizer));
 		for (size_t i = 0; i < symbols->len; i++) {
 			Symbol *symbol = &g_array_index(symbols, Symbol, i);
-			if (symbol->is_stub || symbol->is_label)
+			if (symbol->is_stub || symbol->is_label || is_listed(symbolizer->functions, symbol))
 				continue;
 			FunctionSymbol function = {
 				.elf_address = symbol->range.start,

@@ -61,7 +61,9 @@ static void read_eh_frame(Cfi *cfi)
 {
 	cfi->has_read_eh_frame = true;
 	cfi->elf = binary_new_elf(cfi->binary);
-	cfi->eh_frame = dwarf_getcfi_elf(cfi->elf);
+	/* Without that section, libdw goes by the program headers, and reads on to the end of the file. */
+	if (elf_file_section(cfi->elf, ".eh_frame") || binary_size(cfi->binary) <= ELF_MAX_READ_SIZE)
+		cfi->eh_frame = dwarf_getcfi_elf(cfi->elf);
 	if (cfi->eh_frame && !binary_is_intact(cfi->binary))
 		dwarf_cfi_end(g_steal_pointer(&cfi->eh_frame));
 }

@@ -80,6 +80,7 @@ static inline bool recover(const UnwindInput *input, const Rule *rule, SavedRegi
 		return stack_read(input, cfa + saved.operand, value);
 	if (saved.how == SAVED_IN_REGISTER)
 		return frame_get(frame, saved.operand, value);
+	g_assert(rule->expressions);
 	Expression expression = rule->expressions[saved.operand];
 	return expression_evaluate(expression, input, frame, cfa, value) &&
 	       (expression_gives_value(expression) || stack_read(input, *value, value));

@@ -20,6 +20,13 @@ static GBytes *original;
 static GArray *parts; /* Ranges of the file: its headers and each section. */
 static Range text;
 
+/* libelf 0.188 leaks a section that it reads twice, as it does when the section's header is damaged. */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:libelf.so\nleak:libdw.so\n";
+}
+
 static void read_original(const char *path)
 {
 	g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);

@@ -1,11 +1,10 @@
 /* Unwinds this very process, through the system's libc. */
+#include "live/programs/program.h"
 #include "support/process_code.h"
 
 #include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
-
-#define FRAME __attribute__((noipa, optimize("no-optimize-sibling-calls")))
 
 static char *found; /* The last whole stack, or NULL. */
 
@@ -40,7 +39,7 @@ static FRAME void handler(G_GNUC_UNUSED int number)
 
 static FRAME void test_signal_handler(void)
 {
-	signal(SIGUSR1, handler);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler }, NULL);
 	raise(SIGUSR1);
 	expect("capture handler * raise test_signal_handler * main * _start");
 }

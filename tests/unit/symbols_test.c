@@ -55,6 +55,15 @@ static void test_exploding_name_is_cut(void)
 	g_assert_cmpuint(strlen(name), ==, 4096);
 }
 
+static void test_long_symbol_is_demangled(void)
+{
+	g_autofree char *parameters = g_strnfill(3000, 'i'), *pointers = g_strnfill(4000, 'P');
+	g_autofree char *symbol = g_strconcat("_ZN2db4scanE", parameters, NULL), *name = name_from_symbol(symbol);
+	g_assert_cmpstr(name, ==, "db::scan");
+	g_autofree char *deep = g_strconcat("_Z1fI", pointers, "iEvv", NULL), *kept = name_from_symbol(deep);
+	g_assert_cmpstr(kept, ==, deep);
+}
+
 static void test_libc_has_its_public_names(void)
 {
 	static const char *const NAMES[] = { "read",
@@ -167,6 +176,7 @@ int main(int argc, char **argv)
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/symbols/names", test_names);
 	g_test_add_func("/symbols/exploding-name-is-cut", test_exploding_name_is_cut);
+	g_test_add_func("/symbols/long-symbol-is-demangled", test_long_symbol_is_demangled);
 	g_test_add_func("/symbols/libc-has-its-public-names", test_libc_has_its_public_names);
 	g_test_add_func("/symbols/own-functions", test_own_functions);
 	g_test_add_func("/symbols/vdso", test_vdso);

@@ -43,7 +43,7 @@ static FRAME void descend(long depth)
 
 static FRAME void hold_array(long size)
 {
-	char array[size];
+	char array[size + 1];
 	__asm__ volatile("" : : "r"(array) : "memory");
 	work();
 }
