@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 enum {
@@ -120,11 +121,15 @@ StackCopy process_code_copy_stack(const ProcessCode *code, uint64_t stack_pointe
 	return (StackCopy){ .address = address, .bytes = buffer, .size = MAX(count, 0) };
 }
 
-Registers process_code_registers(const ucontext_t *context)
+UnwindInput process_code_own_stack(ProcessCode *code)
 {
-	Registers registers;
+	static uint8_t bytes[1 << 17];
+	ucontext_t context = { 0 };
+	getcontext(&context);
+	UnwindInput input = { .find_region = process_code_find, .data = code };
 	for (CpuRegister which = 0; which < CPU_REGISTER_COUNT; which++)
-		memcpy(&registers.values[which], (const char *)context + idiom_signal_frame_offset(which),
+		memcpy(&input.registers.values[which], (char *)&context + idiom_signal_frame_offset(which),
 		       sizeof(uint64_t));
-	return registers;
+	input.stacks[0] = process_code_copy_stack(code, input.registers.values[CPU_RSP], bytes, sizeof bytes);
+	return input;
 }

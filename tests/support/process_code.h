@@ -5,7 +5,6 @@
 #include "unwind/unwinder.h"
 
 #include <sys/types.h>
-#include <ucontext.h>
 
 typedef struct ProcessCode ProcessCode;
 
@@ -27,4 +26,5 @@ char *process_code_names(const UnwoundStack *stack);
 /* Copies the stack from the red zone up, as far as it is readable and `buffer` holds. */
 StackCopy process_code_copy_stack(const ProcessCode *code, uint64_t stack_pointer, uint8_t *buffer, size_t size);
 
-Registers process_code_registers(const ucontext_t *context);
+/* The calling thread's registers and stack, as they are inside this call. Valid until the next call. */
+UnwindInput process_code_own_stack(ProcessCode *code);

@@ -4,7 +4,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 enum {
@@ -14,16 +13,10 @@ enum {
 
 static void measure(void)
 {
-	static uint8_t bytes[1 << 16];
 	static UnwoundStack stack;
 	g_autoptr(ProcessCode) code = process_code_new(getpid());
 	g_autoptr(Unwinder) unwinder = unwinder_new();
-	ucontext_t context = { 0 };
-	getcontext(&context);
-	UnwindInput input = { .registers = process_code_registers(&context),
-		              .find_region = process_code_find,
-		              .data = code };
-	input.stacks[0] = process_code_copy_stack(code, input.registers.values[CPU_RSP], bytes, sizeof bytes);
+	UnwindInput input = process_code_own_stack(code);
 	unwinder_walk(unwinder, &input, &stack);
 	g_assert_true(stack.whole);
 

@@ -4,22 +4,17 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 static char *found; /* The last whole stack, or NULL. */
 
 static FRAME void capture(void)
 {
-	static uint8_t bytes[1 << 17];
 	static UnwoundStack stack;
 	g_autoptr(ProcessCode) code = process_code_new(getpid());
 	g_autoptr(Unwinder) unwinder = unwinder_new();
-	ucontext_t context = { 0 };
-	getcontext(&context);
-	UnwindInput input = { .registers = process_code_registers(&context),
-		              .find_region = process_code_find,
-		              .data = code };
-	input.stacks[0] = process_code_copy_stack(code, input.registers.values[CPU_RSP], bytes, sizeof bytes);
+	UnwindInput input = process_code_own_stack(code);
 	unwinder_walk(unwinder, &input, &stack);
 	g_free(found);
 	found = stack.whole ? process_code_names(&stack) : NULL;
@@ -41,7 +36,7 @@ static FRAME void test_signal_handler(void)
 {
 	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler }, NULL);
 	raise(SIGUSR1);
-	expect("capture handler * raise test_signal_handler * main * _start");
+	expect("* capture handler * raise test_signal_handler * main * _start");
 }
 
 static FRAME void *thread_body(void *argument)
@@ -55,7 +50,7 @@ static void test_thread(void)
 	pthread_t thread;
 	g_assert_cmpint(pthread_create(&thread, NULL, thread_body, NULL), ==, 0);
 	pthread_join(thread, NULL);
-	expect("capture thread_body *");
+	expect("* capture thread_body *");
 }
 
 static FRAME void coroutine(void)
@@ -72,7 +67,7 @@ static void test_makecontext(void)
 	there.uc_link = &here;
 	makecontext(&there, coroutine, 0);
 	swapcontext(&here, &there);
-	expect("capture coroutine *");
+	expect("* capture coroutine *");
 }
 
 int main(int argc, char **argv)
