@@ -55,8 +55,6 @@ static InstructionTraits traits_by_name(const ZydisDecodedInstruction *instructi
 	case ZYDIS_MNEMONIC_ADD:
 	case ZYDIS_MNEMONIC_SUB:
 	case ZYDIS_MNEMONIC_AND:
-	case ZYDIS_MNEMONIC_OR:
-	case ZYDIS_MNEMONIC_XOR:
 	case ZYDIS_MNEMONIC_INC:
 	case ZYDIS_MNEMONIC_DEC:
 		return TRAIT_FUSES;
@@ -112,7 +110,8 @@ static Instruction describe(const Decoded *decoded, uint64_t address)
 			note_memory_operand(&out, &decoded->operands[i]);
 	if (instruction->raw.imm[0].is_relative)
 		out.target = address + out.size + instruction->raw.imm[0].value.s;
-	if (instruction->attributes & ZYDIS_ATTRIB_HAS_LOCK)
+	bool locks_unasked = instruction->mnemonic == ZYDIS_MNEMONIC_XCHG && out.traits & TRAIT_STORES;
+	if (instruction->attributes & ZYDIS_ATTRIB_HAS_LOCK || locks_unasked)
 		out.traits |= TRAIT_SLOW;
 	if (instruction->attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE))
 		out.traits |= TRAIT_REPEATS | TRAIT_SLOW;
