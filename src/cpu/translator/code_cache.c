@@ -68,6 +68,11 @@ void code_cache_flush(CodeCache *cache)
 	reset(cache);
 }
 
+double code_cache_load(const CodeCache *cache)
+{
+	return (double)(cache->end - CACHE_CODE) / (cache->code_limit - CACHE_CODE);
+}
+
 bool code_cache_has(const CodeCache *cache, uint64_t address)
 {
 	return id_table_find(&cache->places, PLACE_LABEL, address) != 0;
@@ -233,8 +238,12 @@ static void drain_segment(CodeCache *cache, uint32_t index, GArray *counts)
 	cache_set32(cache, cache_counter_offset(index), 0);
 
 	uint64_t end = segment->start + segment->size, last = last_address(segment);
-	if (segment->size)
-		add_count(counts, TRANSFER_BLOCK, segment->start, end, runs);
+	if (segment->size && runs) {
+		bool runs_on = segment->flow == FLOW_PLAIN || segment->flow == FLOW_CALL ||
+		               segment->flow == FLOW_INDIRECT_CALL;
+		TransferCount block = { segment->start, end, runs, TRANSFER_BLOCK, runs_on };
+		g_array_append_val(counts, block);
+	}
 	if (flow_is_conditional(segment->flow)) {
 		uint32_t not_taken = MIN(runs, segment_entries(cache, index + 1));
 		add_count(counts, TRANSFER_TAKEN, last, segment->target, runs - not_taken);

@@ -47,6 +47,7 @@ typedef struct {
 	uint64_t to;
 	uint32_t count;
 	TransferKind kind;
+	bool runs_on; /* A block after which control reaches `to` without a branch, or by the return from a call. */
 } TransferCount;
 
 /* `memory` is our zeroed view of what the target maps at `base`. `code_limit` is in bytes; 0 means all. */
@@ -59,6 +60,9 @@ void code_cache_flush(CodeCache *cache);
 
 /* Whether the cache must be flushed before it takes more code. */
 bool code_cache_is_full(const CodeCache *cache);
+
+/* How much of the room for code is taken, from 0 to 1. */
+double code_cache_load(const CodeCache *cache);
 
 bool code_cache_has(const CodeCache *cache, uint64_t address);
 

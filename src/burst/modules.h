@@ -1,0 +1,42 @@
+/* The ELF files whose code runs in bursts, shared by all the processes that map them. */
+#pragma once
+
+#include "symbols/symbolizer.h"
+
+#include <sys/types.h>
+
+typedef struct {
+	uint32_t id; /* From 1, in the order of opening. */
+	Binary *binary;
+	Symbolizer *symbolizer;
+	uint64_t device;
+	uint64_t inode;
+	bool is_program;
+	bool has_read_bounds;  /* Whether the first, slow look-up of a function is behind us. */
+	GArray *hot_addresses; /* ELF addresses (uint64_t) that an earlier trace of this build saw, hottest first. */
+} CodeModule;
+
+typedef struct CodeModules CodeModules;
+
+CodeModules *code_modules_new(void);
+void code_modules_free(CodeModules *modules);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CodeModules, code_modules_free)
+
+/* Adds to the `hot_addresses` of any module with this build id that is opened later. */
+void code_modules_expect(CodeModules *modules, const char *build_id, uint64_t elf_address);
+
+CodeModule *code_modules_get(const CodeModules *modules, uint32_t id);
+
+/* A line of /proc/PID/maps. */
+typedef struct {
+	uint64_t start;
+	uint64_t end;
+	uint64_t file_offset;
+	uint64_t device;
+	uint64_t inode; /* 0 for the vDSO. */
+	char permissions[5];
+	const char *path;
+} MapsLine;
+
+/* The file behind a thread's mapping, or NULL if that is no ELF file. It lives as long as `modules`. */
+CodeModule *code_modules_open(CodeModules *modules, pid_t tid, const MapsLine *mapping);
