@@ -298,6 +298,8 @@ CacheExit space_leave(Space *space, Tracee *tracee)
 			return (CacheExit){ 0 };
 	}
 	CacheExit left = code_cache_leave(space->cache, &tracee->registers);
+	if (left.is_counter_full)
+		collect_edges(space);
 	if (!was_inside)
 		return left;
 	thread_forget_syscall(&tracee->registers);

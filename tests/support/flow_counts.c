@@ -45,15 +45,12 @@ void flow_counts_add_step(FlowCounts *counts, const uint8_t *bytes, uint64_t fro
 		add_edge(counts, direct ? TRANSFER_CALL : TRANSFER_INDIRECT_CALL, from, to, 1);
 }
 
-void flow_counts_add_transfers(FlowCounts *counts, const GArray *transfers)
+void flow_counts_add(FlowCounts *counts, const TransferCount *transfer)
 {
-	for (guint i = 0; i < transfers->len; i++) {
-		const TransferCount *transfer = &g_array_index(transfers, TransferCount, i);
-		if (transfer->kind == TRANSFER_BLOCK)
-			counts->bytes += (transfer->to - transfer->from) * transfer->count;
-		else
-			add_edge(counts, transfer->kind, transfer->from, transfer->to, transfer->count);
-	}
+	if (transfer->kind == TRANSFER_BLOCK)
+		counts->bytes += (transfer->to - transfer->from) * transfer->count;
+	else
+		add_edge(counts, transfer->kind, transfer->from, transfer->to, transfer->count);
 }
 
 unsigned flow_counts_compare(const FlowCounts *expected, const FlowCounts *actual)

@@ -15,7 +15,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FlowCounts, flow_counts_clear)
 /* The oracle: one single step from `from`, where these bytes are, to `to`. */
 void flow_counts_add_step(FlowCounts *counts, const uint8_t *bytes, uint64_t from, uint64_t to);
 
-void flow_counts_add_transfers(FlowCounts *counts, const GArray *transfers);
+void flow_counts_add(FlowCounts *counts, const TransferCount *transfer);
 
 /* Prints the differences, and returns how many there are. */
 unsigned flow_counts_compare(const FlowCounts *expected, const FlowCounts *actual);

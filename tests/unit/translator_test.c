@@ -61,7 +61,8 @@ static void collect_counts(void)
 {
 	g_autoptr(GArray) transfers = g_array_new(false, false, sizeof(TransferCount));
 	code_cache_drain(run.cache, transfers);
-	flow_counts_add_transfers(run.counts, transfers);
+	for (guint i = 0; i < transfers->len; i++)
+		flow_counts_add(run.counts, &g_array_index(transfers, TransferCount, i));
 }
 
 static void enter_cache(greg_t *context)

@@ -219,6 +219,7 @@ CacheExit code_cache_leave(CodeCache *cache, ThreadRegisters *registers)
 	uint64_t entered = cache_get64(cache, SLOT_ENTERED), left = cache_get64(cache, SLOT_LEFT);
 	return (CacheExit){
 		.must_run_natively = cache->last_cause == CAUSE_UNSUPPORTED,
+		.is_counter_full = cache->last_cause == CAUSE_LIMIT,
 		.ticks = left > entered ? left - entered : 0,
 	};
 }

@@ -77,6 +77,7 @@ void code_cache_enter(CodeCache *cache, const CodePiece *piece, ThreadRegisters 
 
 typedef struct {
 	bool must_run_natively; /* The next instruction has no safe copy. */
+	bool is_counter_full;   /* It leaves again at once, unless the counts are drained. */
 	uint64_t ticks;         /* Time-stamp counter ticks since the entry, or 0 if the thread had not yet left. */
 } CacheExit;
 

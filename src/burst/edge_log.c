@@ -1,0 +1,111 @@
+#include "burst/edge_log.h"
+
+#include "cpu/translator/code_cache.h"
+#include "cpu/translator/instruction.h"
+
+typedef struct {
+	uint32_t module;
+	uint64_t address;
+} CodePlace;
+
+struct EdgeLog {
+	const CodeModules *modules;
+	ModuleNamer name_module;
+	void *data;
+	GArray *trace_ids; /* ModuleId, by the id of a CodeModule. */
+	IdTable seen;
+	GArray *places; /* Those of `seen`, in order. */
+};
+
+EdgeLog *edge_log_new(const CodeModules *modules, ModuleNamer name_module, void *data)
+{
+	EdgeLog *log = g_new(EdgeLog, 1);
+	*log = (EdgeLog){
+		.modules = modules,
+		.name_module = name_module,
+		.data = data,
+		.trace_ids = g_array_new(false, true, sizeof(ModuleId)),
+		.places = g_array_new(false, false, sizeof(CodePlace)),
+	};
+	return log;
+}
+
+void edge_log_free(EdgeLog *log)
+{
+	g_array_unref(log->trace_ids);
+	id_table_clear(&log->seen);
+	g_array_unref(log->places);
+	g_free(log);
+}
+
+static ModuleId trace_id(EdgeLog *log, uint32_t module)
+{
+	if (module >= log->trace_ids->len)
+		g_array_set_size(log->trace_ids, module + 1);
+	ModuleId *id = &g_array_index(log->trace_ids, ModuleId, module);
+	if (module && !*id)
+		*id = log->name_module(code_modules_get(log->modules, module), log->data);
+	return *id;
+}
+
+static void note_place(EdgeLog *log, uint32_t module, uint64_t address)
+{
+	uint32_t next = log->places->len + 1;
+	if (module && id_table_intern(&log->seen, module, address, next) == next)
+		g_array_append_val(log->places, ((CodePlace){ module, address }));
+}
+
+void edge_log_add(EdgeLog *log, TraceWriter *writer, const EdgeBatch *batch, Edge *edges, size_t count)
+{
+	for (Edge *edge = edges; edge < edges + count; edge++) {
+		note_place(log, edge->from_module, edge->from);
+		if (edge->kind >= EDGE_JUMP)
+			note_place(log, edge->to_module, edge->to);
+		edge->from_module = trace_id(log, edge->from_module);
+		edge->to_module = trace_id(log, edge->to_module);
+	}
+	edges_write(writer, batch, edges, count);
+}
+
+static guint hash_source(const SourceInfo *source)
+{
+	guint hash = 0;
+	for (const SourceLocation *at = source->locations; at < source->locations + source->location_count; at++)
+		hash = ((hash * 1000003 + g_str_hash(at->function)) * 1000003 + at->line) * 1000003 + at->discriminator;
+	return hash;
+}
+
+/* The lines that never ran are named too: a compiler must be told that they are cold. */
+static void add_lines(TraceWriter *writer, ModuleId id, const CodeModule *module, uint64_t start, uint64_t size)
+{
+	g_autofree uint8_t *bytes = g_malloc(size);
+	size = binary_read(module->binary, start, bytes, size);
+	guint previous = 0;
+	Instruction instruction;
+	for (size_t at = 0; at < size && instruction_decode(bytes + at, size - at, start + at, &instruction);
+	     at += instruction.size) {
+		if (instruction.flow == FLOW_NOP)
+			continue;
+		SourceInfo source = symbolizer_describe(module->symbolizer, start + at);
+		guint hash = hash_source(&source);
+		if (hash != previous && !trace_writer_find_frame(writer, id, start + at))
+			trace_writer_add_frame(writer, id, start + at, &source, 0);
+		previous = flow_is_straight(instruction.flow) ? hash : 0;
+	}
+}
+
+void edge_log_finish(EdgeLog *log, TraceWriter *writer)
+{
+	g_auto(IdTable) functions = { 0 };
+	for (guint i = 0; i < log->places->len; i++) {
+		const CodePlace *place = &g_array_index(log->places, CodePlace, i);
+		const CodeModule *module = code_modules_get(log->modules, place->module);
+		ModuleId id = trace_id(log, place->module);
+		SourceInfo source = symbolizer_describe(module->symbolizer, place->address);
+		if (!trace_writer_find_frame(writer, id, place->address))
+			trace_writer_add_frame(writer, id, place->address, &source, 0);
+		if (source.locations[0].line && source.function_size <= CODE_PIECE_MAX_SIZE &&
+		    id_table_intern(&functions, id, source.function_start, i + 1) == i + 1)
+			add_lines(writer, id, module, source.function_start, source.function_size);
+	}
+}

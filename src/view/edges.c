@@ -1,0 +1,249 @@
+#include "view/edges.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+	FUNCTION_COLUMNS = 30,
+	TARGETS_SHOWN = 4,
+	/* Below this, the luck of the draw shows in the counts of any program that has phases. */
+	ENOUGH_BURSTS = 100,
+};
+
+char *view_burst_coverage(const BurstTotals *totals)
+{
+	const struct {
+		uint64_t ns;
+		const char *where;
+	} parts[] = {
+		{ totals->kernel_ns, "in the kernel" },
+		{ totals->untranslatable_ns, "in generated or modified code" },
+		{ totals->refused_ns, "in threads that were left alone" },
+		{ totals->cpu_ns - MIN(totals->cpu_ns, totals->covered_ns + totals->kernel_ns +
+		                                               totals->untranslatable_ns + totals->refused_ns),
+		  "in threads that no burst reached" },
+	};
+	GString *text = g_string_new(NULL);
+	g_string_printf(text, "Bursts cover %s of %s of CPU time",
+	                format_share(totals->covered_ns, totals->cpu_ns).text, format_time(totals->cpu_ns).text);
+	const char *joint = "; %s was %s";
+	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+		if (parts[i].ns <= totals->cpu_ns / 100)
+			continue;
+		g_string_append_printf(text, joint, format_share(parts[i].ns, totals->cpu_ns).text, parts[i].where);
+		joint = ", %s %s";
+	}
+	return g_string_free(g_string_append_c(text, '.'), false);
+}
+
+/* Three digits are as many as an estimate has. */
+static ShortText format_estimate(double count)
+{
+	static const char *const units[] = { "", " k", " M", " G", " T", " P", " E" };
+	size_t unit = 0;
+	for (; count >= 999.5 && unit + 1 < G_N_ELEMENTS(units); unit++)
+		count /= 1000;
+	ShortText text;
+	snprintf(text.text, sizeof text.text, "%.3g%s", count, units[unit]);
+	return text;
+}
+
+static void print_position(const Screen *screen, const CodeSite *site)
+{
+	const char *slash = strrchr(site->file, '/');
+	if (site->line)
+		fprintf(screen->out, "%s%s:%u%s", screen->dim, slash ? slash + 1 : site->file, site->line,
+		        screen->plain);
+	else if (*site->module->name)
+		fprintf(screen->out, "%s%s+0x%" PRIx64 "%s", screen->dim, site->module->name, site->address,
+		        screen->plain);
+}
+
+static void print_site(const Screen *screen, const CodeSite *site)
+{
+	fputs("  ", screen->out);
+	screen_cell(screen, site->function, FUNCTION_COLUMNS);
+	fputs("  ", screen->out);
+	print_position(screen, site);
+	fputc('\n', screen->out);
+}
+
+/* Returns how many rows to show. */
+static guint begin_table(const Screen *screen, const char *title, const char *columns, const GArray *rows,
+                         unsigned limit)
+{
+	if (rows->len == 0)
+		return 0;
+	fputc('\n', screen->out);
+	if (rows->len > limit)
+		screen_heading(screen, "%s (%u of %s)", title, limit, format_count(rows->len).text);
+	else
+		screen_heading(screen, "%s", title);
+	fprintf(screen->out, "%s%s%s\n", screen->dim, columns, screen->plain);
+	return MIN(rows->len, limit);
+}
+
+static void print_branches(const Screen *screen, const EdgeReport *report, unsigned limit)
+{
+	guint shown = begin_table(screen, "Branches", "      runs   share   taken  in", report->branches, limit);
+	for (guint i = 0; i < shown; i++) {
+		const BranchRow *row = &g_array_index(report->branches, BranchRow, i);
+		double runs = (double)row->taken + row->not_taken;
+		fprintf(screen->out, "  %8s  %6s  %5.1f%%", format_estimate(runs).text,
+		        format_share(runs, report->branch_total).text, runs ? 100 * (row->taken / runs) : 0);
+		print_site(screen, &row->site);
+	}
+}
+
+static void print_loops(const Screen *screen, const EdgeReport *report, unsigned limit)
+{
+	guint shown = begin_table(screen, "Loops", "  iterations    trips each  in", report->loops, limit);
+	for (guint i = 0; i < shown; i++) {
+		const LoopRow *row = &g_array_index(report->loops, LoopRow, i);
+		fprintf(screen->out, "  %10s  %12s", format_estimate(row->iterations).text,
+		        row->trips ? format_estimate(row->trips).text : "unknown");
+		print_site(screen, &row->site);
+	}
+}
+
+static void print_calls(const Screen *screen, const EdgeReport *report, unsigned limit)
+{
+	guint shown =
+		begin_table(screen, "Calls", "     calls  to                              from", report->calls, limit);
+	for (guint i = 0; i < shown; i++) {
+		const TransferRow *row = &g_array_index(report->calls, TransferRow, i);
+		fprintf(screen->out, "  %8s  ", format_estimate(row->count).text);
+		screen_cell(screen, row->target.real_function, FUNCTION_COLUMNS);
+		print_site(screen, &row->site);
+	}
+}
+
+static void print_indirect(const Screen *screen, const EdgeReport *report, unsigned limit)
+{
+	guint shown = begin_table(screen, "Indirect calls and jumps", "      runs  kind  in", report->indirect, limit);
+	for (guint i = 0; i < shown; i++) {
+		const IndirectRow *row = &g_array_index(report->indirect, IndirectRow, i);
+		fprintf(screen->out, "  %8s  %s", format_estimate(row->count).text, row->is_jump ? "jump" : "call");
+		print_site(screen, &row->site);
+		for (guint j = 0; j < MIN(row->targets->len, TARGETS_SHOWN); j++) {
+			const TransferRow *target = &g_array_index(row->targets, TransferRow, j);
+			fprintf(screen->out, "  %14s  -> %s  ", format_share(target->count, row->count).text,
+			        row->is_jump ? target->target.function : target->target.real_function);
+			print_position(screen, &target->target);
+			fputc('\n', screen->out);
+		}
+		if (row->targets->len > TARGETS_SHOWN)
+			fprintf(screen->out, "%18sand %u more\n", "", row->targets->len - TARGETS_SHOWN);
+	}
+}
+
+void view_edges(const Screen *screen, const EdgeReport *report, unsigned limit)
+{
+	if (report->has_totals) {
+		g_autofree char *coverage = view_burst_coverage(&report->totals);
+		screen_paragraph(screen, "", "Estimated from %s branches in %s burst%s. %s%s",
+		                 format_count(report->observed_branches).text, format_count(report->batch_count).text,
+		                 plural(report->batch_count), coverage,
+		                 report->batch_count < ENOUGH_BURSTS
+		                         ? " So few bursts can miss a phase of the program: record for longer, or with "
+		                           "a shorter --period."
+		                         : "");
+	} else {
+		screen_paragraph(screen, "", "From %s recorded branches.",
+		                 format_count(report->observed_branches).text);
+	}
+	print_branches(screen, report, limit);
+	print_loops(screen, report, limit);
+	print_indirect(screen, report, limit);
+	print_calls(screen, report, limit);
+}
+
+static json_t *json_site(const CodeSite *site)
+{
+	return json_pack("{s:s, s:s, s:I, s:s, s:I}", "function", site->function, "file", site->file, "line",
+	                 (json_int_t)site->line, "module", site->module->name, "address", (json_int_t)site->address);
+}
+
+static json_t *with(json_t *object, const char *key, uint64_t value)
+{
+	json_object_set_new(object, key, json_integer(MIN(value, INT64_MAX)));
+	return object;
+}
+
+static json_t *json_branch(const void *data)
+{
+	const BranchRow *row = data;
+	return with(with(with(json_site(&row->site), "taken", row->taken), "not_taken", row->not_taken), "observed",
+	            row->observed);
+}
+
+static json_t *json_loop(const void *data)
+{
+	const LoopRow *row = data;
+	json_t *loop = with(with(json_site(&row->site), "iterations", row->iterations), "entries", row->entries);
+	json_object_set_new(loop, "trips", row->trips ? json_real(row->trips) : json_null());
+	return with(loop, "observed_entries", row->observed_entries);
+}
+
+static json_t *json_call(const void *data)
+{
+	const TransferRow *row = data;
+	json_t *call = json_site(&row->site);
+	json_object_del(call, "function");
+	json_object_update_new(call, json_pack("{s:s, s:s, s:b, s:b}", "caller", row->site.function, "callee",
+	                                       row->target.real_function, "indirect", row->is_indirect, "tail",
+	                                       row->is_jump));
+	return with(with(call, "count", row->count), "observed", row->observed);
+}
+
+static json_t *json_target(const void *data)
+{
+	const TransferRow *row = data;
+	json_t *target = json_site(&row->target);
+	if (!row->is_jump)
+		json_object_set_new(target, "function", json_string(row->target.real_function));
+	return with(with(target, "count", row->count), "observed", row->observed);
+}
+
+static json_t *json_rows(const GArray *rows, json_t *(*convert)(const void *row))
+{
+	json_t *array = json_array();
+	for (size_t i = 0; i < rows->len; i++)
+		json_array_append_new(array, convert(rows->data + i * g_array_get_element_size((GArray *)rows)));
+	return array;
+}
+
+static json_t *json_indirect(const void *data)
+{
+	const IndirectRow *row = data;
+	json_t *site = with(json_site(&row->site), "count", row->count);
+	json_object_set_new(site, "kind", json_string(row->is_jump ? "jump" : "call"));
+	json_object_set_new(site, "targets", json_rows(row->targets, json_target));
+	return site;
+}
+
+static json_t *json_block(const void *data)
+{
+	const BlockRow *row = data;
+	return with(with(json_site(&row->site), "size", row->size), "count", row->count);
+}
+
+static json_t *json_coverage(const BurstTotals *totals)
+{
+	json_t *coverage = with(with(json_object(), "cpu_ns", totals->cpu_ns), "covered_ns", totals->covered_ns);
+	with(with(coverage, "kernel_ns", totals->kernel_ns), "untranslatable_ns", totals->untranslatable_ns);
+	return with(with(coverage, "refused_ns", totals->refused_ns), "translated_ns", totals->translated_ns);
+}
+
+json_t *view_edges_json(const EdgeReport *report)
+{
+	return json_pack("{s:I, s:o, s:o, s:o, s:o, s:o, s:o}", "bursts",
+	                 (json_int_t)(report->has_totals ? report->batch_count : 0), "coverage",
+	                 report->has_totals ? json_coverage(&report->totals) : json_null(), "branches",
+	                 json_rows(report->branches, json_branch), "loops", json_rows(report->loops, json_loop),
+	                 "calls", json_rows(report->calls, json_call), "indirect",
+	                 json_rows(report->indirect, json_indirect), "blocks", json_rows(report->blocks, json_block));
+}
