@@ -26,9 +26,9 @@ enum {
 };
 
 /* The end of the vDSO's last page is executable in every process, and holds nothing that runs. */
-static uint64_t find_stub_room(int memory_fd, const CodeMap *map)
+static uint64_t find_stub_room(int memory_fd, const Regions *map)
 {
-	const MapsLine *vdso = code_map_mapping_named(map, "[vdso]");
+	const MapsLine *vdso = regions_mapping_named(map, "[vdso]");
 	Elf64_Ehdr header;
 	Elf64_Phdr code;
 	if (!vdso || pread(memory_fd, &header, sizeof header, vdso->start) != sizeof header ||
@@ -47,7 +47,7 @@ static bool run_stub(Tracee *tracee)
 	return tracee_wait(tracee, INT64_MAX) == STOP_SYSCALL_EXIT;
 }
 
-static bool inject_through(int memory_fd, Tracee *tracee, const CodeMap *map, const Syscall *call, int64_t *result,
+static bool inject_through(int memory_fd, Tracee *tracee, const Regions *map, const Syscall *call, int64_t *result,
                            GError **error)
 {
 	uint64_t address = find_stub_room(memory_fd, map);
@@ -74,7 +74,7 @@ static bool inject_through(int memory_fd, Tracee *tracee, const CodeMap *map, co
 	return done;
 }
 
-static bool inject(Tracee *tracee, const CodeMap *map, const Syscall *call, int64_t *result, GError **error)
+static bool inject(Tracee *tracee, const Regions *map, const Syscall *call, int64_t *result, GError **error)
 {
 	int memory_fd = task_open(tracee->pid, tracee->tid, "mem", O_RDWR);
 	if (memory_fd < 0)
@@ -135,7 +135,7 @@ static bool has_address_space(const Tracee *tracee, GError **error)
 	return true;
 }
 
-bool shared_memory_install(SharedMemory *memory, Tracee *tracee, CodeMap *map, GError **error)
+bool shared_memory_install(SharedMemory *memory, Tracee *tracee, Regions *map, GError **error)
 {
 	if (memory->steps_done == STEP_MAP && !has_address_space(tracee, error))
 		return false;
@@ -160,16 +160,16 @@ bool shared_memory_is_ready(const SharedMemory *memory)
 	return memory->steps_done == STEP_COUNT;
 }
 
-bool shared_memory_is_mapped(const SharedMemory *memory, const CodeMap *map)
+bool shared_memory_is_mapped(const SharedMemory *memory, const Regions *map)
 {
-	const MapsLine *first = code_map_mapping_at(map, memory->base);
+	const MapsLine *first = regions_mapping_at(map, memory->base);
 	const MapsLine *last =
-		shared_memory_is_ready(memory) ? code_map_mapping_at(map, memory->base + CODE_CACHE_DATA_SIZE) : first;
+		shared_memory_is_ready(memory) ? regions_mapping_at(map, memory->base + CODE_CACHE_DATA_SIZE) : first;
 	return first && last && first->inode == memory->inode && last->inode == memory->inode &&
 	       last->end == memory->base + CODE_CACHE_SIZE;
 }
 
-void shared_memory_remove(SharedMemory *memory, Tracee *tracee, CodeMap *map)
+void shared_memory_remove(SharedMemory *memory, Tracee *tracee, Regions *map)
 {
 	int64_t result;
 	if (inject(tracee, map, &(Syscall){ SYS_munmap, { memory->base, CODE_CACHE_SIZE } }, &result, NULL))

@@ -1,7 +1,7 @@
 /* Memory for a code cache, mapped both in a traced process and in ours. */
 #pragma once
 
-#include "burst/code_map.h"
+#include "burst/regions.h"
 #include "burst/tracee.h"
 
 /* All zeroes is none. */
@@ -16,15 +16,15 @@ typedef struct {
  * Has a thread that is stopped in user mode make the system calls. If a signal stops it first, this returns false
  * without an error, and the next call goes on from there. Either way the thread keeps its registers.
  */
-bool shared_memory_install(SharedMemory *memory, Tracee *tracee, CodeMap *map, GError **error);
+bool shared_memory_install(SharedMemory *memory, Tracee *tracee, Regions *map, GError **error);
 
 bool shared_memory_is_ready(const SharedMemory *memory);
 
 /* False after an exec, or if the process has unmapped it. */
-bool shared_memory_is_mapped(const SharedMemory *memory, const CodeMap *map);
+bool shared_memory_is_mapped(const SharedMemory *memory, const Regions *map);
 
 /* Unmaps it from the process. */
-void shared_memory_remove(SharedMemory *memory, Tracee *tracee, CodeMap *map);
+void shared_memory_remove(SharedMemory *memory, Tracee *tracee, Regions *map);
 
 /* Frees the pages, even if the process still maps them, and resets `memory`. No thread may be running in them. */
 void shared_memory_clear(SharedMemory *memory);

@@ -18,7 +18,7 @@ enum {
 
 struct Space {
 	SpaceOptions options;
-	CodeMap *map;
+	Regions *map;
 	SharedMemory memory;
 	CodeCache *cache;
 	bool is_guarded;
@@ -35,7 +35,7 @@ Space *space_new(pid_t pid, CodeModules *modules, SpaceOptions options)
 	Space *space = g_new(Space, 1);
 	*space = (Space){
 		.options = options,
-		.map = code_map_new(pid, modules),
+		.map = regions_new(pid, modules),
 		.transfers = g_array_new(false, false, sizeof(TransferCount)),
 		.edges = g_array_new(false, false, sizeof(Edge)),
 		.bytes = g_byte_array_new(),
@@ -54,7 +54,7 @@ static void drop_cache(Space *space)
 void space_free(Space *space)
 {
 	drop_cache(space);
-	code_map_free(space->map);
+	regions_free(space->map);
 	for (size_t depth = 0; depth < G_N_ELEMENTS(space->queues); depth++)
 		g_array_unref(space->queues[depth]);
 	g_array_unref(space->transfers);
@@ -67,7 +67,7 @@ static const CodeRegion *region_near(const Space *space, const CodeRegion *last,
 {
 	if (last && address >= last->mapping.start && address < last->mapping.end)
 		return last;
-	return code_map_find(space->map, address);
+	return regions_find(space->map, address);
 }
 
 /* Counts are by run-time address, so they are converted before the mappings are read again. */
@@ -126,13 +126,13 @@ static void flush(Space *space)
 bool space_refresh(Space *space, const Tracee *tracee, bool has_other_threads)
 {
 	collect_edges(space);
-	CodeMapChange change = code_map_refresh(space->map, tracee->tid);
-	if (change == CODE_MAP_UNREADABLE)
+	RegionsChange change = regions_refresh(space->map, tracee->tid);
+	if (change == REGIONS_UNREADABLE)
 		return false;
 	if (space->memory.base && !shared_memory_is_mapped(&space->memory, space->map))
 		drop_cache(space);
 	/* Another thread could swap one library for the next during a burst, which only a guard in the code can see. */
-	if (change == CODE_MAP_STALE || (has_other_threads && !space->is_guarded))
+	if (change == REGIONS_STALE || (has_other_threads && !space->is_guarded))
 		flush(space);
 	space->is_guarded |= has_other_threads;
 	return true;
@@ -141,7 +141,7 @@ bool space_refresh(Space *space, const Tracee *tracee, bool has_other_threads)
 bool space_is_affected(const Space *space, const Syscall *call)
 {
 	AddressRange range = { call->arguments[0], call->arguments[0] + call->arguments[1] };
-	bool touches = code_map_overlaps(space->map, range) ||
+	bool touches = regions_overlaps(space->map, range) ||
 	               (range.start < space->memory.base + CODE_CACHE_SIZE && space->memory.base < range.end);
 	switch (call->number) {
 	case SYS_mmap:
@@ -218,7 +218,7 @@ bool space_prefill(Space *space, bool may_guess)
 	uint64_t address = g_array_index(queue, uint64_t, queue->len - 1);
 	g_array_set_size(queue, queue->len - 1);
 
-	const CodeRegion *region = code_map_find(space->map, address);
+	const CodeRegion *region = regions_find(space->map, address);
 	AddressRange function;
 	if (region && !code_cache_has(space->cache, address) && find_function(region, address, &function) &&
 	    (depth == 0 || (function.end - function.start <= CALLEE_MAX_SIZE && code_cache_load(space->cache) < 0.5)))
@@ -260,7 +260,7 @@ Entry space_enter(Space *space, Tracee *tracee, GError **error)
 	uint64_t address = thread_address(&tracee->registers);
 	if (!thread_is_ordinary(&tracee->registers))
 		return ENTRY_UNTRANSLATABLE;
-	CodeRegion *region = code_map_open(space->map, address);
+	CodeRegion *region = regions_open(space->map, address);
 	if (!region || !code_region_clip(region, address, &(AddressRange){ address, address + 1 }))
 		return ENTRY_UNTRANSLATABLE;
 	want_earlier_hot_code(space, region);

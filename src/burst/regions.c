@@ -1,4 +1,4 @@
-#include "burst/code_map.h"
+#include "burst/regions.h"
 
 #include "burst/task_files.h"
 #include "cpu/translator/thread_state.h"
@@ -18,7 +18,7 @@ enum {
 	RSEQ_LEAD_IN = 64,
 };
 
-struct CodeMap {
+struct Regions {
 	pid_t pid;
 	pid_t tid;
 	CodeModules *modules;
@@ -35,28 +35,28 @@ static void clear_region(gpointer data)
 	g_clear_pointer(&region->excluded, g_array_unref);
 }
 
-static GArray *new_regions(void)
+static GArray *new_region_list(void)
 {
 	GArray *regions = g_array_new(false, false, sizeof(CodeRegion));
 	g_array_set_clear_func(regions, clear_region);
 	return regions;
 }
 
-CodeMap *code_map_new(pid_t pid, CodeModules *modules)
+Regions *regions_new(pid_t pid, CodeModules *modules)
 {
-	CodeMap *map = g_new(CodeMap, 1);
-	*map = (CodeMap){
+	Regions *map = g_new(Regions, 1);
+	*map = (Regions){
 		.pid = pid,
 		.modules = modules,
 		.text = g_string_new(NULL),
 		.fresh_text = g_string_new(NULL),
 		.lines = g_array_new(false, false, sizeof(MapsLine)),
-		.regions = new_regions(),
+		.regions = new_region_list(),
 	};
 	return map;
 }
 
-void code_map_free(CodeMap *map)
+void regions_free(Regions *map)
 {
 	g_string_free(map->text, true);
 	g_string_free(map->fresh_text, true);
@@ -80,7 +80,7 @@ static MapsLine parse_line(char *at)
 	return line;
 }
 
-static void parse_lines(CodeMap *map)
+static void parse_lines(Regions *map)
 {
 	g_free(map->split_text);
 	map->split_text = g_strdup(map->text->str);
@@ -113,10 +113,10 @@ static CodeRegion *find_region(const GArray *regions, uint64_t address)
 }
 
 /* Returns whether every region that was in use is still there. */
-static bool rebuild_regions(CodeMap *map)
+static bool rebuild_regions(Regions *map)
 {
 	g_autoptr(GArray) old_regions = map->regions;
-	map->regions = new_regions();
+	map->regions = new_region_list();
 	for (guint i = 0; i < map->lines->len; i++) {
 		const MapsLine *line = &g_array_index(map->lines, MapsLine, i);
 		if (strcmp(line->permissions, "r-xp") != 0 || (line->inode == 0 && strcmp(line->path, "[vdso]") != 0))
@@ -176,14 +176,14 @@ static bool exclude_written_pages(CodeRegion *region, int pagemap_fd)
 	return found;
 }
 
-CodeMapChange code_map_refresh(CodeMap *map, pid_t tid)
+RegionsChange regions_refresh(Regions *map, pid_t tid)
 {
 	map->tid = tid;
 	if (!task_read(map->pid, tid, "maps", map->fresh_text) || map->fresh_text->len == 0)
-		return CODE_MAP_UNREADABLE;
+		return REGIONS_UNREADABLE;
 	int pagemap_fd = task_open(map->pid, tid, "pagemap", O_RDONLY);
 	if (pagemap_fd < 0)
-		return CODE_MAP_UNREADABLE;
+		return REGIONS_UNREADABLE;
 
 	bool is_stale = false;
 	if (!g_string_equal(map->text, map->fresh_text)) {
@@ -197,10 +197,10 @@ CodeMapChange code_map_refresh(CodeMap *map, pid_t tid)
 			is_stale |= exclude_written_pages(region, pagemap_fd);
 	}
 	close(pagemap_fd);
-	return is_stale ? CODE_MAP_STALE : CODE_MAP_SAME;
+	return is_stale ? REGIONS_STALE : REGIONS_SAME;
 }
 
-static size_t read_memory(const CodeMap *map, uint64_t address, void *out, size_t size)
+static size_t read_memory(const Regions *map, uint64_t address, void *out, size_t size)
 {
 	ssize_t got = process_vm_readv(map->tid, &(struct iovec){ out, size }, 1,
 	                               &(struct iovec){ (void *)address, size }, 1, 0);
@@ -225,7 +225,7 @@ static bool has_signature(const CodeRegion *region, const struct rseq_cs *sectio
 }
 
 /* Descriptors are sought in the module's data, as nothing obliges it to keep them in a section of a known name. */
-static void exclude_rseq_sections(const CodeMap *map, CodeRegion *region, const MapsLine *data)
+static void exclude_rseq_sections(const Regions *map, CodeRegion *region, const MapsLine *data)
 {
 	struct rseq_cs sections[1024];
 	for (uint64_t at = data->start; at < data->end; at += sizeof sections) {
@@ -254,7 +254,7 @@ static void find_guard(CodeRegion *region, const MapsLine *header)
 }
 
 /* Data that is writable, or was until it had been relocated. */
-static bool is_data(const CodeMap *map, const MapsLine *line)
+static bool is_data(const Regions *map, const MapsLine *line)
 {
 	const MapsLine *next = line + 1;
 	return line->permissions[1] == 'w' ||
@@ -262,7 +262,7 @@ static bool is_data(const CodeMap *map, const MapsLine *line)
 	        is_same_file(line, next) && next->permissions[1] == 'w');
 }
 
-static void open_region(CodeMap *map, CodeRegion *region)
+static void open_region(Regions *map, CodeRegion *region)
 {
 	const MapsLine *code = &region->mapping;
 	region->is_opened = true;
@@ -293,15 +293,15 @@ static void open_region(CodeMap *map, CodeRegion *region)
 		find_guard(region, header);
 }
 
-CodeRegion *code_map_open(CodeMap *map, uint64_t address)
+CodeRegion *regions_open(Regions *map, uint64_t address)
 {
 	CodeRegion *region = find_region(map->regions, address);
 	if (region && !region->is_opened)
 		open_region(map, region);
-	return code_map_find(map, address);
+	return regions_find(map, address);
 }
 
-CodeRegion *code_map_find(const CodeMap *map, uint64_t address)
+CodeRegion *regions_find(const Regions *map, uint64_t address)
 {
 	CodeRegion *region = find_region(map->regions, address);
 	return region && region->module ? region : NULL;
@@ -323,7 +323,7 @@ bool code_region_clip(const CodeRegion *region, uint64_t address, AddressRange *
 	return true;
 }
 
-bool code_map_overlaps(const CodeMap *map, AddressRange range)
+bool regions_overlaps(const Regions *map, AddressRange range)
 {
 	for (guint i = 0; i < map->regions->len; i++) {
 		const MapsLine *code = &g_array_index(map->regions, CodeRegion, i).mapping;
@@ -333,7 +333,7 @@ bool code_map_overlaps(const CodeMap *map, AddressRange range)
 	return false;
 }
 
-const MapsLine *code_map_mapping_at(const CodeMap *map, uint64_t start)
+const MapsLine *regions_mapping_at(const Regions *map, uint64_t start)
 {
 	for (guint i = 0; i < map->lines->len; i++)
 		if (g_array_index(map->lines, MapsLine, i).start == start)
@@ -341,7 +341,7 @@ const MapsLine *code_map_mapping_at(const CodeMap *map, uint64_t start)
 	return NULL;
 }
 
-const MapsLine *code_map_mapping_named(const CodeMap *map, const char *name)
+const MapsLine *regions_mapping_named(const Regions *map, const char *name)
 {
 	for (guint i = 0; i < map->lines->len; i++)
 		if (strcmp(g_array_index(map->lines, MapsLine, i).path, name) == 0)

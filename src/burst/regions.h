@@ -23,34 +23,34 @@ typedef struct {
 	uint64_t guard_value;
 } CodeRegion;
 
-typedef struct CodeMap CodeMap;
+typedef struct Regions Regions;
 
-CodeMap *code_map_new(pid_t pid, CodeModules *modules);
-void code_map_free(CodeMap *map);
+Regions *regions_new(pid_t pid, CodeModules *modules);
+void regions_free(Regions *map);
 
 typedef enum {
-	CODE_MAP_SAME,
-	CODE_MAP_STALE, /* Code in an opened region has since changed or gone. */
-	CODE_MAP_UNREADABLE,
-} CodeMapChange;
+	REGIONS_SAME,
+	REGIONS_STALE, /* Code in an opened region has since changed or gone. */
+	REGIONS_UNREADABLE,
+} RegionsChange;
 
 /* Reads the mappings again, through a living thread. Regions found before are no longer valid. */
-CodeMapChange code_map_refresh(CodeMap *map, pid_t tid);
+RegionsChange regions_refresh(Regions *map, pid_t tid);
 
 /*
  * The region that holds an address, or NULL. It may still exclude that address. The thread of the last refresh must be
  * stopped and about to run that code, which proves that the module has been relocated.
  */
-CodeRegion *code_map_open(CodeMap *map, uint64_t address);
+CodeRegion *regions_open(Regions *map, uint64_t address);
 
 /* The same at any time, among the regions that have been opened. */
-CodeRegion *code_map_find(const CodeMap *map, uint64_t address);
+CodeRegion *regions_find(const Regions *map, uint64_t address);
 
 /* Narrows a range around `address` to what may be translated. False if the address itself may not be. */
 bool code_region_clip(const CodeRegion *region, uint64_t address, AddressRange *range);
 
-bool code_map_overlaps(const CodeMap *map, AddressRange range);
+bool regions_overlaps(const Regions *map, AddressRange range);
 
 /* The mapping that starts at an address, or the one with a name such as "[vdso]". NULL if there is none. */
-const MapsLine *code_map_mapping_at(const CodeMap *map, uint64_t start);
-const MapsLine *code_map_mapping_named(const CodeMap *map, const char *name);
+const MapsLine *regions_mapping_at(const Regions *map, uint64_t start);
+const MapsLine *regions_mapping_named(const Regions *map, const char *name);
