@@ -8,7 +8,7 @@
 
 static void measure_thread(Trust *trust, const Trace *trace, const Thread *thread)
 {
-	int64_t whole_ns = 0, truncated_ns = 0, missing_ns = 0, estimated_ns = 0, running_unknown_ns = 0;
+	int64_t whole_ns = 0, truncated_ns = 0, missing_ns = 0, estimated_ns = 0;
 	Slices slices = slices_of(thread, thread->start_ns, thread->end_ns);
 	for (Slice slice; slices_next(&slices, &slice);) {
 		int64_t ns = slice.end_ns - slice.start_ns;
@@ -18,7 +18,6 @@ static void measure_thread(Trust *trust, const Trace *trace, const Thread *threa
 			truncated_ns += ns;
 		} else {
 			missing_ns += ns;
-			running_unknown_ns += slice.span->state == SPAN_RUNNING ? ns : 0;
 		}
 		estimated_ns += slice.span->flags & SPAN_ESTIMATED && slice.stack != STACK_MISSING ? ns : 0;
 	}
@@ -26,20 +25,30 @@ static void measure_thread(Trust *trust, const Trace *trace, const Thread *threa
 	trust->truncated_ns += (double)truncated_ns;
 	trust->missing_ns += (double)missing_ns;
 	trust->estimated_ns += (double)estimated_ns;
-	trust->running_unknown_ns += (double)running_unknown_ns;
 	trust->thread_ns += (double)(thread->end_ns - thread->start_ns);
 	for (SpanState state = 0; state < SPAN_STATE_COUNT; state++)
 		trust->state_ns[state] += (double)thread->state_ns[state];
 }
 
+static bool has_samples(const Timeline *timeline)
+{
+	for (ThreadId id = 1; id < timeline->thread_count; id++)
+		if (timeline->threads[id].sample_count)
+			return true;
+	return false;
+}
+
 Trust trust_measure(const Timeline *timeline)
 {
-	Trust trust = { 0 };
+	Trust trust = { .has_samples = has_samples(timeline) };
+	const char *name = NULL;
 	g_auto(IdTable) processes = { 0 };
 	for (const Thread *thread = timeline->threads; thread < timeline->threads + timeline->thread_count; thread++) {
-		trust.has_samples |= thread->sample_count > 0;
+		trust.unselected_threads += thread->span_count && !thread->selected;
 		if (!thread->selected)
 			continue;
+		trust.names_differ |= name && name != thread->name;
+		name = thread->name;
 		trust.threads++;
 		id_table_set(&processes, thread->pid, 0, 1);
 		measure_thread(&trust, timeline->trace, thread);
@@ -52,21 +61,21 @@ Trust trust_measure(const Timeline *timeline)
 	return trust;
 }
 
-static const char *missing_events(const Timeline *timeline, const Trust *trust)
+static const char *missing_events(const Timeline *timeline)
 {
 	if (!timeline->has_schedule)
 		return "no context switches (sched:sched_switch), so it cannot say what threads waited for";
-	if (!timeline->has_wakers && !trust->has_samples)
+	if (!timeline->has_wakers && !has_samples(timeline))
 		return "no wake-ups (sched:sched_waking) and no CPU samples (cpu-clock), so it cannot say who waited "
 		       "for whom, or which code used the CPU";
 	if (!timeline->has_wakers)
 		return "no wake-ups (sched:sched_waking), so it cannot say who waited for whom";
-	if (!trust->has_samples)
+	if (!has_samples(timeline))
 		return "no CPU samples (cpu-clock), so it cannot say which code used the CPU";
 	return NULL;
 }
 
-GPtrArray *trust_limitations(const Timeline *timeline, const Trust *trust)
+GPtrArray *trust_limitations(const Timeline *timeline)
 {
 	const Trace *trace = timeline->trace;
 	GPtrArray *sentences = g_ptr_array_new_with_free_func(g_free);
@@ -75,11 +84,11 @@ GPtrArray *trust_limitations(const Timeline *timeline, const Trust *trust)
 		g_ptr_array_add(sentences, g_strdup(trace_property(trace, keys->pdata[i])));
 
 	/* Our own recorders say what they left out. In their traces, no wake-up means that nothing woke. */
-	const char *missing = missing_events(timeline, trust);
+	const char *missing = missing_events(timeline);
 	if (missing && g_strcmp0(trace_property(trace, PROPERTY_PRODUCER), "import") == 0)
 		g_ptr_array_add(sentences, g_strdup_printf("This trace has %s. To record all that is needed: %s",
 		                                           missing, PERF_WITH_EVERYTHING));
-	else if (!timeline->has_schedule && !keys->len && trust->threads)
+	else if (!timeline->has_schedule && !keys->len && has_samples(timeline))
 		g_ptr_array_add(sentences,
 		                g_strdup_printf("This trace has %s. 'sudo whyslow record' takes them.", missing));
 	return sentences;

@@ -7,18 +7,19 @@
 typedef struct {
 	uint32_t threads;
 	uint32_t processes;
+	uint32_t unselected_threads; /* Alive in the window, but left out by --thread. */
 	double thread_ns;
 	double state_ns[SPAN_STATE_COUNT];
 	double whole_ns; /* With a stack that reaches the outermost frame. */
 	double truncated_ns;
 	double missing_ns;
-	double estimated_ns;       /* With a stack drawn from like spans. Also counted above. */
-	double running_unknown_ns; /* Running, with no stack at all. */
-	int64_t gap_ns;            /* The part of the window in which events were lost. */
+	double estimated_ns; /* With a stack drawn from like spans. Also counted above. */
+	int64_t gap_ns;      /* The part of the window in which events were lost. */
 	bool has_samples;
+	bool names_differ; /* Whether a name tells threads apart. */
 } Trust;
 
 Trust trust_measure(const Timeline *timeline);
 
 /* Sentences on the kinds of event that the trace lacks, and how to record them. The array frees them. */
-GPtrArray *trust_limitations(const Timeline *timeline, const Trust *trust);
+GPtrArray *trust_limitations(const Timeline *timeline);

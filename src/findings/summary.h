@@ -1,16 +1,22 @@
 /* The answer to "what should I fix first?": findings from every analysis that applies, as sentences, ranked. */
 #pragma once
 
-#include "timeline/timeline.h"
+#include "analysis/hang.h"
+#include "analysis/trust.h"
+#include "findings/phrases.h"
 
-/* In the order in which the summary leads with them. */
+/* In the order in which the summary leads with them. The kinds from BOTTLENECK to IDLE rank together, by weight. */
 typedef enum {
 	FINDING_SLOW_EXECUTIONS, /* Why the slow executions are slower. */
 	FINDING_HANG,            /* Threads that never woke. */
 	FINDING_PATH,            /* What a job of several processes waited for. */
 	FINDING_BOTTLENECK,      /* Code that keeps other threads idle. */
 	FINDING_HOT,             /* Code that uses the CPU. */
-	FINDING_VARIATION,       /* A function whose calls vary widely. */
+	FINDING_LOCK,            /* A lock on which threads queue. */
+	FINDING_SPINNING,
+	FINDING_CPU_SHORTAGE, /* Threads that are ready, and get no CPU. */
+	FINDING_IDLE,         /* Where the program waits for the outside world. */
+	FINDING_VARIATION,    /* A function whose calls vary widely. */
 } FindingKind;
 
 typedef struct {
@@ -22,28 +28,28 @@ typedef struct {
 	const Location *location; /* Or NULL. */
 	const char *thread;       /* Or NULL. */
 	const char *state;        /* Or NULL. */
+	bool stalls_others;       /* Its time is lost on several threads at once, so it ranks higher. */
 } Finding;
-
-/* One row of "where the wall time went". The rows add up to the window. */
-typedef struct {
-	const char *key; /* For JSON. */
-	const char *label;
-	int64_t ns;
-} WallShare;
 
 typedef struct {
 	const Timeline *timeline;
 	const char *arguments; /* The file and filters, from input_as_arguments(). */
 	char *headline;
-	GArray *wall;       /* WallShare */
-	GArray *findings;   /* Finding, ranked. */
-	char *verdict;      /* Set when nothing stands out. */
-	GPtrArray *caveats; /* Sentences on what weakens the answer. */
+	Trust trust;
+	Bottlenecks *bottlenecks; /* With the default threshold. */
+	Hang *hang;               /* Or NULL. */
+	GArray *wall;             /* WallShare */
+	GArray *findings;         /* Finding, ranked. */
+	char *verdict;            /* Set when nothing stands out. */
+	GPtrArray *caveats;       /* Sentences on what weakens the answer. */
 } Summary;
 
 Summary *summary_new(const Timeline *timeline, const char *arguments);
 void summary_free(Summary *summary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Summary, summary_free)
+
+/* For JSON: "slow_executions", "hang", "path", "bottleneck"... */
+const char *finding_kind_name(FindingKind kind);
 
 /* For the contributors below. Takes over the finding's strings. */
 void summary_add(Summary *summary, Finding finding);
@@ -55,3 +61,7 @@ char *summary_command(const Summary *summary, const char *verb, const char *extr
 void findings_from_executions(Summary *summary) __attribute__((weak));
 void findings_from_path(Summary *summary) __attribute__((weak));
 void findings_from_latency(Summary *summary) __attribute__((weak));
+void findings_from_hang(Summary *summary);
+void findings_from_bottlenecks(Summary *summary);
+void findings_from_cpu(Summary *summary);
+void findings_from_contention(Summary *summary);

@@ -74,7 +74,7 @@ static void print_trust(const Screen *screen, const Timeline *timeline, const Tr
 	ROW(screen, "Stolen time", "%s, taken from the whole machine by a hypervisor",
 	    format_time(timeline->stolen_ns).text);
 
-	g_autoptr(GPtrArray) limitations = trust_limitations(timeline, trust);
+	g_autoptr(GPtrArray) limitations = trust_limitations(timeline);
 	for (guint i = 0; i < limitations->len; i++)
 		ROW(screen, "Limitation", "%s", (const char *)limitations->pdata[i]);
 }
@@ -179,7 +179,7 @@ void info_print_json(const Timeline *timeline, const Trust *trust, FILE *out)
 		json_object_set_new(answer, numbers[i].key, json_integer(numbers[i].value));
 
 	json_t *limitations = json_array();
-	g_autoptr(GPtrArray) sentences = trust_limitations(timeline, trust);
+	g_autoptr(GPtrArray) sentences = trust_limitations(timeline);
 	for (guint i = 0; i < sentences->len; i++)
 		json_array_append_new(limitations, json_string(sentences->pdata[i]));
 	double thread_ns = MAX(trust->thread_ns, 1);

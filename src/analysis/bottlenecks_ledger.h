@@ -1,0 +1,7 @@
+/* Private to bottlenecks: collects what the sweep hands out. */
+#pragma once
+
+#include "analysis/bottlenecks.h"
+
+/* Fills in the result's wall times, queue and threads, and its findings and idle places, unranked and without lines. */
+void ledger_collect(Bottlenecks *result, const Standings *standings);

@@ -1,0 +1,38 @@
+/*
+ * Gathers weighted stacks into the few places that a person would name. Time goes to the program's own function
+ * where that is large enough. Code without symbols goes to the exported function through which it was entered, or
+ * else to its module. What is left climbs the call tree until a caller has enough.
+ */
+#pragma once
+
+#include "timeline/timeline.h"
+
+typedef struct {
+	StackId stack;
+	const char *thread;
+	double ns;
+	const void *source; /* For the caller. */
+} RollupItem;
+
+typedef enum {
+	ROLLUP_FUNCTION, /* With the system code and nameless code that it calls. */
+	ROLLUP_SUBTREE,  /* A function and everything beneath it. */
+	ROLLUP_REST,     /* The same, less the places beneath it that stand by themselves. */
+	ROLLUP_MODULE,   /* Several functions without symbols. `context` is the largest. */
+	ROLLUP_THREAD,   /* No stack is known. */
+} RollupKind;
+
+typedef struct {
+	RollupKind kind;
+	ContextId context;
+	const Location *location; /* The function's heaviest line. */
+	const char *thread;       /* NULL if the names differ. */
+	double ns;
+	const char *callee; /* The system function that takes most of the time beneath it, or NULL. */
+	double callee_ns;
+	double kernel_ns;
+	GArray *items; /* RollupItem, the heaviest first. */
+} Rollup;
+
+/* Returns the places with at least `least_ns`, as Rollup, largest first. No item is in two of them. */
+GArray *rollup_gather(const Timeline *timeline, const GArray *items, double least_ns);

@@ -1,0 +1,201 @@
+/* Serial phases, waits that hold everybody up, and the places where an idle program waits. */
+#include "base/units.h"
+#include "findings/summary.h"
+#include "timeline/places.h"
+
+/* Shares of the window. */
+static const double LEAST_BOTTLENECK = 0.05;
+static const double LEAST_IDLE = 0.2;
+
+/* A waiter is named if it waited through this much of the finding. */
+static const double LEAST_WAITING = 0.1;
+
+enum {
+	MAX_WAITERS_NAMED = 2,
+	FEWEST_SAMPLES = 5,
+};
+
+typedef enum {
+	CLASS_RUNNING,
+	CLASS_TIMER,
+	CLASS_DISK,
+	CLASS_OTHER_WAIT,
+	CLASS_COUNT,
+	CLASS_NONE, /* Told elsewhere: spinning, and waiting for a CPU. */
+} Class;
+
+typedef struct {
+	const Bottleneck *finding;
+	const BottleneckPart *part;
+} Source;
+
+static Class class_of(const Bottleneck *finding, const BottleneckPart *part)
+{
+	if (finding->state != SPAN_BLOCKED)
+		return finding->state == SPAN_RUNNING && !part->spinning ? CLASS_RUNNING : CLASS_NONE;
+	if (part->target == WAIT_FOR_DISK || part->target == WAIT_FOR_PAGE_FAULT)
+		return CLASS_DISK;
+	return part->target == WAIT_FOR_TIMER ? CLASS_TIMER : CLASS_OTHER_WAIT;
+}
+
+/* The items' sources are in `sources`. */
+static GArray *roll_up(const Summary *summary, const GArray *findings, Class class, double least_ns, GArray *sources)
+{
+	for (guint i = 0; i < findings->len; i++) {
+		const Bottleneck *finding = &g_array_index(findings, Bottleneck, i);
+		for (guint j = 0; j < finding->parts->len; j++) {
+			Source source = { finding, &g_array_index(finding->parts, BottleneckPart, j) };
+			if (class_of(finding, source.part) == class)
+				g_array_append_val(sources, source);
+		}
+	}
+	bool blind = class == CLASS_RUNNING && !summary->trust.has_samples;
+	g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(RollupItem));
+	for (guint i = 0; i < sources->len; i++) {
+		const Source *source = &g_array_index(sources, Source, i);
+		RollupItem item = { blind ? STACK_MISSING : source->part->stack, source->finding->thread,
+			            (double)source->part->ns, source };
+		g_array_append_val(items, item);
+	}
+	return rollup_gather(summary->timeline, items, least_ns);
+}
+
+static void merge_waiter(GArray *waiters, IdTable *ids, Waiter waiter)
+{
+	uint32_t id = id_table_intern(ids, waiter.mechanism << 1 | waiter.spinning,
+	                              (uintptr_t)waiter.location->function, waiters->len + 1);
+	if (id > waiters->len) {
+		g_array_append_val(waiters, waiter);
+		return;
+	}
+	Waiter *known = &g_array_index(waiters, Waiter, id - 1);
+	known->waited_ns += waiter.waited_ns;
+	known->threads = MAX(known->threads, waiter.threads);
+	known->thread = known->thread == waiter.thread ? known->thread : NULL;
+}
+
+static int compare_waiters(const void *left, const void *right)
+{
+	const Waiter *a = left, *b = right;
+	return COMPARE(b->waited_ns, a->waited_ns) ?: strcmp(a->location->function, b->location->function);
+}
+
+/* Those worth naming, ranked. */
+static GArray *find_waiters(const Rollup *rollup)
+{
+	GArray *waiters = g_array_new(FALSE, FALSE, sizeof(Waiter));
+	g_auto(IdTable) ids = { 0 };
+	for (guint i = 0; i < rollup->items->len; i++) {
+		const Source *source = g_array_index(rollup->items, RollupItem, i).source;
+		for (guint j = 0; j < source->finding->waiters->len; j++) {
+			Waiter waiter = g_array_index(source->finding->waiters, Waiter, j);
+			waiter.waited_ns *= (double)source->part->ns / (double)source->finding->critical_ns;
+			if (!waiter.loose)
+				merge_waiter(waiters, &ids, waiter);
+		}
+	}
+	g_array_sort(waiters, compare_waiters);
+	guint kept = 0;
+	while (kept < MIN(waiters->len, MAX_WAITERS_NAMED) &&
+	       g_array_index(waiters, Waiter, kept).waited_ns >= LEAST_WAITING * rollup->ns)
+		kept++;
+	return g_array_set_size(waiters, kept);
+}
+
+static GString *begin_sentence(const Summary *summary, const Rollup *rollup)
+{
+	g_autofree char *subject = phrase_rollup(summary->timeline, rollup);
+	GString *text = g_string_new(subject);
+	if (rollup->thread && rollup->kind != ROLLUP_THREAD && summary->trust.names_differ)
+		g_string_append_printf(text, " in thread %s", rollup->thread);
+	return text;
+}
+
+static void add_finding(Summary *summary, const Rollup *rollup, Finding finding)
+{
+	bool named = rollup->kind != ROLLUP_THREAD;
+	finding.weight_ns = (int64_t)(rollup->kind == ROLLUP_REST ? rollup->ns / 2 : rollup->ns);
+	finding.context = named ? rollup->context : CONTEXT_ROOT;
+	finding.location = named ? rollup->location : NULL;
+	finding.thread = rollup->thread;
+	finding.command = summary_command(summary, "bottlenecks", NULL);
+	summary_add(summary, finding);
+}
+
+static const BottleneckPart *main_part(const Rollup *rollup)
+{
+	return ((const Source *)g_array_index(rollup->items, RollupItem, 0).source)->part;
+}
+
+static void add_bottleneck(Summary *summary, const Rollup *rollup, Class class)
+{
+	const Timeline *timeline = summary->timeline;
+	const Bottlenecks *bottlenecks = summary->bottlenecks;
+	g_autoptr(GArray) waiters = find_waiters(rollup);
+	bool stalls_others = waiters->len || bottlenecks->parallelism.usual > 1;
+	/* In a program that never runs in parallel, running alone is no news. */
+	if (class == CLASS_RUNNING && !stalls_others)
+		return;
+
+	GString *text = begin_sentence(summary, rollup);
+	g_autofree char *cost = phrase_cost(timeline, rollup->ns);
+	if (class != CLASS_RUNNING) {
+		g_autofree char *wait = phrase_wait(timeline, main_part(rollup));
+		g_string_append_printf(text, " %s for %s%s.", wait, cost,
+		                       summary->trust.threads > 1 ? ", while no other thread is at work" : "");
+	} else {
+		g_string_append_printf(text, " runs %s for %s",
+		                       bottlenecks->threshold > 2 ? "with most threads idle" : "alone", cost);
+		g_autofree char *inside = phrase_inside(rollup);
+		g_string_append_printf(text, "%s.", inside);
+	}
+	for (guint i = 0; i < waiters->len; i++) {
+		g_autofree char *waiter = phrase_waiter(timeline, &g_array_index(waiters, Waiter, i), rollup->ns);
+		g_string_append_printf(text, "%s%s%s", i ? ", and " : " Meanwhile ", waiter,
+		                       i + 1 < waiters->len ? "" : ".");
+	}
+	add_finding(summary, rollup,
+	            (Finding){ .kind = FINDING_BOTTLENECK,
+	                       .sentence = g_string_free(text, FALSE),
+	                       .state = span_state_name(class == CLASS_RUNNING ? SPAN_RUNNING : SPAN_BLOCKED),
+	                       .stalls_others = stalls_others });
+}
+
+static void add_idle(Summary *summary, const Rollup *rollup)
+{
+	const Timeline *timeline = summary->timeline;
+	GString *text = begin_sentence(summary, rollup);
+	g_autofree char *wait = phrase_wait(timeline, main_part(rollup));
+	g_autofree char *cost = phrase_cost(timeline, rollup->ns);
+	g_string_append_printf(text, " %s for %s%s", wait, cost,
+	                       timeline->has_wakers ? ". The program has nothing to do in that time."
+	                                            : ", while no thread runs.");
+	add_finding(summary, rollup,
+	            (Finding){ .kind = FINDING_IDLE,
+	                       .sentence = g_string_free(text, FALSE),
+	                       .state = span_state_name(SPAN_BLOCKED) });
+}
+
+void findings_from_bottlenecks(Summary *summary)
+{
+	const Timeline *timeline = summary->timeline;
+	if (!timeline->has_schedule)
+		return;
+	double duration_ns = (double)timeline_duration_ns(timeline);
+	for (Class class = 0; class < CLASS_COUNT; class ++) {
+		double least_ns = MAX(LEAST_BOTTLENECK * duration_ns,
+		                      class == CLASS_RUNNING ? FEWEST_SAMPLES * (double)timeline->sample_period_ns : 0);
+		g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(Source));
+		g_autoptr(GArray) critical = roll_up(summary, summary->bottlenecks->findings, class, least_ns, sources);
+		for (guint i = 0; i < critical->len; i++)
+			add_bottleneck(summary, &g_array_index(critical, Rollup, i), class);
+
+		if (class == CLASS_RUNNING || summary->hang)
+			continue;
+		g_autoptr(GArray) idle_sources = g_array_new(FALSE, FALSE, sizeof(Source));
+		g_autoptr(GArray) idle =
+			roll_up(summary, summary->bottlenecks->idle, class, LEAST_IDLE * duration_ns, idle_sources);
+		for (guint i = 0; i < idle->len; i++)
+			add_idle(summary, &g_array_index(idle, Rollup, i));
+	}
+}

@@ -1,0 +1,144 @@
+/* What uses the CPU, and why threads that are ready get none. */
+#include "analysis/weights.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "findings/summary.h"
+#include "timeline/places.h"
+
+static const double LEAST_CPU_SHARE = 0.1;
+/* Shares of the window. */
+static const double LEAST_HOT = 0.05;
+static const double LEAST_THROTTLED = 0.05;
+static const double LEAST_QUEUED = 0.2;
+
+enum {
+	MAX_HOT_FINDINGS = 3,
+	FEWEST_SAMPLES = 5,
+};
+
+static GArray *roll_up_cpu(const Summary *summary, double least_ns)
+{
+	const Timeline *timeline = summary->timeline;
+	g_autoptr(Standings) standings = standings_new(timeline);
+	g_autoptr(GArray) weights = weights_collect(timeline, WEIGHT_CPU);
+	g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(RollupItem));
+	for (guint i = 0; i < weights->len; i++) {
+		const StackWeight *weight = &g_array_index(weights, StackWeight, i);
+		RollupItem item = { summary->trust.has_samples ? weight->stack : STACK_MISSING,
+			            timeline->threads[weight->thread].name, (double)weight->ns, NULL };
+		if (!standings_spins(standings, item.stack))
+			g_array_append_val(items, item);
+	}
+	return rollup_gather(timeline, items, least_ns);
+}
+
+static char *hot_command(const Summary *summary, const Rollup *rollup)
+{
+	if (rollup->kind == ROLLUP_THREAD)
+		return summary_command(summary, "info", NULL);
+	if (rollup->kind != ROLLUP_FUNCTION || !rollup->location->line || 2 * rollup->callee_ns > rollup->ns)
+		return summary_command(summary, "hot", NULL);
+	g_autofree char *function = text_shell_word(rollup->location->function);
+	g_autofree char *flag = g_strconcat("--annotate ", function, NULL);
+	return summary_command(summary, "hot", flag);
+}
+
+static void add_hot(Summary *summary, const Rollup *rollup, double wall_per_cpu)
+{
+	const Timeline *timeline = summary->timeline;
+	g_autofree char *subject = phrase_rollup(timeline, rollup);
+	g_autofree char *inside = phrase_inside(rollup);
+	GString *text = g_string_new(subject);
+	if (rollup->thread && rollup->kind != ROLLUP_THREAD && summary->trust.names_differ)
+		g_string_append_printf(text, " in thread %s", rollup->thread);
+	g_string_append_printf(text, " uses %s of the CPU time (%s)%s.",
+	                       format_share(rollup->ns, summary->trust.state_ns[SPAN_RUNNING]).text,
+	                       format_time((int64_t)rollup->ns).text, inside);
+	if (rollup->kind == ROLLUP_MODULE)
+		g_string_append(text, " Install its debug symbols and record again to see which function.");
+
+	bool named = rollup->kind != ROLLUP_THREAD;
+	double weight_ns = rollup->ns * wall_per_cpu;
+	summary_add(summary, (Finding){ .kind = FINDING_HOT,
+	                                .sentence = g_string_free(text, FALSE),
+	                                .command = hot_command(summary, rollup),
+	                                .weight_ns = (int64_t)(rollup->kind == ROLLUP_REST ? weight_ns / 2 : weight_ns),
+	                                .context = named ? rollup->context : CONTEXT_ROOT,
+	                                .location = named ? rollup->location : NULL,
+	                                .thread = rollup->thread,
+	                                .state = span_state_name(SPAN_RUNNING) });
+}
+
+static void find_hot_code(Summary *summary)
+{
+	const Timeline *timeline = summary->timeline;
+	const int64_t *wall_ns = summary->bottlenecks->wall.ns;
+	double cpu_ns = summary->trust.state_ns[SPAN_RUNNING];
+	double busy_ns = (double)(wall_ns[WALL_PARALLEL] + wall_ns[WALL_SERIAL] + wall_ns[WALL_SPINNING]);
+	if (cpu_ns <= 0 || busy_ns <= 0)
+		return;
+	double wall_per_cpu = MIN(busy_ns / cpu_ns, 1);
+
+	/* In a service that is mostly idle, what matters is the time that it does work. */
+	double at_work_ns = (double)(timeline_duration_ns(timeline) - wall_ns[WALL_IDLE]);
+	double least_ns = MAX(LEAST_CPU_SHARE * cpu_ns, LEAST_HOT * at_work_ns / wall_per_cpu);
+	g_autoptr(GArray) rollups =
+		roll_up_cpu(summary, MAX(least_ns, FEWEST_SAMPLES * (double)timeline->sample_period_ns));
+	for (guint i = 0; i < MIN(rollups->len, MAX_HOT_FINDINGS); i++)
+		add_hot(summary, &g_array_index(rollups, Rollup, i), wall_per_cpu);
+}
+
+static void add_shortage(Summary *summary, char *sentence, double weight_ns)
+{
+	summary_add(summary, (Finding){ .kind = FINDING_CPU_SHORTAGE,
+	                                .sentence = sentence,
+	                                .command = summary_command(summary, "info", NULL),
+	                                .weight_ns = (int64_t)weight_ns,
+	                                .state = span_state_name(SPAN_RUNNABLE) });
+}
+
+static void find_queueing(Summary *summary)
+{
+	const Timeline *timeline = summary->timeline;
+	const CpuQueue *queue = &summary->bottlenecks->queue;
+	double ready = queue->mean_running + queue->mean_runnable;
+	double lost_ns = ready > 0 ? (double)queue->queued_ns * queue->mean_runnable / ready : 0;
+	if (lost_ns < LEAST_QUEUED * (double)timeline_duration_ns(timeline))
+		return;
+
+	double cpus = (double)MAX(trace_number(timeline->trace, PROPERTY_CPU_COUNT), timeline->cpu_count);
+	g_autofree char *cost = phrase_cost(timeline, (double)queue->queued_ns);
+	GString *text = g_string_new(NULL);
+	g_string_printf(text, "Threads queue for a CPU for %s: on average %.1f are ready and %.1f run. ", cost, ready,
+	                queue->mean_running);
+	if (queue->mean_running >= 0.85 * cpus) {
+		g_string_append(text, "The program keeps every CPU busy, so more threads will not help.");
+		/* Nothing is lost then: the work itself is the answer. */
+		lost_ns *= 0.1;
+	} else if (queue->rival && queue->mean_rivals >= 0.5 * MIN(queue->mean_runnable, cpus - queue->mean_running)) {
+		g_string_append_printf(text, "Other programs take the CPUs, above all %s.", queue->rival->name);
+	} else {
+		g_string_append_printf(text,
+		                       "The machine has %.0f CPU%s, so look at CPU affinity, other load, and how often "
+		                       "threads wake each other.",
+		                       cpus, plural((guint64)cpus));
+	}
+	add_shortage(summary, g_string_free(text, FALSE), lost_ns);
+}
+
+void findings_from_cpu(Summary *summary)
+{
+	const Timeline *timeline = summary->timeline;
+	find_hot_code(summary);
+	find_queueing(summary);
+
+	double throttled_ns = (double)summary->bottlenecks->wall.ns[WALL_THROTTLED];
+	if (throttled_ns <= LEAST_THROTTLED * (double)timeline_duration_ns(timeline))
+		return;
+	g_autofree char *cost = phrase_cost(timeline, throttled_ns);
+	add_shortage(summary,
+	             g_strdup_printf("The CPU quota of its cgroup stops the program for %s. Raise cpu.max, or the "
+	                             "container's CPU limit.",
+	                             cost),
+	             throttled_ns);
+}

@@ -1,0 +1,33 @@
+/* Parts of sentences that the summary and the bottlenecks view share. The caller frees each string. */
+#pragma once
+
+#include "analysis/bottlenecks.h"
+#include "analysis/rollup.h"
+
+/* One row of "where the wall time went". The rows add up to the window. */
+typedef struct {
+	const char *key; /* For JSON. */
+	const char *label;
+	int64_t ns;
+} WallShare;
+
+/* The rows that have any time, as WallShare, largest first. */
+GArray *phrase_wall_shares(const Bottlenecks *bottlenecks);
+
+/* "412 ms (24% of the run)" */
+char *phrase_cost(const Timeline *timeline, double ns);
+
+/* "merge (db.c:12)", "code without symbols in liblzma.so.5", "thread worker"... */
+char *phrase_rollup(const Timeline *timeline, const Rollup *rollup);
+
+/* "sleeps in usleep", "waits for the disk in fsync", "waits for a mutex"... */
+char *phrase_wait(const Timeline *timeline, const BottleneckPart *part);
+
+/* "3 worker threads waited at a barrier in step (sim.c:40)". `cause_ns` is how long there was cause to wait. */
+char *phrase_waiter(const Timeline *timeline, const Waiter *waiter, double cause_ns);
+
+/* "a mutex", "a read-write lock" or "a file lock". Static. */
+const char *phrase_lock(WaitMechanism mechanism);
+
+/* For running code: ", 80% of it in write", ", mostly in the kernel" or "". */
+char *phrase_inside(const Rollup *rollup);

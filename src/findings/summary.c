@@ -1,0 +1,199 @@
+#include "findings/summary.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+enum {
+	MAX_FINDINGS = 5,
+	MAX_COMMAND_LENGTH = 60,
+	/* A finding that stalls other threads leads one that merely uses this many times as much of the run. */
+	STALL_FACTOR = 5,
+	FEW_SAMPLES = 30,
+};
+
+/* Shares beyond which a weakness of the trace is worth a sentence. */
+static const double NOTABLE_WITHOUT_STACK = 0.05;
+static const double NOTABLE_STOLEN = 0.05;
+
+const char *finding_kind_name(FindingKind kind)
+{
+	static const char *const names[] = {
+		"slow_executions", "hang",         "path", "bottleneck", "hot", "lock",
+		"spinning",        "cpu_shortage", "idle", "variation",
+	};
+	return names[kind];
+}
+
+void summary_add(Summary *summary, Finding finding)
+{
+	g_array_append_val(summary->findings, finding);
+}
+
+char *summary_command(const Summary *summary, const char *verb, const char *extra)
+{
+	return g_strconcat("whyslow ", verb, summary->arguments, extra && *extra != ' ' ? " " : "", extra, NULL);
+}
+
+static FindingKind rank_class(const Finding *finding)
+{
+	return finding->kind > FINDING_BOTTLENECK && finding->kind <= FINDING_IDLE ? FINDING_BOTTLENECK : finding->kind;
+}
+
+static double rank_weight(const Finding *finding)
+{
+	return (double)finding->weight_ns * (finding->stalls_others ? STALL_FACTOR : 1);
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+	const Finding *a = left, *b = right;
+	return COMPARE(rank_class(a), rank_class(b))
+	               ?: COMPARE(rank_weight(b), rank_weight(a)) ?: strcmp(a->sentence, b->sentence);
+}
+
+static bool repeats(const Finding *later, const Finding *earlier)
+{
+	if (!later->location || !earlier->location || later->location->function != earlier->location->function)
+		return false;
+	if (later->kind == FINDING_VARIATION || earlier->kind == FINDING_HANG)
+		return later->kind != FINDING_HOT;
+	if (later->kind == earlier->kind && later->kind != FINDING_BOTTLENECK)
+		return false;
+	if (later->state && earlier->state && !g_str_equal(later->state, earlier->state))
+		return false;
+	/* A function that is briefly a bottleneck may also be where most of the CPU goes. */
+	return later->kind == FINDING_BOTTLENECK || later->weight_ns < 2 * earlier->weight_ns;
+}
+
+static void rank_findings(GArray *findings)
+{
+	g_array_sort(findings, compare_findings);
+	for (guint i = 0; i < findings->len;) {
+		bool dropped = i >= MAX_FINDINGS;
+		for (guint earlier = 0; earlier < i && !dropped; earlier++)
+			dropped = repeats(&g_array_index(findings, Finding, i),
+			                  &g_array_index(findings, Finding, earlier));
+		if (dropped)
+			g_array_remove_index(findings, i);
+		else
+			i++;
+	}
+}
+
+static char *write_headline(const Summary *summary)
+{
+	const Timeline *timeline = summary->timeline;
+	const Trust *trust = &summary->trust;
+	const char *command = trace_property(timeline->trace, PROPERTY_COMMAND);
+	command = command && *command ? command : "The program";
+	g_autofree char *start = g_utf8_substring(command, 0, MIN(g_utf8_strlen(command, -1), MAX_COMMAND_LENGTH));
+	GString *text = g_string_new(start);
+	g_string_append(text, strlen(start) < strlen(command) ? "...: " : ": ");
+
+	int64_t duration_ns = timeline_duration_ns(timeline);
+	g_string_append(text, format_time(duration_ns).text);
+	if (duration_ns != timeline->recorded_ns)
+		g_string_append_printf(text, " from %s on", format_time(timeline->start_ns).text);
+	g_string_append_printf(text, ", %s thread%s", format_count(trust->threads).text, plural(trust->threads));
+	if (trust->processes > 1)
+		g_string_append_printf(text, " in %s processes", format_count(trust->processes).text);
+	g_string_append_printf(text, ", %.1f", trust->state_ns[SPAN_RUNNING] / (double)MAX(duration_ns, 1));
+	int64_t cpus = trace_number(timeline->trace, PROPERTY_CPU_COUNT);
+	if (cpus > 0)
+		g_string_append_printf(text, " of %s", format_count(cpus).text);
+	g_string_append(text, cpus == 1 ? " CPU busy" : " CPUs busy");
+	return g_string_free(text, FALSE);
+}
+
+static char *write_verdict(const Summary *summary)
+{
+	const Timeline *timeline = summary->timeline;
+	const char *reason = "no function, lock or wait accounts for much of the time";
+	if (!summary->trust.threads)
+		reason = "the trace shows no thread of the program";
+	else if (2 * summary->bottlenecks->wall.ns[WALL_IDLE] > timeline_duration_ns(timeline))
+		reason = "for most of the time no thread was at work";
+	else if (summary->trust.state_ns[SPAN_RUNNING] < (double)timeline->sample_period_ns * FEW_SAMPLES)
+		reason = "the program ran too briefly to judge";
+	return g_strdup_printf("Nothing stands out: %s.", reason);
+}
+
+#define ADD_CAVEAT(summary, ...) g_ptr_array_add((summary)->caveats, g_strdup_printf(__VA_ARGS__))
+
+static void write_caveats(Summary *summary)
+{
+	const Timeline *timeline = summary->timeline;
+	const Trust *trust = &summary->trust;
+	double duration_ns = (double)timeline_duration_ns(timeline);
+	summary->caveats = trust_limitations(timeline);
+	if (timeline->trace->damage)
+		ADD_CAVEAT(summary, "The trace is incomplete (%s), so this covers only its first %s.",
+		           timeline->trace->damage, format_time(timeline->recorded_ns).text);
+	if (timeline->losses[LOSS_EVENTS] && timeline_overlaps_gap(timeline, timeline->start_ns, timeline->end_ns))
+		ADD_CAVEAT(summary, "%s events were lost, in %s of the time. Times and waiters may be wrong there.",
+		           format_count(timeline->losses[LOSS_EVENTS]).text,
+		           format_share((double)trust->gap_ns, duration_ns).text);
+	if (timeline->losses[LOSS_MAPPINGS])
+		ADD_CAVEAT(summary, "Records of loaded code were lost, so some functions lack their names.");
+	if (!timeline->has_stacks && trust->threads)
+		ADD_CAVEAT(summary, "The trace holds no stacks, so only threads can be named.");
+	else if (timeline->has_schedule && trust->missing_ns > NOTABLE_WITHOUT_STACK * trust->thread_ns)
+		ADD_CAVEAT(summary, "%s of thread time has no stack.",
+		           format_share(trust->missing_ns, trust->thread_ns).text);
+	if (trust->truncated_ns > NOTABLE_WITHOUT_STACK * trust->thread_ns)
+		ADD_CAVEAT(summary, "%s of thread time has a stack whose outer callers are unknown.",
+		           format_share(trust->truncated_ns, trust->thread_ns).text);
+
+	double cpus = (double)MAX(trace_number(timeline->trace, PROPERTY_CPU_COUNT), 1);
+	if ((double)timeline->stolen_ns > NOTABLE_STOLEN * cpus * (double)timeline->recorded_ns)
+		ADD_CAVEAT(summary,
+		           "A hypervisor took %s of the machine's CPU time, which makes running code look slower.",
+		           format_share((double)timeline->stolen_ns, cpus * (double)timeline->recorded_ns).text);
+	if (trust->unselected_threads)
+		ADD_CAVEAT(summary, "The findings cover the chosen threads, and the wall time the whole program.");
+}
+
+static void clear_finding(void *data)
+{
+	Finding *finding = data;
+	g_free(finding->sentence);
+	g_free(finding->command);
+}
+
+Summary *summary_new(const Timeline *timeline, const char *arguments)
+{
+	Summary *summary = g_new0(Summary, 1);
+	summary->timeline = timeline;
+	summary->arguments = arguments;
+	summary->trust = trust_measure(timeline);
+	summary->bottlenecks = bottlenecks_find(timeline, 0);
+	summary->hang = hang_find(timeline);
+	summary->headline = write_headline(summary);
+	summary->wall = phrase_wall_shares(summary->bottlenecks);
+	write_caveats(summary);
+
+	summary->findings = g_array_new(FALSE, FALSE, sizeof(Finding));
+	g_array_set_clear_func(summary->findings, clear_finding);
+	void (*const contributors[])(Summary *) = {
+		findings_from_executions, findings_from_hang,       findings_from_path,    findings_from_bottlenecks,
+		findings_from_cpu,        findings_from_contention, findings_from_latency,
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(contributors); i++)
+		if (contributors[i])
+			contributors[i](summary);
+	rank_findings(summary->findings);
+	summary->verdict = summary->findings->len ? NULL : write_verdict(summary);
+	return summary;
+}
+
+void summary_free(Summary *summary)
+{
+	bottlenecks_free(summary->bottlenecks);
+	g_clear_pointer(&summary->hang, hang_free);
+	g_array_unref(summary->wall);
+	g_array_unref(summary->findings);
+	g_ptr_array_unref(summary->caveats);
+	g_free(summary->headline);
+	g_free(summary->verdict);
+	g_free(summary);
+}

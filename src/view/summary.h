@@ -1,0 +1,16 @@
+/* The summary, on one screen or as JSON. */
+#pragma once
+
+#include "findings/summary.h"
+#include "view/json.h"
+#include "view/screen.h"
+
+void summary_print(const Summary *summary, FILE *out);
+json_t *summary_json(const Summary *summary);
+
+/* These take the rows of "where the wall time went", as WallShare. */
+void summary_print_wall(const Screen *screen, const Timeline *timeline, const GArray *wall);
+json_t *summary_wall_json(const GArray *wall);
+
+/* One wrapped paragraph of a context's names, outermost first, without start-up and kernel frames. */
+void summary_print_stack(const Screen *screen, const char *lead, const ContextTree *tree, ContextId context);
