@@ -22,6 +22,7 @@ libraries = [
   dependency('libbpf'),
   dependency('libdw'),
   dependency('libelf'),
+  dependency('liblzma'),
   dependency('libprotobuf-c'),
   dependency('libzstd'),
   dependency('threads'),

@@ -223,8 +223,11 @@ static void add_target_event(Builder *builder, Thread *thread, const Event *even
 	switch (event->kind) {
 	case EVENT_PRESENT:
 		timeline->has_schedule = true;
-		if (!thread->span_count && event->detail != THREAD_DEAD)
-			enter_state(thread, builder->now_ns, event->detail, event)->flags |= SPAN_BEGAN_EARLIER;
+		if (!thread->span_count && event->detail != THREAD_DEAD) {
+			Span *span = enter_state(thread, builder->now_ns, event->detail, event);
+			span->flags |= SPAN_BEGAN_EARLIER;
+			span->stack = event->stack;
+		}
 		break;
 	case EVENT_FORK:
 		if (!thread->span_count) {

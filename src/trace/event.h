@@ -21,7 +21,8 @@ enum {
 };
 
 typedef enum {
-	/* `thread` was there before recording began. detail: ThreadState. syscall, cpu. Ignored for a known thread. */
+	/* `thread` was there before recording began. detail: ThreadState. syscall, cpu, stack. Ignored for a known
+	 * thread. */
 	EVENT_PRESENT = 1,
 	/* `other` created `thread`, which is now runnable. */
 	EVENT_FORK = 2,

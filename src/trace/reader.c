@@ -118,11 +118,10 @@ Trace *trace_open(const char *path, GError **error)
 }
 
 typedef struct {
-	const Trace *trace;
+	Trace *trace;
 	EventVisitor visit;
 	void *data;
 	bool has_origin;
-	uint64_t origin_ns;
 } EventStream;
 
 static bool stream_events(EventStream *stream, Cursor record, GError **error)
@@ -137,9 +136,9 @@ static bool stream_events(EventStream *stream, Cursor record, GError **error)
 				continue;
 			if (G_UNLIKELY(!stream->has_origin)) {
 				stream->has_origin = true;
-				stream->origin_ns = event.time_ns;
+				stream->trace->origin_ns = event.time_ns;
 			}
-			int64_t time_ns = (int64_t)((uint64_t)event.time_ns - stream->origin_ns);
+			int64_t time_ns = (int64_t)((uint64_t)event.time_ns - (uint64_t)stream->trace->origin_ns);
 			if (G_UNLIKELY(time_ns > TRACE_MAX_DURATION_NS || event.cpu >= TRACE_MAX_CPUS))
 				return fail(error, "the trace passes the limit of 104 days or %d CPUs", TRACE_MAX_CPUS);
 			batch[count] = event;
@@ -153,7 +152,7 @@ static bool stream_events(EventStream *stream, Cursor record, GError **error)
 	return true;
 }
 
-bool trace_read_events(const Trace *trace, EventVisitor visit, void *data, GError **error)
+bool trace_read_events(Trace *trace, EventVisitor visit, void *data, GError **error)
 {
 	EventStream stream = { .trace = trace, .visit = visit, .data = data };
 	g_autoptr(GByteArray) bytes = g_byte_array_new();

@@ -54,7 +54,8 @@ typedef struct {
 typedef struct {
 	uint32_t serial; /* Differs between all traces of one process, for use in cache keys. */
 	uint64_t file_size;
-	char *damage; /* NULL for a whole trace. Otherwise it says why only the first part is here. */
+	int64_t origin_ns; /* The first event's time on the producer's clock. Known once events have been read. */
+	char *damage;      /* NULL for a whole trace. Otherwise it says why only the first part is here. */
 
 	GArray *strings, *modules, *frames, *locations, *stacks, *threads;
 	GHashTable *properties;
@@ -75,7 +76,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
 
 /* Passes all events of known kinds, in file order and in batches. Times count from the trace's first event. */
 typedef void (*EventVisitor)(const Event *events, size_t count, void *data);
-bool trace_read_events(const Trace *trace, EventVisitor visit, void *data, GError **error);
+bool trace_read_events(Trace *trace, EventVisitor visit, void *data, GError **error);
 
 /* NULL, or 0, if the property is absent. */
 const char *trace_property(const Trace *trace, const char *key);

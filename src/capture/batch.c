@@ -1,0 +1,128 @@
+#include "capture/batch.h"
+
+#include <string.h>
+
+/* Words of the x86-64 struct pt_regs. */
+enum {
+	WORD_ORIG_AX = 15,
+	WORD_IP,
+	WORD_CS,
+	USER_32_BIT_CS = 0x23
+};
+
+Batch *batch_new(void)
+{
+	Batch *batch = g_new(Batch, 1);
+	batch->events = g_byte_array_new();
+	batch->stacks = g_array_new(FALSE, FALSE, sizeof(TakenStack));
+	batch->frames = g_array_new(FALSE, FALSE, sizeof(UnwoundFrame));
+	batch->kernel_frames = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	batch->unmapped_pids = g_array_new(FALSE, FALSE, sizeof(int32_t));
+	return batch;
+}
+
+void batch_free(Batch *batch)
+{
+	g_byte_array_unref(batch->events);
+	g_array_unref(batch->stacks);
+	g_array_unref(batch->frames);
+	g_array_unref(batch->kernel_frames);
+	g_array_unref(batch->unmapped_pids);
+	g_free(batch);
+}
+
+size_t batch_size(const Batch *batch)
+{
+	return batch->events->len + batch->stacks->len * sizeof(TakenStack) +
+	       batch->frames->len * sizeof(UnwoundFrame) + batch->kernel_frames->len * sizeof(uint64_t);
+}
+
+void batch_add_event(Batch *batch, struct raw_event event)
+{
+	event.words = sizeof event / 8;
+	g_byte_array_append(batch->events, (const guint8 *)&event, sizeof event);
+}
+
+void batch_add_identity(Batch *batch, struct raw_event event, const char *name)
+{
+	struct raw_identity identity = { .event = event };
+	identity.event.kind = RAW_IDENTITY;
+	identity.event.words = sizeof identity / 8;
+	g_strlcpy(identity.name, name, sizeof identity.name);
+	g_byte_array_append(batch->events, (const guint8 *)&identity, sizeof identity);
+}
+
+Walker *walker_new(const AddressSpaces *spaces, SampleFilter keep_sample, void *data)
+{
+	Walker *walker = g_new0(Walker, 1);
+	walker->unwinder = unwinder_new();
+	walker->spaces = spaces;
+	walker->keep_sample = keep_sample;
+	walker->data = data;
+	return walker;
+}
+
+void walker_free(Walker *walker)
+{
+	unwinder_free(walker->unwinder);
+	g_free(walker);
+}
+
+static TakenStack *add_entry(Batch *batch, const struct raw_event *event, StackId root)
+{
+	TakenStack stack = { .event = *event, .root = root, .first_frame = batch->frames->len };
+	g_array_append_val(batch->stacks, stack);
+	return &g_array_index(batch->stacks, TakenStack, batch->stacks->len - 1);
+}
+
+TakenStack *batch_add_stack(Batch *batch, Walker *walker, const struct raw_event *event, int32_t pid,
+                            UnwindInput *input)
+{
+	uint64_t address = input->registers.values[CPU_INSTRUCTION_POINTER];
+	if (event->kind == EVENT_SAMPLE && walker->keep_sample && !walker->keep_sample(pid, address, walker->data))
+		return NULL;
+
+	AddressView view = address_spaces_view(walker->spaces, pid, (int64_t)event->time_ns);
+	input->find_region = address_view_find;
+	input->data = &view;
+	UnwoundStack *unwound = &walker->scratch;
+	unwinder_walk(walker->unwinder, input, unwound);
+	if (!unwound->count)
+		g_array_append_val(batch->unmapped_pids, pid);
+
+	TakenStack *stack = add_entry(batch, event, unwound->whole ? STACK_NONE : STACK_TRUNCATED);
+	stack->frame_count = unwound->count;
+	g_array_append_vals(batch->frames, unwound->frames, unwound->count);
+	return stack;
+}
+
+static TakenStack *add_user_half(Batch *batch, Walker *walker, const struct raw_stack *record)
+{
+	/* io_uring's workers have no user side. */
+	if (record->root || record->event.kind == RAW_WAIT_KERNEL_STACK || !record->registers[WORD_IP])
+		return add_entry(batch, &record->event, record->root);
+	if ((uint16_t)record->registers[WORD_CS] == USER_32_BIT_CS)
+		return add_entry(batch, &record->event, STACK_TRUNCATED);
+
+	UnwindInput input = {
+		.registers = registers_from_kernel(record->registers),
+		.stack_top = record->stack_top,
+		.in_syscall = (int64_t)record->registers[WORD_ORIG_AX] >= 0,
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(record->copies); i++) {
+		const struct raw_copy *copy = &record->copies[i];
+		input.stacks[i] =
+			(StackCopy){ copy->address, record->bytes + copy->offset, copy->size, copy->missing_pages };
+	}
+	return batch_add_stack(batch, walker, &record->event, (int32_t)record->pid, &input);
+}
+
+void batch_add_raw_stack(Batch *batch, Walker *walker, const struct raw_stack *record)
+{
+	TakenStack *stack = record->event.kind != RAW_VOID ? add_user_half(batch, walker, record) : NULL;
+	if (!stack)
+		return;
+	stack->first_kernel_frame = batch->kernel_frames->len;
+	stack->kernel_frame_count = MIN(record->kernel_depth, RAW_KERNEL_DEPTH);
+	g_array_append_vals(batch->kernel_frames, record->kernel_frames, stack->kernel_frame_count);
+}

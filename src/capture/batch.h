@@ -1,0 +1,51 @@
+/* What one CPU produced in one round: raw events, and stacks that have been unwound but not yet named. */
+#pragma once
+
+#include "capture/address_space.h"
+#include "capture/bpf/shared.h"
+
+typedef struct {
+	struct raw_event event;
+	StackId root;
+	uint32_t first_frame;
+	uint32_t first_kernel_frame;
+	uint16_t frame_count;
+	uint16_t kernel_frame_count;
+} TakenStack;
+
+typedef struct {
+	GByteArray *events;    /* struct raw_event and raw_identity, in order of time. */
+	GArray *stacks;        /* TakenStack */
+	GArray *frames;        /* UnwoundFrame */
+	GArray *kernel_frames; /* uint64_t */
+	GArray *unmapped_pids; /* int32_t: processes that were executing where we know of no mapping. */
+} Batch;
+
+Batch *batch_new(void);
+void batch_free(Batch *batch);
+size_t batch_size(const Batch *batch);
+
+void batch_add_event(Batch *batch, struct raw_event event);
+void batch_add_identity(Batch *batch, struct raw_event event, const char *name);
+
+/* Return false to drop a sample that was taken at this user address. Called on any thread. */
+typedef bool (*SampleFilter)(int32_t pid, uint64_t address, void *data);
+
+/* What one thread needs in order to unwind. */
+typedef struct {
+	Unwinder *unwinder;
+	const AddressSpaces *spaces;
+	SampleFilter keep_sample;
+	void *data;
+	UnwoundStack scratch;
+} Walker;
+
+Walker *walker_new(const AddressSpaces *spaces, SampleFilter keep_sample, void *data);
+void walker_free(Walker *walker);
+
+/* Unwinds the stack, and returns its entry. Returns NULL if it was dropped. `input` needs no FindRegion. */
+TakenStack *batch_add_stack(Batch *batch, Walker *walker, const struct raw_event *event, int32_t pid,
+                            UnwindInput *input);
+
+/* The same for a record from the kernel side. */
+void batch_add_raw_stack(Batch *batch, Walker *walker, const struct raw_stack *record);

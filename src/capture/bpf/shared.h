@@ -1,0 +1,141 @@
+/* The memory that the BPF programs and the recorder share. */
+#pragma once
+
+#include "trace/event.h"
+
+enum {
+	RAW_NAME_SIZE = 16,
+	RAW_REGISTER_COUNT = 21, /* The words of struct pt_regs. */
+	RAW_KERNEL_DEPTH = 64,
+	RAW_PAGE_SIZE = 4096,
+	RAW_RED_ZONE = 128,
+	RAW_MAX_COPY = 136 << 10,    /* A stack up to this size is copied whole. */
+	RAW_PARTIAL_COPY = 68 << 10, /* Of a larger one, or one whose top is unknown, this much. */
+	RAW_MAX_COUNTERS = 4,
+	RAW_OUTSIDER_CACHE_SIZE = 64,
+	RAW_SIGNAL_COUNT = 32,
+	/* A record runs on past the end of its ring instead of wrapping. */
+	RAW_EVENT_SLACK = RAW_PAGE_SIZE,
+	RAW_STACK_SLACK = 2 * RAW_MAX_COPY + 4 * RAW_PAGE_SIZE,
+};
+
+/* A key names a thread for its whole life, whatever becomes of its id. Other tasks have this bit and their id. */
+#define RAW_OUTSIDE_KEY (1U << 31)
+
+/* Kinds beyond those of the trace. */
+enum {
+	RAW_IDENTITY = 128,    /* struct raw_identity */
+	RAW_WAIT_KERNEL_STACK, /* The kernel's half of an EVENT_WAIT_STACK. */
+	RAW_VOID,              /* Withdrawn after its room was reserved. */
+};
+
+/* An Event, with keys for threads. In a wait's stack, `value` is the time at which the wait began. */
+struct raw_event {
+	uint32_t stamp; /* Written last. See raw_stamp(). */
+	uint16_t words; /* The whole record's size, in units of 8 bytes. */
+	uint8_t kind;
+	uint8_t detail;
+	uint64_t time_ns;
+	uint64_t value;
+	uint32_t thread;
+	uint32_t other;
+	uint32_t count;
+	uint16_t syscall;
+	uint16_t cpu;
+};
+
+/* other: the process id. count: the thread id. detail: ThreadFlags. */
+struct raw_identity {
+	struct raw_event event;
+	char name[RAW_NAME_SIZE];
+};
+
+struct raw_copy {
+	uint64_t address;
+	uint64_t missing_pages;
+	uint32_t size;
+	uint32_t offset; /* Into `bytes`. */
+};
+
+struct raw_stack {
+	struct raw_event event;
+	uint32_t pid;
+	uint16_t root; /* A built-in stack that stands for the user frames, or STACK_NONE. */
+	uint16_t kernel_depth;
+	uint64_t stack_top;
+	uint64_t registers[RAW_REGISTER_COUNT];
+	struct raw_copy copies[2];
+	uint64_t kernel_frames[RAW_KERNEL_DEPTH];
+	uint8_t bytes[];
+};
+
+/* Positions only grow. Each has a cache line to itself, because different CPUs write them. */
+struct raw_ring {
+	uint64_t head;
+	uint64_t unused_after_head[7];
+	uint64_t tail;
+	uint64_t unused_after_tail[7];
+};
+
+/* All that a hook writes belongs to its own CPU, so the hooks take no lock and share no cache line. */
+struct raw_cpu {
+	struct raw_ring events;
+	struct raw_ring stacks;
+
+	uint64_t losses[LOSS_KIND_COUNT];
+	uint64_t switches;
+	uint64_t samples;
+	uint64_t last_switch_ns;
+
+	/* Budgets, each kept as the time until which it is spent. */
+	uint64_t eager_spent_ns;
+	uint64_t deferred_spent_ns;
+	uint64_t syscall_spent_ns;
+	uint64_t quantum_changed_ns;
+	uint32_t quantum_shift;
+
+	uint32_t sender_id; /* The task that queued the pending loopback packet, or 0. */
+	uint32_t sender_key;
+	uint8_t sender_pending;
+	uint8_t packet_is_local;
+	uint8_t hard_cause; /* The WakeCause of the interrupt in progress, or 0. */
+	uint8_t soft_cause;
+	uint64_t sent_packet;
+	uint8_t resume_wanted;
+	uint8_t switches_skipped;
+	uint8_t switches_to_follow; /* Among other tasks, since the target was displaced. */
+	uint8_t unused[15 + 64];
+
+	uint64_t outsiders[RAW_OUTSIDER_CACHE_SIZE]; /* Fingerprints of the tasks whose identity was sent. */
+} __attribute__((aligned(64)));
+
+/* Kept in each task of the target. */
+struct raw_thread {
+	uint32_t key; /* 0 while a launched program waits for its first exec. */
+	uint32_t pid;
+	uint64_t address_space;
+	uint64_t stack_top;
+	uint64_t interrupted_sp; /* Where the main stack stood when the thread moved to its signal stack. */
+	uint64_t off_since_ns;   /* 0 while running. */
+	uint64_t wanted_wait_ns; /* The start of the wait whose stack is due at resumption, or 0. */
+	uint32_t wanted_weight_ns;
+	uint32_t skipped_syscalls;
+	uint8_t state; /* ThreadState */
+	uint8_t stack_deferred;
+};
+
+struct raw_settings {
+	uint32_t event_ring_size; /* Powers of two. */
+	uint32_t stack_ring_size;
+	uint32_t secret;
+	uint32_t pid_namespace;
+	uint32_t stack_cost_ns;   /* Of a CPU's budget, which refills as time passes. */
+	uint8_t schedule_stacks;  /* Take stacks of waits and wakers. */
+	uint8_t resumes_anywhere; /* The kernel has sched_exit_tp. Without it, only syscalls show a resumption. */
+};
+
+/* A record is complete once it holds this. Old bytes in the ring cannot imitate it, being ignorant of the secret. */
+static inline uint32_t raw_stamp(uint64_t position, uint32_t secret)
+{
+	return ((uint32_t)position ^ secret) | 1;
+}

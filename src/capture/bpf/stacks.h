@@ -1,0 +1,148 @@
+/* Copies a target thread's registers and stack bytes into the stack ring. The recorder unwinds them. */
+#pragma once
+
+#include "capture/bpf/rings.h"
+
+enum {
+	ABOVE_TOP = 64,                /* clone() leaves a few words above the first stack pointer. */
+	PLAUSIBLE_STACK_SIZE = 1 << 26, /* Further below its top, a thread must be on some other stack. */
+	MAX_PAGES = RAW_MAX_COPY / RAW_PAGE_SIZE + 1,
+};
+
+typedef enum {
+	TAKE_USER = 1,
+	TAKE_KERNEL_OF_CONTEXT = 2,
+	TAKE_KERNEL_OF_TASK = 4,
+	TAKE_FROM_OTHER_TASK = 8, /* Only in a program that may sleep. */
+} TakeFlags;
+
+struct page_copy {
+	struct raw_stack *record;
+	struct task_struct *task;
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	uint64_t missing_pages;
+	uint64_t stops_at_hole;
+};
+
+/* A read fails whole if one page was never touched, as in a large unused array, so each page is read alone. */
+static __always_inline long copy_page(uint32_t index, struct page_copy *copy, bool from_other_task)
+{
+	uint64_t page = (copy->start & -(uint64_t)RAW_PAGE_SIZE) + (uint64_t)index * RAW_PAGE_SIZE;
+	uint64_t from = page > copy->start ? page : copy->start;
+	if (from >= copy->end)
+		return 1;
+	uint64_t size = (page + RAW_PAGE_SIZE < copy->end ? page + RAW_PAGE_SIZE : copy->end) - from;
+	uint64_t offset = copy->offset + from - copy->start;
+	OPAQUE(size);
+	OPAQUE(offset);
+	if (size > RAW_PAGE_SIZE || offset > 2 * RAW_MAX_COPY)
+		return 1;
+
+	void *out = copy->record->bytes + offset;
+	if (!(from_other_task ? bpf_copy_from_user_task(out, size, (void *)from, copy->task, 0)
+	                      : bpf_probe_read_user(out, size, (void *)from)))
+		return 0;
+	/* The first page may be only the red zone. */
+	bool stop = copy->stops_at_hole && index;
+	copy->missing_pages |= (stop ? ~0ULL : 1ULL) << index;
+	return stop;
+}
+
+static long copy_own_page(uint32_t index, void *copy)
+{
+	return copy_page(index, copy, false);
+}
+
+static long copy_other_page(uint32_t index, void *copy)
+{
+	return copy_page(index, copy, true);
+}
+
+static __always_inline uint64_t copy_size(uint64_t sp, uint64_t top)
+{
+	uint64_t whole = top + ABOVE_TOP - (sp - RAW_RED_ZONE);
+	return !sp ? 0 : whole <= RAW_MAX_COPY ? (whole + 7) & ~7ULL : RAW_PARTIAL_COPY;
+}
+
+static __always_inline void copy_stack(struct raw_stack *record, struct raw_copy *out, struct task_struct *task,
+                                       uint64_t sp, uint64_t top, uint64_t offset, TakeFlags flags)
+{
+	uint64_t size = copy_size(sp, top);
+	struct page_copy copy = { record, task, sp - RAW_RED_ZONE, sp - RAW_RED_ZONE + size,
+		                  offset, 0,    top + ABOVE_TOP - sp > PLAUSIBLE_STACK_SIZE };
+	if (size)
+		bpf_loop(MAX_PAGES, flags & TAKE_FROM_OTHER_TASK ? copy_other_page : copy_own_page, &copy, 0);
+	*out = (struct raw_copy){ copy.start, copy.missing_pages, size, offset };
+}
+
+static __always_inline bool on_signal_stack(struct task_struct *task, uint64_t sp)
+{
+	return sp - task->sas_ss_sp < task->sas_ss_size;
+}
+
+static __always_inline uint16_t missing_user_half(struct task_struct *task, const struct raw_thread *thread)
+{
+	if (task->flags & PF_EXITING)
+		return STACK_EXITING;
+	return (uint64_t)task->mm != thread->address_space ? STACK_STARTING : STACK_NONE;
+}
+
+struct taken_stack {
+	struct raw_stack *record;
+	uint32_t size;
+	uint32_t stamp;
+};
+
+/* Fills a record, for send_stack() to commit. `flags` must be a constant. */
+static __always_inline struct taken_stack take_stack(void *context, struct raw_cpu *cpu, struct task_struct *task,
+                                                     const struct raw_thread *thread, TakeFlags flags)
+{
+	struct pt_regs *registers = user_registers(task);
+	uint16_t root = missing_user_half(task, thread);
+	uint64_t sp = flags & TAKE_USER && !root ? registers->sp : 0;
+	bool in_handler = sp && on_signal_stack(task, sp);
+	uint64_t top = in_handler ? task->sas_ss_sp + task->sas_ss_size - ABOVE_TOP : thread->stack_top;
+	uint64_t second_sp = in_handler ? thread->interrupted_sp : 0;
+	uint64_t first_size = copy_size(sp, top);
+
+	struct taken_stack taken = { .size = sizeof *taken.record + first_size + copy_size(second_sp, thread->stack_top) };
+	struct raw_stack *record =
+	        ring_reserve(&stack_rings, &cpu->stacks, settings.stack_ring_size, taken.size, &taken.stamp);
+	if (!record)
+		return taken;
+
+	record->pid = thread->pid;
+	record->root = root;
+	record->stack_top = thread->stack_top;
+	bpf_probe_read_kernel(record->registers, sizeof record->registers, registers);
+	copy_stack(record, &record->copies[0], task, sp, top, 0, flags);
+	copy_stack(record, &record->copies[1], task, second_sp, thread->stack_top, first_size, flags);
+
+	long kernel_size = 0;
+	if (flags & TAKE_KERNEL_OF_CONTEXT)
+		kernel_size = bpf_get_stack(context, record->kernel_frames, sizeof record->kernel_frames, 0);
+	else if (flags & TAKE_KERNEL_OF_TASK)
+		kernel_size = bpf_get_task_stack(task, record->kernel_frames, sizeof record->kernel_frames, 0);
+	record->kernel_depth = kernel_size > 0 ? (uint64_t)kernel_size / sizeof(uint64_t) : 0;
+	taken.record = record;
+	return taken;
+}
+
+/* Returns the record's size, or 0 if it was lost. */
+static __always_inline uint32_t send_stack(struct raw_cpu *cpu, struct taken_stack taken, const struct raw_event *event)
+{
+	if (!taken.record) {
+		cpu->losses[LOSS_STACKS]++;
+		return 0;
+	}
+	ring_commit(&taken.record->event, event, taken.size, taken.stamp);
+	return taken.size;
+}
+
+static __noinline uint32_t send_own_stack(struct raw_cpu *cpu, struct task_struct *task,
+                                          const struct raw_thread *thread, const struct raw_event *event)
+{
+	return send_stack(cpu, take_stack(0, cpu, task, thread, TAKE_USER), event);
+}

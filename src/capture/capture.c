@@ -1,0 +1,364 @@
+#include "capture/capture.h"
+
+#include "base/units.h"
+#include "capture/privileges.h"
+#include "capture/procfs.h"
+#include "capture/sideband.h"
+#include "capture/unprivileged.h"
+
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define ROUND_NS (20 * NS_PER_MS)
+/* A little under a second, so that a killed recorder loses less than one. */
+#define FLUSH_INTERVAL_NS (900 * NS_PER_MS)
+
+enum {
+	SIDEBAND_PAGES = 128,
+	UNPRIVILEGED_PAGES = 512,
+	COLLECTOR_NICENESS = -10,
+	LAST_SWITCH_US = 1000,
+	MAX_ATTACH_PASSES = 4,
+};
+
+struct Capture {
+	const CaptureOptions *options;
+	TraceWriter *writer;
+	Modules *modules;
+	AddressSpaces *spaces;
+	Emitter *emitter;
+	PerfRings *perf;
+	BpfSource *bpf;
+	RingReader *reader;
+	Unprivileged *unprivileged;
+	char *shortfall;
+
+	GThread *collector;
+	GMutex round_lock; /* Held through a round, and by whoever changes what a round uses. */
+	GMutex pause_lock;
+	GCond pause_over;
+	bool stopping;
+	bool hurried;
+
+	Batch *own_batch; /* Events that come from no BPF ring. */
+	int64_t last_round_ns;
+	uint64_t losses[LOSS_KIND_COUNT], reported_losses[LOSS_KIND_COUNT];
+	GHashTable *reread_pids;
+	int64_t reread_since_ns;
+};
+
+static void on_perf_record(PerfRecord *record, void *data)
+{
+	Capture *capture = data;
+	capture->losses[capture->bpf ? LOSS_MAPPINGS : LOSS_EVENTS] += sideband_apply(capture->spaces, *record);
+	if (capture->unprivileged)
+		unprivileged_translate(capture->unprivileged, record, capture->own_batch);
+}
+
+static void report_losses(Capture *capture, int64_t horizon_ns)
+{
+	if (capture->bpf)
+		bpf_source_losses(capture->bpf, capture->losses);
+	for (LossKind kind = 0; kind < LOSS_KIND_COUNT; kind++) {
+		uint64_t count = MIN(capture->losses[kind] - capture->reported_losses[kind], UINT32_MAX);
+		capture->reported_losses[kind] += count;
+		if (count)
+			batch_add_event(capture->own_batch,
+			                (struct raw_event){ .kind = EVENT_LOSS,
+			                                    .detail = kind,
+			                                    .time_ns = horizon_ns,
+			                                    .count = count,
+			                                    .value = horizon_ns - capture->last_round_ns });
+	}
+}
+
+/* perf does not report mremap, and stops reporting after a set-uid exec. /proc fills such holes. */
+static void reread_unmapped(Capture *capture, const GPtrArray *batches, int64_t horizon_ns)
+{
+	if (horizon_ns - capture->reread_since_ns > NS_PER_S) {
+		capture->reread_since_ns = horizon_ns;
+		g_hash_table_remove_all(capture->reread_pids);
+	}
+	for (guint i = 0; i < batches->len; i++) {
+		const GArray *pids = ((const Batch *)batches->pdata[i])->unmapped_pids;
+		for (guint j = 0; j < pids->len; j++) {
+			int32_t pid = g_array_index(pids, int32_t, j);
+			if (pid && g_hash_table_add(capture->reread_pids, GINT_TO_POINTER(pid)))
+				address_spaces_read_live(capture->spaces, pid, horizon_ns);
+		}
+	}
+}
+
+static void run_round(Capture *capture)
+{
+	GPtrArray *batches = g_ptr_array_new_with_free_func((GDestroyNotify)batch_free);
+	g_mutex_lock(&capture->round_lock);
+	int64_t horizon_ns = monotonic_ns();
+	perf_rings_drain(capture->perf, horizon_ns, on_perf_record, capture);
+	report_losses(capture, horizon_ns);
+	if (capture->bpf) {
+		ring_reader_drain(capture->reader, horizon_ns, batches);
+		bpf_source_adapt(capture->bpf, horizon_ns, emitter_is_behind(capture->emitter));
+	}
+	g_ptr_array_add(batches, capture->own_batch);
+	capture->own_batch = batch_new();
+	reread_unmapped(capture, batches, horizon_ns);
+	address_spaces_forget(capture->spaces, horizon_ns);
+	capture->last_round_ns = horizon_ns;
+	emitter_add_round(capture->emitter, batches, horizon_ns);
+	g_mutex_unlock(&capture->round_lock);
+}
+
+/* Returns false when it is time to stop. */
+static bool pause_between_rounds(Capture *capture)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&capture->pause_lock);
+	gint64 until_us = (capture->last_round_ns + ROUND_NS) / NS_PER_US;
+	while (!capture->stopping && !capture->hurried &&
+	       g_cond_wait_until(&capture->pause_over, &capture->pause_lock, until_us))
+		;
+	capture->hurried = false;
+	return !capture->stopping;
+}
+
+static void interrupt_pause(Capture *capture, bool *reason)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&capture->pause_lock);
+	*reason = true;
+	g_cond_signal(&capture->pause_over);
+}
+
+void capture_hurry(Capture *capture)
+{
+	interrupt_pause(capture, &capture->hurried);
+}
+
+static void *collect(void *data)
+{
+	/* A busy target must not starve the rings' only reader. This may be refused, and affects this thread alone. */
+	setpriority(PRIO_PROCESS, gettid(), COLLECTOR_NICENESS);
+	while (pause_between_rounds(data))
+		run_round(data);
+	return NULL;
+}
+
+static void describe_machine(const CaptureOptions *options, TraceWriter *writer)
+{
+	struct utsname system;
+	uname(&system);
+	g_autofree char *model = procfs_cpu_model();
+	trace_writer_set_property(writer, PROPERTY_VERSION, WHYSLOW_VERSION);
+	trace_writer_set_property(writer, PROPERTY_KERNEL, "%s", system.release);
+	trace_writer_set_property(writer, PROPERTY_CPU_MODEL, "%s", model);
+	trace_writer_set_property(writer, PROPERTY_CPU_COUNT, "%ld", sysconf(_SC_NPROCESSORS_ONLN));
+	trace_writer_set_property(writer, PROPERTY_START_TIME, "%" G_GINT64_FORMAT, g_get_real_time() * NS_PER_US);
+	trace_writer_set_property(writer, PROPERTY_SAMPLE_PERIOD, "%" G_GINT64_FORMAT,
+	                          NS_PER_S / options->frequency_hz);
+}
+
+static bool fall_back(Capture *capture, const GError *refusal, GError **error)
+{
+	const CaptureOptions *options = capture->options;
+	g_autofree char *fix =
+		refusal->code == ERROR_PERMISSION ? privileges_fix() : g_strdup("'whyslow doctor' says more.");
+	if (refusal->code == ERROR_USAGE)
+		return fail_usage(error, "%s", refusal->message);
+	if (options->needs_bpf || options->syscall_stacks || options->counters)
+		return fail(error, "%s, and these options cannot do without it.\n%s", refusal->message, fix);
+
+	g_autoptr(GError) problem = NULL;
+	Walker *walker = walker_new(capture->spaces, options->keep_sample, options->data);
+	capture->unprivileged = unprivileged_new(options->frequency_hz, walker, &problem);
+	if (!capture->unprivileged)
+		return fail(error, "%s, and the fall-back failed too: %s.\n%s", refusal->message, problem->message,
+		            fix);
+
+	const char *missing = unprivileged_has_stacks(capture->unprivileged)
+	                              ? "wakers, stacks of waits and time in the kernel"
+	                              : "call stacks, wakers and time in the kernel";
+	capture->shortfall = g_strdup_printf("%s, so this trace lacks %s.\n%s", refusal->message, missing, fix);
+	trace_writer_set_property(capture->writer, PROPERTY_LIMITATION "privileges",
+	                          "This recording was made without BPF, so it lacks %s. 'whyslow doctor' prints the "
+	                          "command that enables them.",
+	                          missing);
+	capture->perf = perf_rings_new(unprivileged_event(capture->unprivileged), UNPRIVILEGED_PAGES);
+	return true;
+}
+
+static bool open_sources(Capture *capture, GError **error)
+{
+	const CaptureOptions *options = capture->options;
+	g_autoptr(GError) refusal = NULL;
+	capture->bpf = bpf_source_new(options, &refusal);
+	if (!capture->bpf)
+		return fall_back(capture, refusal, error);
+
+	struct perf_event_attr sideband = { .type = PERF_TYPE_SOFTWARE,
+		                            .config = PERF_COUNT_SW_DUMMY,
+		                            .exclude_kernel = 1 };
+	capture->perf = perf_rings_new(sideband, SIDEBAND_PAGES);
+	capture->reader =
+		ring_reader_new(bpf_source_memory(capture->bpf), capture->spaces, options->keep_sample, options->data);
+	trace_writer_set_property(capture->writer, PROPERTY_SYSCALLS, "yes");
+	return true;
+}
+
+/* Every binary, and at attach every thread on every CPU, takes a descriptor. */
+static void raise_file_limit(void)
+{
+	struct rlimit files;
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+}
+
+Capture *capture_new(const CaptureOptions *options, TraceWriter *writer, GError **error)
+{
+	g_autoptr(Capture) capture = g_new0(Capture, 1);
+	capture->options = options;
+	capture->writer = writer;
+	capture->modules = modules_new(true);
+	capture->spaces = address_spaces_new(capture->modules);
+	capture->own_batch = batch_new();
+	capture->reread_pids = g_hash_table_new(NULL, NULL);
+	g_mutex_init(&capture->round_lock);
+	g_mutex_init(&capture->pause_lock);
+	g_cond_init(&capture->pause_over);
+	address_spaces_watch(capture->spaces, options->mapped, options->data);
+	raise_file_limit();
+	describe_machine(options, writer);
+
+	/* It reads the kernel's symbols while the programs load, and leaves the writer alone until the first round. */
+	capture->emitter = emitter_new(
+		writer, options->flush_interval_ns ? options->flush_interval_ns : FLUSH_INTERVAL_NS, options->writing);
+	if (!open_sources(capture, error))
+		return NULL;
+	capture->last_round_ns = monotonic_ns();
+	capture->collector = g_thread_new("whyslow-read", collect, capture);
+	return g_steal_pointer(&capture);
+}
+
+static bool follow_thread(Capture *capture, int32_t tid, bool from_exec, GError **error)
+{
+	return perf_rings_follow(capture->perf, tid, from_exec, error) &&
+	       (!capture->bpf || bpf_source_follow(capture->bpf, tid, error));
+}
+
+bool capture_follow_launch(Capture *capture, const Launch *launch, GError **error)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&capture->round_lock);
+	return follow_thread(capture, launch->pid, true, error) &&
+	       (!capture->bpf || bpf_source_await_exec(capture->bpf, launch->pidfd, error));
+}
+
+static bool follow_process(Capture *capture, int32_t pid, bool must_be_readable, GError **error)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&capture->round_lock);
+	/* A process born since we followed its parent has inherited the events. */
+	if (address_spaces_view(capture->spaces, pid, 0).space)
+		return true;
+	if (must_be_readable && !procfs_executable_mappings(pid, NULL, NULL))
+		return fail(error,
+		            "cannot read the mappings of process %d. If it belongs to another user, run whyslow with "
+		            "sudo or give it CAP_SYS_PTRACE",
+		            pid);
+
+	g_autoptr(GArray) threads = procfs_threads(pid);
+	for (guint i = 0; i < threads->len; i++) {
+		int32_t tid = g_array_index(threads, int32_t, i);
+		int64_t now_ns = monotonic_ns();
+		if (!follow_thread(capture, tid, false, error))
+			return false;
+		if (capture->unprivileged)
+			unprivileged_adopt(capture->unprivileged, pid, tid, now_ns, capture->own_batch);
+	}
+	address_spaces_read_live(capture->spaces, pid, 0);
+	return true;
+}
+
+bool capture_attach(Capture *capture, int32_t pid, GError **error)
+{
+	g_autoptr(GHashTable) attached = g_hash_table_new(NULL, NULL);
+	/* A process that we have not reached yet may fork. The passes end when one finds nobody new. */
+	for (guint pass = 0, before = G_MAXUINT; pass < MAX_ATTACH_PASSES && before != g_hash_table_size(attached);
+	     pass++) {
+		before = g_hash_table_size(attached);
+		g_autoptr(GArray) family = procfs_family(pid);
+		if (pass)
+			run_round(capture);
+		for (guint i = 0; i < family->len; i++) {
+			int32_t member = g_array_index(family, int32_t, i);
+			if (g_hash_table_add(attached, GINT_TO_POINTER(member)) &&
+			    (!follow_process(capture, member, member == pid, error) ||
+			     (capture->bpf && !bpf_source_adopt(capture->bpf, member, error))))
+				return false;
+		}
+	}
+	return true;
+}
+
+static void stop_collector(Capture *capture)
+{
+	interrupt_pause(capture, &capture->stopping);
+	g_clear_pointer(&capture->collector, g_thread_join);
+}
+
+void capture_stop(Capture *capture)
+{
+	if (!capture->collector)
+		return;
+	/* A process is reported dead just before its last switch. */
+	g_usleep(LAST_SWITCH_US);
+	if (capture->bpf)
+		bpf_source_take_sleepers(capture->bpf);
+	stop_collector(capture);
+	run_round(capture);
+	if (capture->bpf)
+		bpf_source_detach(capture->bpf);
+	g_clear_pointer(&capture->perf, perf_rings_free);
+	emitter_stop(capture->emitter);
+}
+
+void capture_free(Capture *capture)
+{
+	stop_collector(capture);
+	g_clear_pointer(&capture->emitter, emitter_free);
+	g_clear_pointer(&capture->reader, ring_reader_free);
+	g_clear_pointer(&capture->bpf, bpf_source_free);
+	g_clear_pointer(&capture->perf, perf_rings_free);
+	g_clear_pointer(&capture->unprivileged, unprivileged_free);
+	address_spaces_free(capture->spaces);
+	modules_free(capture->modules);
+	batch_free(capture->own_batch);
+	g_hash_table_unref(capture->reread_pids);
+	g_mutex_clear(&capture->round_lock);
+	g_mutex_clear(&capture->pause_lock);
+	g_cond_clear(&capture->pause_over);
+	g_free(capture->shortfall);
+	g_free(capture);
+}
+
+const char *capture_shortfall(const Capture *capture)
+{
+	return capture->shortfall;
+}
+
+FrameWriter *capture_lock(Capture *capture)
+{
+	return emitter_lock(capture->emitter);
+}
+
+void capture_unlock(Capture *capture)
+{
+	emitter_unlock(capture->emitter);
+}
+
+Modules *capture_modules(const Capture *capture)
+{
+	return capture->modules;
+}
+
+BpfSource *capture_bpf(const Capture *capture)
+{
+	return capture->bpf;
+}

@@ -1,0 +1,28 @@
+clang = find_program('clang')
+bpftool = find_program('bpftool', '/usr/sbin/bpftool')
+multiarch = run_command(cc.cmd_array(), '-dumpmachine', check: true).stdout().strip()
+
+foreach name : ['recorder', 'markers']
+  if not fs.exists('bpf' / name + '.bpf.c')
+    continue
+  endif
+  object = custom_target(
+    input: 'bpf' / name + '.bpf.c',
+    output: name + '.bpf.o',
+    depfile: name + '.bpf.d',
+    command: [
+      clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-ffreestanding', '-D__TARGET_ARCH_x86',
+      '-Wall', '-Wextra', '-Werror', '-Wno-unused-parameter',
+      '-I' + meson.project_source_root() / 'src', '-idirafter', '/usr/include' / multiarch,
+      '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
+    ],
+  )
+  # Linking drops the DWARF, which would only bloat the binary.
+  linked = custom_target(input: object, output: name + '.o', command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'])
+  generated += custom_target(
+    input: linked,
+    output: name + '.skel.h',
+    command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', name + '_bpf'],
+    capture: true,
+  )
+endforeach

@@ -1,0 +1,156 @@
+#include "capture/ring_reader.h"
+
+enum {
+	CPUS_PER_GROUP = 8,
+	COMMIT_POLL_US = 50,
+	COMMIT_POLLS = 10000,
+	RELEASE_FRACTION = 8, /* Room is handed back this many times a lap, however long the round takes. */
+};
+
+typedef struct {
+	RingReader *reader;
+	uint32_t first_cpu;
+	Walker *walker;
+	GPtrArray *batches;
+} Group;
+
+struct RingReader {
+	RingMemory memory;
+	Group *groups;
+	uint32_t group_count;
+	GThreadPool *pool;
+	GAsyncQueue *finished;
+	uint64_t horizon_ns;
+};
+
+typedef struct {
+	struct raw_ring *ring;
+	const uint8_t *bytes;
+	uint32_t size;
+	uint32_t secret;
+	uint64_t position;
+	uint64_t head;
+} RingCursor;
+
+static RingCursor ring_cursor(const RingMemory *memory, struct raw_ring *ring, const uint8_t *bytes, uint32_t size)
+{
+	return (RingCursor){ ring,       bytes,
+		             size,       memory->settings.secret,
+		             ring->tail, __atomic_load_n(&ring->head, __ATOMIC_ACQUIRE) };
+}
+
+static void release(RingCursor *cursor)
+{
+	__atomic_store_n(&cursor->ring->tail, cursor->position, __ATOMIC_RELEASE);
+}
+
+/* Waits for a record whose writer was interrupted, because later ones behind it must not miss their round. */
+static inline const struct raw_event *next_record(RingCursor *cursor, uint64_t horizon_ns)
+{
+	if (cursor->position == cursor->head)
+		return NULL;
+	const struct raw_event *record = (const void *)(cursor->bytes + (cursor->position & (cursor->size - 1)));
+	uint32_t stamp = raw_stamp(cursor->position, cursor->secret);
+	for (int polls = 0; __atomic_load_n(&record->stamp, __ATOMIC_ACQUIRE) != stamp; polls++) {
+		if (polls == COMMIT_POLLS)
+			return NULL;
+		g_usleep(COMMIT_POLL_US);
+	}
+	if (record->time_ns > horizon_ns)
+		return NULL;
+	cursor->position += record->words * 8;
+	return record;
+}
+
+/* Copies each contiguous run of records at once. */
+static void copy_events(RingCursor *cursor, uint64_t horizon_ns, Batch *batch)
+{
+	const uint8_t *run = NULL, *run_end = NULL;
+	for (const struct raw_event *record; (record = next_record(cursor, horizon_ns));) {
+		if ((const uint8_t *)record != run_end) {
+			g_byte_array_append(batch->events, run, run_end - run);
+			run = (const uint8_t *)record;
+		}
+		run_end = (const uint8_t *)record + record->words * 8;
+	}
+	g_byte_array_append(batch->events, run, run_end - run);
+	release(cursor);
+}
+
+static void unwind_stacks(RingCursor *cursor, uint64_t horizon_ns, Batch *batch, Walker *walker)
+{
+	for (const struct raw_event *record; (record = next_record(cursor, horizon_ns));) {
+		batch_add_raw_stack(batch, walker, (const struct raw_stack *)record);
+		if (cursor->position - cursor->ring->tail > cursor->size / RELEASE_FRACTION)
+			release(cursor);
+	}
+	release(cursor);
+}
+
+static void drain_group(Group *group)
+{
+	const RingMemory *memory = &group->reader->memory;
+	size_t event_size = memory->settings.event_ring_size, stack_size = memory->settings.stack_ring_size;
+	for (uint32_t cpu = group->first_cpu; cpu < MIN(group->first_cpu + CPUS_PER_GROUP, memory->cpu_count); cpu++) {
+		/* A stack is reserved after its event, so in this order none is seen without it. */
+		RingCursor stacks = ring_cursor(memory, &memory->cpus[cpu].stacks,
+		                                memory->stacks + cpu * (stack_size + RAW_STACK_SLACK), stack_size);
+		RingCursor events = ring_cursor(memory, &memory->cpus[cpu].events,
+		                                memory->events + cpu * (event_size + RAW_EVENT_SLACK), event_size);
+		if (stacks.position == stacks.head && events.position == events.head)
+			continue;
+		Batch *batch = batch_new();
+		copy_events(&events, group->reader->horizon_ns, batch);
+		unwind_stacks(&stacks, group->reader->horizon_ns, batch, group->walker);
+		g_ptr_array_add(group->batches, batch);
+	}
+}
+
+static void drain_in_pool(void *group, void *reader)
+{
+	drain_group(group);
+	g_async_queue_push(((RingReader *)reader)->finished, group);
+}
+
+void ring_reader_drain(RingReader *reader, int64_t horizon_ns, GPtrArray *batches)
+{
+	reader->horizon_ns = horizon_ns;
+	for (uint32_t i = 1; i < reader->group_count; i++)
+		g_thread_pool_push(reader->pool, &reader->groups[i], NULL);
+	drain_group(&reader->groups[0]);
+	for (uint32_t i = 1; i < reader->group_count; i++)
+		g_async_queue_pop(reader->finished);
+
+	for (uint32_t i = 0; i < reader->group_count; i++) {
+		g_ptr_array_extend(batches, reader->groups[i].batches, NULL, NULL);
+		g_ptr_array_set_size(reader->groups[i].batches, 0);
+	}
+}
+
+RingReader *ring_reader_new(const RingMemory *memory, const AddressSpaces *spaces, SampleFilter keep_sample, void *data)
+{
+	RingReader *reader = g_new0(RingReader, 1);
+	reader->memory = *memory;
+	reader->group_count = (memory->cpu_count + CPUS_PER_GROUP - 1) / CPUS_PER_GROUP;
+	reader->groups = g_new(Group, reader->group_count);
+	for (uint32_t i = 0; i < reader->group_count; i++)
+		reader->groups[i] =
+			(Group){ reader, i * CPUS_PER_GROUP, walker_new(spaces, keep_sample, data), g_ptr_array_new() };
+	reader->finished = g_async_queue_new();
+	if (reader->group_count > 1)
+		reader->pool = g_thread_pool_new(drain_in_pool, reader, (gint)reader->group_count - 1, TRUE, NULL);
+	return reader;
+}
+
+void ring_reader_free(RingReader *reader)
+{
+	if (reader->pool)
+		g_thread_pool_free(reader->pool, FALSE, TRUE);
+	for (uint32_t i = 0; i < reader->group_count; i++) {
+		walker_free(reader->groups[i].walker);
+		g_ptr_array_unref(reader->groups[i].batches);
+	}
+	g_async_queue_unref(reader->finished);
+	g_free(reader->groups);
+	g_free(reader);
+}

@@ -1,0 +1,41 @@
+/*
+ * The program under observation, launched or attached to, and our duties towards it: passing on signals, and waiting
+ * for its end without disturbing it.
+ */
+#pragma once
+
+#include "capture/capture.h"
+
+typedef struct {
+	Launch *launch; /* NULL when attached. */
+	int32_t pid;
+	int pidfd;
+	int signal_fd;
+	int wake_fd;
+	char *command_line;
+	bool takes_user_signal; /* SIGUSR1 is for us, and is not passed on. */
+} Target;
+
+/* Either takes over our signals, so call it while we have one thread. A launched program waits for target_start(). */
+Target *target_launch(char *const *command, bool as_root, GError **error);
+Target *target_attach(int32_t pid, GError **error);
+
+void target_free(Target *target);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
+
+/* Begins to capture the target, and lets a launched one run. */
+bool target_start(Target *target, Capture *capture, TraceWriter *writer, GError **error);
+
+typedef enum {
+	TARGET_ENDED,
+	TARGET_TIME_UP,
+	TARGET_INTERRUPTED, /* Attached, and we were told to stop. */
+	TARGET_USER_SIGNAL,
+	TARGET_WOKEN,
+} TargetNews;
+
+/* `deadline_ns` is on the monotonic clock, or 0 for none. `capture` may be NULL. Reaps nothing. */
+TargetNews target_wait(Target *target, const Capture *capture, int64_t deadline_ns);
+
+/* Makes target_wait() return TARGET_WOKEN. Safe on any thread. */
+void target_wake(const Target *target);

@@ -1,0 +1,21 @@
+/* Merges a round's batches by time, and writes them as the events, threads and stacks of a trace. */
+#pragma once
+
+#include "capture/batch.h"
+#include "capture/frames.h"
+
+typedef struct Transcriber Transcriber;
+
+/* Sees each event as it is written. */
+typedef void (*EventWatcher)(const Event *event, void *data);
+
+Transcriber *transcriber_new(TraceWriter *writer, FrameWriter *frames, EventWatcher watcher, void *data);
+void transcriber_free(Transcriber *transcriber);
+
+void transcriber_write_round(Transcriber *transcriber, const GPtrArray *batches);
+
+/* Records that the recording reached this time. Does nothing before the target has appeared. */
+void transcriber_write_clock(Transcriber *transcriber, int64_t time_ns, int64_t stolen_ns);
+
+/* Writes what was kept back until the end. */
+void transcriber_finish(Transcriber *transcriber);

@@ -1,0 +1,34 @@
+#include "capture/readiness.h"
+#include "cli/calibrate.h"
+#include "cli/command.h"
+#include "view/readiness.h"
+
+#pragma weak calibrate_run
+
+static int run(const Command *command, char **argv, GError **error)
+{
+	gboolean calibrate = FALSE, json = FALSE;
+	const GOptionEntry flags[] = {
+		{ "calibrate", 0, 0, G_OPTION_ARG_NONE, &calibrate, "Measure and store this processor's counter skid",
+		  NULL },
+		{ "json", 0, 0, G_OPTION_ARG_NONE, &json, "Print the answer as JSON", NULL },
+		{ 0 },
+	};
+	g_auto(GStrv) words = command_parse(command, (const GOptionEntry *[]){ flags, NULL }, argv, error);
+	if (!words || (words[0] && !fail_usage(error, "unexpected argument '%s'", words[0])))
+		return STATUS_FAILED;
+	if (calibrate)
+		return calibrate_run(stdout, error) ? STATUS_OK : STATUS_FAILED;
+
+	g_autoptr(GArray) abilities = readiness_check();
+	(json ? view_readiness_json : view_readiness)(abilities, stdout);
+	return STATUS_OK;
+}
+
+const Command doctor_command = {
+	.name = "doctor",
+	.arguments = "",
+	.summary = "Say what can be recorded here, and which command enables the rest",
+	.example = "  whyslow doctor",
+	.run = run,
+};

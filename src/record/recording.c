@@ -1,0 +1,167 @@
+#include "record/recording.h"
+
+#include "base/units.h"
+#include "capture/target.h"
+#include "record/counters.h"
+#include "record/markers.h"
+
+struct Recording {
+	RecordOptions options;
+	Target *target;
+	OutputFile *output;
+	Flight *flight;
+	TraceWriter *writer;
+	Capture *capture;
+	Markers *markers;
+	bool reaped;
+};
+
+static void on_event(const Event *event, void *recording)
+{
+	flight_see_event(((Recording *)recording)->flight, event);
+}
+
+static void on_flush(int64_t time_ns, void *recording)
+{
+	flight_see_flush(((Recording *)recording)->flight, time_ns);
+}
+
+static void on_write_failure(G_GNUC_UNUSED const GError *error, void *recording)
+{
+	target_wake(((Recording *)recording)->target);
+}
+
+static bool open_writer(Recording *recording, GError **error)
+{
+	RecordOptions *options = &recording->options;
+	recording->output = output_file_open(options->output, error);
+	if (!recording->output)
+		return false;
+	options->capture.writing = (EmitterHooks){ .failed = on_write_failure, .data = recording };
+	if (options->window_ns) {
+		recording->flight = flight_new(g_steal_pointer(&recording->output), options->window_ns,
+		                               options->trigger_ns, options->notify);
+		recording->writer = flight_writer(recording->flight);
+		recording->target->takes_user_signal = true;
+		options->capture.flush_interval_ns = flight_flush_interval_ns(recording->flight);
+		options->capture.writing.event = on_event;
+		options->capture.writing.flushed = on_flush;
+	} else {
+		recording->writer = trace_writer_new(recording->output->fd);
+	}
+
+	trace_writer_set_property(recording->writer, PROPERTY_PRODUCER, "record");
+	if (options->capture.counters)
+		counters_describe(options->capture.counters, recording->writer);
+	for (const char *const *label = options->labels; label && *label; label++) {
+		const char *equals = strchr(*label, '=');
+		g_autofree char *key = g_strdup_printf("label.%.*s", (int)(equals - *label), *label);
+		trace_writer_set_property(recording->writer, key, "%s", equals + 1);
+	}
+	return true;
+}
+
+static bool open_markers(Recording *recording, GError **error)
+{
+	RecordOptions *options = &recording->options;
+	if (!options->execution && !options->begin)
+		return true;
+	MarkerRequest request = { options->execution, options->begin, options->end,
+		                  options->command,   options->pid,   options->notify };
+	recording->markers = markers_new(&request, error);
+	options->capture.needs_bpf = true;
+	options->capture.mapped = markers_see_mapping;
+	options->capture.data = recording->markers;
+	return recording->markers != NULL;
+}
+
+static bool start(Recording *recording, GError **error)
+{
+	RecordOptions *options = &recording->options;
+	recording->target = options->command ? target_launch(options->command, options->as_root, error)
+	                                     : target_attach(options->pid, error);
+	if (!recording->target || !open_writer(recording, error) || !open_markers(recording, error))
+		return false;
+	recording->capture = capture_new(&options->capture, recording->writer, error);
+	if (!recording->capture)
+		return false;
+	if (recording->markers &&
+	    !markers_start(recording->markers, recording->capture, recording->target, recording->writer, error))
+		return false;
+	if (capture_shortfall(recording->capture))
+		options->notify(true, capture_shortfall(recording->capture));
+	return target_start(recording->target, recording->capture, recording->writer, error);
+}
+
+Recording *recording_start(const RecordOptions *options, int *status, GError **error)
+{
+	g_autoptr(Recording) recording = g_new0(Recording, 1);
+	recording->options = *options;
+	if (start(recording, error))
+		return g_steal_pointer(&recording);
+	*status = recording->target && recording->target->launch ? recording->target->launch->status : 1;
+	return NULL;
+}
+
+static void wait_for_end(Recording *recording)
+{
+	int64_t deadline_ns = recording->options.duration_ns ? monotonic_ns() + recording->options.duration_ns : 0;
+	TargetNews news;
+	while ((news = target_wait(recording->target, recording->capture, deadline_ns)) == TARGET_USER_SIGNAL)
+		flight_request(recording->flight);
+	recording->reaped = news == TARGET_ENDED && recording->target->launch;
+}
+
+const char *recording_run(Recording *recording, GError **error)
+{
+	bool published = !recording->output || output_file_publish(recording->output, error);
+	if (published)
+		wait_for_end(recording);
+	capture_stop(recording->capture);
+	if (recording->markers)
+		markers_stop(recording->markers, recording->writer);
+	if (recording->reaped) {
+		g_autofree char *outcome = launch_wait(recording->target->launch);
+		trace_writer_set_property(recording->writer, PROPERTY_OUTCOME, "%s", outcome);
+	}
+
+	const char *path = NULL;
+	if (recording->flight)
+		path = flight_finish(recording->flight, error);
+	else if (published && trace_writer_finish(recording->writer, error))
+		path = recording->options.output;
+	g_clear_pointer(&recording->markers, markers_free);
+	g_clear_pointer(&recording->capture, capture_free);
+	return path;
+}
+
+bool recording_target_lives(const Recording *recording)
+{
+	return recording->target->launch && !recording->reaped;
+}
+
+int recording_wait(Recording *recording)
+{
+	if (recording_target_lives(recording)) {
+		while (target_wait(recording->target, NULL, 0) != TARGET_ENDED)
+			;
+		g_free(launch_wait(recording->target->launch));
+		recording->reaped = true;
+	}
+	return recording->target->launch ? recording->target->launch->status : 0;
+}
+
+void recording_free(Recording *recording)
+{
+	if (recording->capture)
+		capture_stop(recording->capture);
+	g_clear_pointer(&recording->markers, markers_free);
+	g_clear_pointer(&recording->capture, capture_free);
+	if (recording->flight)
+		flight_free(recording->flight);
+	else if (recording->writer)
+		trace_writer_free(recording->writer);
+	g_clear_pointer(&recording->output, output_file_free);
+	g_clear_pointer(&recording->target, target_free);
+	g_free(recording);
+}

@@ -1,0 +1,32 @@
+#include "view/readiness.h"
+
+#include "capture/readiness.h"
+#include "view/json.h"
+#include "view/screen.h"
+
+void view_readiness(const GArray *abilities, FILE *out)
+{
+	Screen screen = screen_for(out);
+	for (guint i = 0; i < abilities->len; i++) {
+		const Ability *ability = &g_array_index(abilities, Ability, i);
+		g_autofree char *lead =
+			g_strdup_printf("%s%-3s%s  %-26s ", ability->works ? screen.accent : screen.warning,
+		                        ability->works ? "yes" : "no", screen.plain, ability->title);
+		screen_paragraph(&screen, lead, "%s", ability->detail);
+		g_auto(GStrv) lines = g_strsplit(ability->fix ? ability->fix : "", "\n", -1);
+		for (char **line = lines; *line; line++)
+			fprintf(out, "       %s\n", *line);
+	}
+}
+
+void view_readiness_json(const GArray *abilities, FILE *out)
+{
+	json_t *list = json_array();
+	for (guint i = 0; i < abilities->len; i++) {
+		const Ability *ability = &g_array_index(abilities, Ability, i);
+		g_autofree char *fix = ability->fix ? g_utf8_make_valid(ability->fix, -1) : NULL;
+		json_array_append_new(list, json_pack("{s:s, s:b, s:s, s:s?}", "name", ability->key, "works",
+		                                      ability->works, "detail", ability->detail, "fix", fix));
+	}
+	json_print_answer(out, json_pack("{s:o}", "abilities", list));
+}
