@@ -48,7 +48,8 @@ typedef struct {
 	/* The last syscall seen inside the open wrapper. */
 	bool in_syscall, syscall_returns;
 	uint16_t syscall;
-	uint32_t wrapper_depth;
+	StackId syscall_stack;
+	uint32_t repeat_depth;
 } Walk;
 
 typedef struct {
@@ -86,6 +87,12 @@ static ContextId context_of(Inference *inference, StackId stack)
 	                            inference->timeline->trace, stack);
 }
 
+static void charge_time(const Inference *inference, ContextId context, const Look *look)
+{
+	inference->visitor->time(&(InferredTime){ context, look->stack, look->span, look->state_ns },
+	                         inference->visitor->data);
+}
+
 /* Lost stacks are charged to the calls that stayed open around them. */
 static void charge_missing_time(Inference *inference, uint32_t depth)
 {
@@ -95,7 +102,7 @@ static void charge_missing_time(Inference *inference, uint32_t depth)
 	const Timeline *timeline = inference->timeline;
 	ContextId context = context_append_stack(timeline->contexts, open_context(inference, depth), timeline->trace,
 	                                         STACK_MISSING);
-	inference->visitor->time(context, STACK_MISSING, missing_ns, inference->visitor->data);
+	inference->visitor->time(&(InferredTime){ context, STACK_MISSING, NULL, missing_ns }, inference->visitor->data);
 	memset(missing_ns, 0, sizeof inference->walk.missing_ns);
 }
 
@@ -131,7 +138,7 @@ static void close_calls(Inference *inference, Step *step, CallFlags flags)
 	walk->anchored_depth = MIN(walk->anchored_depth, walk->depth);
 }
 
-static void open_call(Inference *inference, const Step *step, uint32_t index, ContextId context)
+static void open_call(Inference *inference, const Step *step, uint32_t index, ContextId context, CallFlags flags)
 {
 	Walk *walk = &inference->walk;
 	const Look *look = step->look;
@@ -149,7 +156,8 @@ static void open_call(Inference *inference, const Step *step, uint32_t index, Co
 		call->start_ns -= passage_part_ns(step->passage, step->passage->with_after, index,
 		                                  look->from_ns - walk->last.to_ns);
 	call->start_ns = MAX(call->start_ns, step->boundary_ns);
-	call->flags = !walk->stack && walk->thread->spans[0].flags & SPAN_BEGAN_EARLIER ? CALL_BEGAN_EARLIER : 0;
+	call->flags =
+		flags | (!walk->stack && walk->thread->spans[0].flags & SPAN_BEGAN_EARLIER ? CALL_BEGAN_EARLIER : 0);
 
 	uint64_t left_at = g_array_index(inference->left_at, uint64_t, context);
 	if (left_at <= walk->first_evidence || left_at == inference->evidence)
@@ -170,8 +178,15 @@ static void open_calls(Inference *inference, const Step *step, ContextId context
 	}
 	if (context >= inference->left_at->len)
 		g_array_set_size(inference->left_at, context_count(tree));
-	for (uint32_t index = depth; index > step->kept_depth; context = context_get(tree, context)->parent)
-		open_call(inference, step, --index, context);
+	const Trace *trace = inference->timeline->trace;
+	const Stack *stack = trace_stack(trace, step->look->stack);
+	for (uint32_t index = depth; index > step->kept_depth;) {
+		uint32_t count = trace_frame(trace, stack->frame)->location_count;
+		stack = trace_stack(trace, stack->outer);
+		bool from_loop = order_repetition(inference->stacks.order, stack->frame) == REPETITION_LOOP;
+		for (; count-- && index > step->kept_depth; context = context_get(tree, context)->parent)
+			open_call(inference, step, --index, context, from_loop && !count ? CALL_FROM_LOOP : 0);
+	}
 	inference->walk.depth = inference->walk.seen_depth = depth;
 }
 
@@ -204,22 +219,22 @@ static uint32_t depth_kept_by_stack(Inference *inference, const Look *look, cons
 	return walk->graft_depth + stacks_shared_depth(&inference->stacks, walk->stack, look->stack);
 }
 
-/* A second syscall proves a second call of its wrapper, and of nothing further out. */
+/* A second syscall proves a second call of its wrapper. Only their code can prove the same of the callers. */
 static void apply_syscall(Inference *inference, Step *step, const StackFacts *facts)
 {
 	Walk *walk = &inference->walk;
 	const Look *look = step->look;
-	walk->in_syscall &= step->kept_depth > walk->wrapper_depth;
+	walk->in_syscall &= step->kept_depth > walk->repeat_depth;
 	uint16_t syscall = look->kind == LOOK_WAIT ? look->span->syscall : SYSCALL_NONE;
 	if (look->kind != LOOK_SYSCALL && !syscall)
 		return;
 
 	bool is_new =
 		look->kind == LOOK_SYSCALL || walk->syscall_returns || (walk->syscall && syscall != walk->syscall);
-	if (walk->in_syscall && is_new)
-		step->kept_depth = MIN(step->kept_depth, walk->wrapper_depth);
-	walk->wrapper_depth = (facts->cut ? walk->graft_depth : 0) + facts->wrapper_depth;
-	step->parted_depth = walk->wrapper_depth;
+	if (walk->in_syscall && is_new && facts->user_stack == walk->syscall_stack)
+		step->kept_depth = MIN(step->kept_depth, walk->repeat_depth);
+	walk->repeat_depth = step->parted_depth = (facts->cut ? walk->graft_depth : 0) + facts->repeat_depth;
+	walk->syscall_stack = facts->user_stack;
 	walk->in_syscall = true;
 	walk->syscall = syscall;
 	walk->syscall_returns = syscall && stacks_wait_ends_syscall(&inference->stacks, look->span);
@@ -303,7 +318,7 @@ static void take_look(Inference *inference, const Look *look)
 	}
 	count_sure_time(inference, look);
 	if (look->span && inference->visitor->time)
-		inference->visitor->time(context, look->stack, look->state_ns, inference->visitor->data);
+		charge_time(inference, context, look);
 
 	bool certain = (look->kind == LOOK_WAIT || look->kind == LOOK_SYSCALL) && !walk->skipped_wait;
 	inference->evidence += certain ? EVIDENCE_CERTAIN : EVIDENCE_CHANCE;
@@ -335,7 +350,7 @@ static void pass_unseen_time(Inference *inference, const Look *look)
 	if (!visitor->time)
 		return;
 	if (look->stack != STACK_MISSING)
-		visitor->time(context_of(inference, look->stack), look->stack, look->state_ns, visitor->data);
+		charge_time(inference, context_of(inference, look->stack), look);
 	else
 		for (int state = 0; state < SPAN_STATE_COUNT; state++)
 			walk->missing_ns[state] += look->state_ns[state];

@@ -12,6 +12,7 @@ typedef enum {
 	CALL_GLIMPSED = 1 << 2,      /* Seen once and by chance, so others like it were missed. */
 	CALL_BARELY_APART = 1 << 3,  /* One chance look parts it from the last call in its context. */
 	CALL_REPEATS = 1 << 4,       /* It came back to a callee: either it loops, or it is several calls. */
+	CALL_FROM_LOOP = 1 << 5,     /* The caller's code is known, and can come back to this call site. */
 	CALL_CUT_BY_WINDOW = CALL_BEGAN_EARLIER | CALL_UNFINISHED,
 } CallFlags;
 
@@ -36,9 +37,16 @@ typedef void (*CallVisitor)(const InferredCall *call, void *data);
 void inference_visit_calls(const Timeline *timeline, CallVisitor visit, void *data);
 
 typedef struct {
+	ContextId context;
+	StackId stack;
+	const Span *span;        /* The first that it covers. NULL for time without a stack. */
+	const int64_t *state_ns; /* By SpanState. */
+} InferredTime;
+
+typedef struct {
 	CallVisitor call;
 	/* Optional. Every moment of every thread, once. Unlike the calls, these sums are unbiased for short work. */
-	void (*time)(ContextId context, StackId stack, const int64_t state_ns[SPAN_STATE_COUNT], void *data);
+	void (*time)(const InferredTime *time, void *data);
 	/* Optional. A call of a syscall wrapper whose wait was recorded, but whose stack is an estimate. */
 	void (*unseen_call)(ContextId context, int64_t duration_ns, void *data);
 	void *data;

@@ -13,11 +13,13 @@ enum {
 
 void stacks_init(Stacks *stacks, const Timeline *timeline)
 {
-	*stacks = (Stacks){ timeline, g_new0(StackFacts, timeline->trace->stacks->len), g_malloc0(UINT16_MAX + 1) };
+	*stacks = (Stacks){ timeline, order_new(timeline->trace), g_new0(StackFacts, timeline->trace->stacks->len),
+		            g_malloc0(UINT16_MAX + 1) };
 }
 
 void stacks_clear(Stacks *stacks)
 {
+	order_free(stacks->order);
 	g_free(stacks->facts);
 	g_free(stacks->syscall_waits);
 }
@@ -35,10 +37,12 @@ static bool is_system_frame(const Trace *trace, StackId stack)
 }
 
 /* The part of a user stack outside the system functions that make exactly one syscall. */
-static StackId caller_of_wrapper(const Trace *trace, StackId stack)
+static StackId caller_of_wrapper(Stacks *stacks, StackId stack)
 {
-	/* glibc's __lll_lock_wait tries again by itself. */
-	if (!is_system_frame(trace, stack) || strstr(function_of(trace, stack), "_lock_wait"))
+	const Trace *trace = stacks->timeline->trace;
+	/* Some try again by themselves. Without the code, the one that is known to is glibc's __lll_lock_wait. */
+	if (!is_system_frame(trace, stack) || strstr(function_of(trace, stack), "_lock_wait") ||
+	    order_repetition(stacks->order, trace_stack(trace, stack)->frame) == REPETITION_LOOP)
 		return stack;
 	for (;;) {
 		bool is_helper = strstr(function_of(trace, stack), "syscall_cancel");
@@ -47,6 +51,15 @@ static StackId caller_of_wrapper(const Trace *trace, StackId stack)
 		    !(is_helper || g_str_has_suffix(function_of(trace, stack), "sleep")))
 			return stack;
 	}
+}
+
+/* The innermost frame has come to its address again. Unless a loop explains that, it is a new call, and so on up. */
+static StackId frame_that_repeats(Stacks *stacks, StackId stack)
+{
+	const Trace *trace = stacks->timeline->trace;
+	while (stack && order_repetition(stacks->order, trace_stack(trace, stack)->frame) == REPETITION_ONCE)
+		stack = trace_stack(trace, stack)->outer;
+	return stack;
 }
 
 static uint32_t depth_of(const Timeline *timeline, StackId stack)
@@ -61,12 +74,14 @@ void stacks_learn(Stacks *stacks, StackId stack)
 	StackId user = stack;
 	while (user && trace_module(trace, stack_leaf(trace, user)->module)->kind == MODULE_KERNEL)
 		user = trace_stack(trace, user)->outer;
+	StackId caller = caller_of_wrapper(stacks, user);
 	stacks->facts[stack] = (StackFacts){
 		.context = timeline_context(timeline, stack),
 		.depth = depth_of(timeline, stack),
 		.user_stack = user,
 		.user_depth = depth_of(timeline, user),
-		.wrapper_depth = depth_of(timeline, caller_of_wrapper(trace, user)),
+		.wrapper_depth = depth_of(timeline, caller),
+		.repeat_depth = depth_of(timeline, frame_that_repeats(stacks, caller)),
 		.cut = !stack_is_whole(trace, stack),
 	};
 }
@@ -88,19 +103,23 @@ uint32_t stacks_shared_depth(Stacks *stacks, StackId before, StackId after)
 {
 	const Trace *trace = stacks->timeline->trace;
 	uint32_t depth = stacks_facts(stacks, before)->depth;
-	const Frame *left = NULL, *entered = NULL;
+	FrameId left = 0, entered = 0;
 	while (before != after) {
 		if (before > after) {
-			left = stack_leaf(trace, before);
-			depth -= left->location_count;
+			left = trace_stack(trace, before)->frame;
+			depth -= trace_frame(trace, left)->location_count;
 			before = trace_stack(trace, before)->outer;
 		} else {
-			entered = stack_leaf(trace, after);
+			entered = trace_stack(trace, after)->frame;
 			after = trace_stack(trace, after)->outer;
 		}
 	}
 	/* Below a frame whose address changed, every call is new, whatever its name. */
-	return depth + (left && entered ? shared_locations(trace, left, entered) : 0);
+	uint32_t shared =
+		left && entered ? shared_locations(trace, trace_frame(trace, left), trace_frame(trace, entered)) : 0;
+	if (!shared || order_may_follow(stacks->order, left, entered))
+		return depth + shared;
+	return depth_of(stacks->timeline, frame_that_repeats(stacks, before));
 }
 
 bool stacks_wait_ends_syscall(Stacks *stacks, const Span *wait)

@@ -1,6 +1,7 @@
 /* Private to the inference: what one stack, or two in succession, say about calls. Depths count inlined functions. */
 #pragma once
 
+#include "analysis/inference_order.h"
 #include "timeline/timeline.h"
 
 typedef struct {
@@ -8,12 +9,14 @@ typedef struct {
 	uint32_t depth;
 	StackId user_stack;     /* Without kernel frames. */
 	uint32_t user_depth;    /* Likewise. */
-	uint32_t wrapper_depth; /* If this is a syscall's stack: how many of its calls can outlive that syscall. */
+	uint32_t wrapper_depth; /* At a syscall, deeper functions do nothing but make it. */
+	uint32_t repeat_depth;  /* Deeper functions cannot make it twice in one call. */
 	bool cut;
 } StackFacts;
 
 typedef struct {
 	const Timeline *timeline;
+	Order *order;
 	StackFacts *facts;      /* By StackId, filled on use. */
 	uint8_t *syscall_waits; /* By syscall, filled on use. */
 } Stacks;

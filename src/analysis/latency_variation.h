@@ -1,0 +1,20 @@
+/* Finds the program's functions whose calls in one context are usually quick and sometimes far slower. */
+#pragma once
+
+#include "timeline/timeline.h"
+
+typedef struct {
+	ContextId context;
+	uint64_t calls;
+	uint64_t slow_calls;
+	bool counted;      /* False if the usual calls are too short to be counted or timed. */
+	int64_t usual_ns;  /* The median. */
+	int64_t slow_ns;   /* The median of the slow ones. */
+	int64_t excess_ns; /* What the slow calls took beyond the usual. */
+} Variation;
+
+/*
+ * Ranked by excess, and none inside another. Waiting for a CPU or for work does not count: those vary in every
+ * healthy program.
+ */
+GArray *latency_find_variations(const Timeline *timeline);

@@ -1,0 +1,49 @@
+#include "analysis/latency_variation.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "findings/summary.h"
+#include "timeline/places.h"
+
+static char *describe(const Timeline *timeline, const Variation *variation)
+{
+	const ContextTree *tree = timeline->contexts;
+	const Context *context = context_get(tree, variation->context);
+	const Context *caller = context_get(tree, context_get(tree, context->parent)->culprit);
+	GString *text = g_string_new(NULL);
+	g_string_printf(text, "Calls of %s", context->name);
+	if (caller->own && !place_is_unnamed(caller->name))
+		g_string_append_printf(text, " from %s", caller->name);
+	if (variation->counted)
+		g_string_append_printf(text, " vary widely: most take about %s, but %s of %s took about %s.",
+		                       format_time(variation->usual_ns).text, format_count(variation->slow_calls).text,
+		                       format_count(variation->calls).text, format_time(variation->slow_ns).text);
+	else
+		g_string_append_printf(text, " vary widely: most take %s or less, but %s took about %s.",
+		                       format_time(variation->usual_ns + timeline->sample_period_ns).text,
+		                       format_count(variation->slow_calls).text, format_time(variation->slow_ns).text);
+	g_string_append_printf(text, " That adds %s.", format_time(variation->excess_ns).text);
+	return g_string_free(text, FALSE);
+}
+
+void findings_from_latency(Summary *summary)
+{
+	const Timeline *timeline = summary->timeline;
+	/* Marked executions are exact, and have a finding of their own. */
+	if (timeline->markers->len || !timeline->has_stacks || !timeline->has_schedule)
+		return;
+	g_autoptr(GArray) variations = latency_find_variations(timeline);
+	for (guint i = 0; i < variations->len; i++) {
+		const Variation *variation = &g_array_index(variations, Variation, i);
+		const Context *context = context_get(timeline->contexts, variation->context);
+		g_autofree char *word = text_shell_word(context->name);
+		g_autofree char *flag = g_strconcat("--execution ", word, NULL);
+		summary_add(summary, (Finding){
+					     .kind = FINDING_VARIATION,
+					     .sentence = describe(timeline, variation),
+					     .command = summary_command(summary, "compare", flag),
+					     .weight_ns = variation->excess_ns,
+					     .context = variation->context,
+					     .location = context->location,
+				     });
+	}
+}
