@@ -200,6 +200,30 @@ static inline void advance(Sweep *sweep, int64_t time_ns)
 	sweep->now_ns = time_ns;
 }
 
+/* With thousands of threads, each step would otherwise wait for memory. The heap's top tells which come soon. */
+static inline void prefetch_next(const Sweep *sweep)
+{
+	enum {
+		CACHED_THREADS = 128,
+		SOON = 3,
+		LATER = 7
+	};
+	if (sweep->heap_size < CACHED_THREADS)
+		return;
+	for (uint32_t at = SOON; at < LATER; at++) {
+		ThreadId id = sweep->heap[at].thread;
+		__builtin_prefetch(&sweep->threads[id].slice.span);
+		__builtin_prefetch(&sweep->walkers[id]);
+		__builtin_prefetch(&sweep->timeline->threads[id].selected);
+		__builtin_prefetch(&sweep->timeline->threads[id].spans);
+	}
+	for (uint32_t at = 0; at < SOON; at++) {
+		const Span *span = sweep->threads[sweep->heap[at].thread].slice.span;
+		if (span)
+			__builtin_prefetch(span + 2);
+	}
+}
+
 static void start_threads(Sweep *sweep)
 {
 	const Timeline *timeline = sweep->timeline;
@@ -230,6 +254,7 @@ WallTimes criticality_sweep(const Standings *standings, double threshold, const 
 	while (sweep.heap_size) {
 		ThreadId id = heap[0].thread;
 		advance(&sweep, heap[0].time_ns);
+		prefetch_next(&sweep);
 		bool lives = enter_next_slice(&sweep, id);
 		sift_down(&sweep, 0, lives ? (Change){ threads[id].slice.end_ns, id } : heap[--sweep.heap_size]);
 	}

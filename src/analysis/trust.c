@@ -3,9 +3,6 @@
 #include "base/units.h"
 #include "timeline/slices.h"
 
-#define PERF_WITH_EVERYTHING                                                                                           \
-	"perf record -a -g -e cpu-clock -e sched:sched_switch -e sched:sched_waking -e sched:sched_wakeup_new"
-
 static void measure_thread(Trust *trust, const Trace *trace, const Thread *thread)
 {
 	int64_t whole_ns = 0, truncated_ns = 0, missing_ns = 0, estimated_ns = 0;
@@ -61,20 +58,6 @@ Trust trust_measure(const Timeline *timeline)
 	return trust;
 }
 
-static const char *missing_events(const Timeline *timeline)
-{
-	if (!timeline->has_schedule)
-		return "no context switches (sched:sched_switch), so it cannot say what threads waited for";
-	if (!timeline->has_wakers && !has_samples(timeline))
-		return "no wake-ups (sched:sched_waking) and no CPU samples (cpu-clock), so it cannot say who waited "
-		       "for whom, or which code used the CPU";
-	if (!timeline->has_wakers)
-		return "no wake-ups (sched:sched_waking), so it cannot say who waited for whom";
-	if (!has_samples(timeline))
-		return "no CPU samples (cpu-clock), so it cannot say which code used the CPU";
-	return NULL;
-}
-
 GPtrArray *trust_limitations(const Timeline *timeline)
 {
 	const Trace *trace = timeline->trace;
@@ -82,14 +65,8 @@ GPtrArray *trust_limitations(const Timeline *timeline)
 	g_autoptr(GPtrArray) keys = trace_property_keys(trace, PROPERTY_LIMITATION);
 	for (guint i = 0; i < keys->len; i++)
 		g_ptr_array_add(sentences, g_strdup(trace_property(trace, keys->pdata[i])));
-
-	/* Our own recorders say what they left out. In their traces, no wake-up means that nothing woke. */
-	const char *missing = missing_events(timeline);
-	if (missing && g_strcmp0(trace_property(trace, PROPERTY_PRODUCER), "import") == 0)
-		g_ptr_array_add(sentences, g_strdup_printf("This trace has %s. To record all that is needed: %s",
-		                                           missing, PERF_WITH_EVERYTHING));
-	else if (!timeline->has_schedule && !keys->len && has_samples(timeline))
-		g_ptr_array_add(sentences,
-		                g_strdup_printf("This trace has %s. 'sudo whyslow record' takes them.", missing));
+	if (!keys->len && !timeline->has_schedule && has_samples(timeline))
+		g_ptr_array_add(sentences, g_strdup("This trace has no context switches, so it cannot say what threads "
+		                                    "waited for. 'sudo whyslow record' takes them."));
 	return sentences;
 }
