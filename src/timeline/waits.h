@@ -40,6 +40,11 @@ typedef enum {
 /* How the thread waited, judged by its syscall and the system functions at the inner end of its stack. */
 WaitMechanism wait_mechanism(const Trace *trace, StackId stack, uint16_t syscall);
 
+static inline bool wait_is_for_lock(WaitMechanism mechanism)
+{
+	return mechanism == WAIT_MUTEX || mechanism == WAIT_RWLOCK || mechanism == WAIT_FILE_LOCK;
+}
+
 /* To follow "waiting": "for a mutex", "at a barrier", "for input"... NULL for WAIT_OTHER. */
 const char *wait_mechanism_phrase(WaitMechanism mechanism);
 

@@ -1,0 +1,71 @@
+/*
+ * Chains of blame. A chain starts at the thread whose path is wanted, goes through each thread that it waited for, and
+ * ends at whatever took the time. Chains share their beginnings, so together they form the enhanced calling-context
+ * tree, and a chain is named by its last link.
+ */
+#pragma once
+
+#include "timeline/waits.h"
+
+typedef enum {
+	PATH_RUNNING,
+	PATH_RUNNABLE,
+	PATH_THROTTLED,
+	PATH_TIMER,
+	PATH_DISK,
+	PATH_PAGE_FAULT,
+	PATH_NETWORK,
+	PATH_OUTSIDE,
+	PATH_UNKNOWN,
+	PATH_STATE_COUNT,
+	PATH_WAITING = PATH_STATE_COUNT, /* Only inside a chain: blocked until the next link's thread woke it. */
+} PathState;
+
+/* "running", "runnable", "throttled", "timer", "disk", "page fault", "network", "outside task" or "unknown". */
+const char *path_state_name(PathState state);
+
+/* The same with underscores, for JSON keys and filters. */
+const char *path_state_key(PathState state);
+
+typedef uint32_t BlameId; /* From 1. */
+
+typedef struct {
+	BlameId waiter;     /* The link before, or 0. Always a smaller id. */
+	StackId stack;      /* STACK_NONE for a task outside the target. */
+	const char *thread; /* Its name. Threads of one name share their links. */
+	uint16_t syscall;
+	uint8_t state;     /* PathState */
+	uint8_t own_state; /* The SpanState of the chain's first thread. */
+	uint8_t depth;     /* The number of links before. */
+	/* This thread held the CPU or the disk, or is the outside task. `state` is that of the link before. */
+	bool rival;
+	bool skips; /* The link stands for all the waits in the middle of a very long chain. */
+} Blame;
+
+typedef struct Blames Blames;
+
+Blames *blames_new(const Timeline *timeline);
+void blames_free(Blames *blames);
+
+const Timeline *blames_timeline(const Blames *blames);
+
+/* One more than the largest id. */
+uint32_t blames_count(const Blames *blames);
+
+/* The pointer is valid until the next link is added. */
+const Blame *blame_get(const Blames *blames, BlameId id);
+
+/* `thread` may be THREAD_UNKNOWN. */
+BlameId blame_add(Blames *blames, BlameId waiter, ThreadId thread, StackId stack, PathState state, uint16_t syscall);
+
+/*
+ * The link under which the waker of this wait belongs. That is an earlier link if the thread only queued for the same
+ * thing as its waiter, so that a lock holder gets one chain, however many threads passed the lock along.
+ */
+BlameId blame_add_wait(Blames *blames, BlameId waiter, ThreadId thread, const Span *blocked);
+
+/* The whole chain in timeline->contexts: "main lock [thread B] flush fsync [disk]". */
+ContextId blame_context(Blames *blames, BlameId id);
+
+/* The last link whose stack has a function of the program's own; else the last with a stack; else `id`. */
+BlameId blame_culprit(const Blames *blames, BlameId id);
