@@ -48,7 +48,8 @@ static uint32_t *add_chains(Comparison *comparison, const ExecutionTrees *trees)
 		add_mean_times(&comparison->groups.slow, 1, delta_ns, used);
 	uint32_t *cause_of = g_new(uint32_t, count);
 	for (BlameId id = 0; id < count; id++)
-		cause_of[id] = used[id] ? causes_add(comparison->causes, (Chain){ trees->blames, id }, delta_ns[id]) : UINT32_MAX;
+		cause_of[id] = used[id] ? causes_add(comparison->causes, (Chain){ trees->blames, id }, delta_ns[id])
+		                        : UINT32_MAX;
 	return cause_of;
 }
 
@@ -114,9 +115,11 @@ static GArray *score_all(const Scorer *scorer, const Tally *tallies, uint32_t co
 
 	GArray *scores = g_array_sized_new(FALSE, FALSE, sizeof(Score), count);
 	for (uint32_t i = 0; i < count; i++) {
-		Difference difference = difference_in(scorer, tallies[i].moments, tallies[i].uncertain_ns / MAX(tallies[i].ns, 1));
+		Difference difference =
+			difference_in(scorer, tallies[i].moments, tallies[i].uncertain_ns / MAX(tallies[i].ns, 1));
 		difference.p = MIN(difference.p * MAX(tests, 1), 1);
-		bool is_significant = difference.p < SIGNIFICANCE && fabs(difference.delta_ns) >= comparison->least_effect_ns;
+		bool is_significant =
+			difference.p < SIGNIFICANCE && fabs(difference.delta_ns) >= comparison->least_effect_ns;
 		g_array_append_val(scores, ((Score){ i, difference, is_significant ? VERDICT_REAL : VERDICT_NOISE }));
 	}
 	return scores;
@@ -128,7 +131,8 @@ static Verdict judge_theme(const Comparison *comparison, const Score *score)
 	double share = score->difference.delta_ns / (comparison->total.delta_ns ? comparison->total.delta_ns : 1);
 	if (score->verdict == VERDICT_REAL) {
 		/* Between two runs, the path alone can take another way through the same work. */
-		bool dwarfs_change = comparison_has_two_recordings(comparison) && change < LARGE_CHANGE && fabs(share) > 2;
+		bool dwarfs_change =
+			comparison_has_two_recordings(comparison) && change < LARGE_CHANGE && fabs(share) > 2;
 		return comparison->differs && !dwarfs_change ? VERDICT_REAL : VERDICT_MOVED;
 	}
 	bool is_measured = fabs(score->difference.delta_ns) > 2 * score->difference.sampling_error_ns;
@@ -141,7 +145,8 @@ static void pass_verdicts(Comparison *comparison)
 	/* A function can vary so much under one caller that its theme hides a clear change under another. */
 	for (uint32_t i = 0; i < comparison->cause_scores->len; i++) {
 		Score *theme = &themes[causes_at(comparison->causes, i)->theme];
-		if (causes[i].verdict == VERDICT_REAL && theme->difference.delta_ns / causes[i].difference.delta_ns > 0.5 &&
+		if (causes[i].verdict == VERDICT_REAL &&
+		    theme->difference.delta_ns / causes[i].difference.delta_ns > 0.5 &&
 		    theme->difference.delta_ns / causes[i].difference.delta_ns < 2)
 			theme->verdict = VERDICT_REAL;
 	}
@@ -168,6 +173,34 @@ static int by_theme(const void *a, const void *b, void *causes)
 	return by_cause(&left, &right, causes);
 }
 
+static const Execution *find_example(const Scorer *scorer)
+{
+	const Comparison *comparison = scorer->comparison;
+	const Score *first = (const Score *)comparison->theme_scores->data;
+	const Score *end = first + comparison->theme_scores->len;
+	while (first < end && !score_is_cause(first))
+		first++;
+	const Group *slow = scorer->groups[1];
+	const ExecutionTrees *trees = slow->trees;
+	if (first == end || first->difference.delta_ns <= 0 || !trees->executions)
+		return NULL;
+
+	const Execution *nearest = NULL;
+	double typical_ns = first->difference.slow_mean_ns * slow->count / first->difference.slow_present, miss_ns = 0;
+	for (const uint32_t *member = slow->members; member < slow->members + slow->count; member++) {
+		double ns = 0;
+		for (size_t i = trees->first_leaf[*member]; i < trees->first_leaf[*member + 1]; i++)
+			if (causes_at(comparison->causes, scorer->cause_of[1][trees->leaves[i].blame])->theme ==
+			    first->index)
+				ns += (double)trees->leaves[i].ns;
+		if (ns && (!nearest || fabs(ns - typical_ns) < miss_ns)) {
+			nearest = executions_at(trees->executions, *member);
+			miss_ns = fabs(ns - typical_ns);
+		}
+	}
+	return nearest;
+}
+
 static void score(Comparison *comparison)
 {
 	const Group *fast = &comparison->groups.fast, *slow = &comparison->groups.slow;
@@ -180,7 +213,9 @@ static void score(Comparison *comparison)
 
 	g_autofree Tally *causes = g_new0(Tally, comparison->causes->causes->len + 1);
 	g_autofree Tally *themes = g_new0(Tally, comparison->causes->themes->len + 1);
-	Scorer scorer = { comparison, { fast, slow }, { of_fast ? of_fast : of_slow, of_slow }, .causes = causes, .themes = themes };
+	Scorer scorer = {
+		comparison, { fast, slow }, { of_fast ? of_fast : of_slow, of_slow }, .causes = causes, .themes = themes
+	};
 	tally_group(&scorer, 0);
 	tally_group(&scorer, 1);
 
@@ -190,6 +225,10 @@ static void score(Comparison *comparison)
 		change >= LARGE_CHANGE || (change >= comparison->least_change && comparison->total.p < SIGNIFICANCE);
 	comparison->cause_scores = score_all(&scorer, causes, comparison->causes->causes->len);
 	comparison->theme_scores = score_all(&scorer, themes, comparison->causes->themes->len);
+	pass_verdicts(comparison);
+	g_array_sort_with_data(comparison->cause_scores, by_cause, comparison->causes);
+	g_array_sort_with_data(comparison->theme_scores, by_theme, comparison->causes);
+	comparison->example = find_example(&scorer);
 }
 
 Comparison *compare_new(const ExecutionTrees *before, const ExecutionTrees *after, const CompareOptions *options,
@@ -206,9 +245,6 @@ Comparison *compare_new(const ExecutionTrees *before, const ExecutionTrees *afte
 		options->least_change > 0 ? MIN(options->least_change, DEFAULT_LEAST_CHANGE) : DEFAULT_LEAST_CHANGE;
 	comparison->causes = causes_new(after->timeline, before != after ? before->timeline : NULL);
 	score(comparison);
-	pass_verdicts(comparison);
-	g_array_sort_with_data(comparison->cause_scores, by_cause, comparison->causes);
-	g_array_sort_with_data(comparison->theme_scores, by_theme, comparison->causes);
 	return comparison;
 }
 

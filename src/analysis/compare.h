@@ -37,7 +37,8 @@ typedef struct {
 	bool differs; /* If not, there is no real difference, and nothing is a cause. */
 	double least_change;
 	double least_effect_ns;
-	double explained_ns; /* By the themes that are causes. */
+	double explained_ns;      /* By the themes that are causes. */
+	const Execution *example; /* A slow one with a typical amount of the first cause, or NULL. */
 
 	Causes *causes; /* Their `ns` is the difference in means. */
 	/* Score, by falling difference, so that what shrank or vanished comes last. */

@@ -77,8 +77,8 @@ static void add_member(Group *group, uint32_t index)
 	group->mean_ns += (double)times.duration_ns;
 	for (int state = 0; state < PATH_STATE_COUNT; state++)
 		group->path_ns[state] += (double)times.path_ns[state];
-	group->with_lost_events +=
-		trees->executions ? executions_at(trees->executions, index)->lost_events : trees->timeline->gaps->len > 0;
+	group->with_lost_events += trees->executions ? executions_at(trees->executions, index)->lost_events
+	                                             : trees->timeline->gaps->len > 0;
 	group->members[group->count++] = index;
 }
 
@@ -100,10 +100,11 @@ static bool split_unaided(Groups *groups, const ExecutionTrees *trees, GError **
 {
 	uint32_t count = trees->count;
 	if (count < MIN_EXECUTIONS_TO_SPLIT)
-		return fail(error,
-		            "too few executions to compare: %u finished, and finding the groups takes at least %d. Record "
-		            "for longer, or look at one with 'whyslow path --id %u'.",
-		            count, MIN_EXECUTIONS_TO_SPLIT, executions_at(trees->executions, 0)->id);
+		return fail(
+			error,
+			"too few executions to compare: %u finished, and finding the groups takes at least %d. Record "
+			"for longer, or look at one with 'whyslow path --id %u'.",
+			count, MIN_EXECUTIONS_TO_SPLIT, executions_at(trees->executions, 0)->id);
 	g_autoptr(Spread) spread = spread_new(trees->executions);
 	uint32_t gap = find_natural_split(trees->executions, spread);
 	uint32_t fast_count = gap ? gap : count / 2, slow_count = gap ? count - gap : (count + 19) / 20;

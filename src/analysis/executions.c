@@ -1,6 +1,7 @@
 #include "analysis/executions.h"
 
 #include "analysis/executions_markers.h"
+#include "analysis/inference.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -47,12 +48,46 @@ Executions *executions_from_markers(const Timeline *timeline)
 	return executions;
 }
 
+#if WHYSLOW_LATENCY
+static Executions *executions_from_calls(const Timeline *timeline, const char *function, GError **error)
+{
+	g_autoptr(FunctionCalls) found = inference_function_calls(timeline, function, error);
+	if (!found)
+		return NULL;
+	GArray *all = g_array_sized_new(FALSE, FALSE, sizeof(Execution), found->calls->len);
+	uint32_t began_earlier = 0;
+	for (guint i = 0; i < found->calls->len; i++) {
+		const InferredCall *call = &g_array_index(found->calls, InferredCall, i);
+		Execution execution = {
+			.start_ns = call->start_ns,
+			.duration_ns = call->end_ns - call->start_ns,
+			.id = all->len + 1,
+			.thread = call->thread,
+			.end_thread = call->thread,
+			.faults = FAULTS_UNKNOWN,
+			.unfinished = (call->flags & CALL_UNFINISHED) != 0,
+		};
+		if (call->flags & CALL_BEGAN_EARLIER && !execution.unfinished)
+			began_earlier++;
+		else
+			g_array_append_val(all, execution);
+	}
+	Executions *executions = executions_new(timeline, all);
+	g_autofree char *clean = text_clean(function, -1);
+	executions->definition = g_strdup_printf("inferred calls of %s", clean);
+	executions->inferred = true;
+	executions->doubt = g_steal_pointer(&found->warning);
+	executions->stray_ends = began_earlier;
+	return executions;
+}
+#else
 static Executions *executions_from_calls(const Timeline *timeline G_GNUC_UNUSED, const char *function, GError **error)
 {
 	fail(error, "this build of whyslow cannot infer calls; mark them instead: whyslow record --execution %s",
 	     function);
 	return NULL;
 }
+#endif
 
 Executions *executions_find(const Timeline *timeline, const char *function, GError **error)
 {
@@ -74,8 +109,14 @@ bool executions_require_some(const Executions *executions, GError **error)
 	if (executions->finished->len)
 		return true;
 	if (executions->filtered_out)
-		return fail(error, "no executions lie wholly within --from, --to and --thread, which leave out %s; widen them",
+		return fail(error,
+		            "no executions lie wholly within --from, --to and --thread, which leave out %s; widen them",
 		            format_count(executions->filtered_out).text);
+	if (executions->inferred)
+		return fail(error,
+		            "no executions: none of the %s both began and ended in the recording. Name a function "
+		            "that is called once for each request, frame or job.",
+		            executions->definition);
 	if (unfinished)
 		return fail(error,
 		            "no executions finished, though %s began. Record for longer, or check that the program "

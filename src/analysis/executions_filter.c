@@ -63,11 +63,12 @@ static bool parse_metric(Condition *condition, GError **error)
 			return true;
 	}
 	g_autofree char *hint = text_suggest(name, names, METRIC_UNDER);
-	return fail_usage(error,
-	                  "'%s' is not a metric.%s\nThe metrics are duration, start, id, tid, thread, switches, faults, "
-	                  "running, runnable, blocked, throttled, timer, disk, page_fault, network, outside_task, unknown, "
-	                  "path.running, path.runnable and under:FUNCTION.",
-	                  name, hint);
+	return fail_usage(
+		error,
+		"'%s' is not a metric.%s\nThe metrics are duration, start, id, tid, thread, switches, faults, "
+		"running, runnable, blocked, throttled, timer, disk, page_fault, network, outside_task, unknown, "
+		"path.running, path.runnable and under:FUNCTION.",
+		name, hint);
 }
 
 static bool parse_value(Condition *condition, GError **error)
@@ -88,7 +89,8 @@ static bool parse_value(Condition *condition, GError **error)
 	char *rest = NULL;
 	text += condition->is_percentile;
 	condition->value = g_ascii_strtod(text, &rest);
-	if (rest != text && !*rest && condition->value >= 0 && condition->value <= (condition->is_percentile ? 100 : 0x1p53))
+	if (rest != text && !*rest && condition->value >= 0 &&
+	    condition->value <= (condition->is_percentile ? 100 : 0x1p53))
 		return true;
 	return fail_usage(error, "'%s' is not %s", condition->value_text,
 	                  condition->is_percentile ? "a percentile; write it like p50 or p99.9" : "a count");
@@ -98,10 +100,11 @@ static bool parse_condition(const char *text, Condition *condition, GError **err
 {
 	g_auto(GStrv) parts = g_regex_split_simple("\\s*(<=|>=|==|!=|<|>|=)\\s*(?=[^<>=\\s][^<>=]*$)", text, 0, 0);
 	if (g_strv_length(parts) != 3)
-		return fail_usage(error,
-		                  "'%s' is not a filter. Write a metric, a comparison and a value, like 'duration>10ms', "
-		                  "'disk>0' or 'under:parse>=p90', and join several with commas.",
-		                  text);
+		return fail_usage(
+			error,
+			"'%s' is not a filter. Write a metric, a comparison and a value, like 'duration>10ms', "
+			"'disk>0' or 'under:parse>=p90', and join several with commas.",
+			text);
 	bool is_unequal = parts[1][0] == '!';
 	condition->metric_name = g_strdup(*parts[0] ? parts[0] : "duration");
 	condition->below = is_unequal || parts[1][0] == '<';
@@ -206,8 +209,9 @@ static double measure(const Condition *condition, const ExecutionTrees *trees, u
 	}
 	default: {
 		ExecutionTimes times = execution_times(trees, index);
-		return (double)(condition->metric >= METRIC_PATH_STATE ? times.path_ns[condition->metric - METRIC_PATH_STATE]
-		                                                       : times.own_ns[condition->metric - METRIC_OWN_STATE]);
+		return (double)(condition->metric >= METRIC_PATH_STATE
+		                        ? times.path_ns[condition->metric - METRIC_PATH_STATE]
+		                        : times.own_ns[condition->metric - METRIC_OWN_STATE]);
 	}
 	}
 }
@@ -234,7 +238,8 @@ static bool fail_empty(const Filter *filter, const Condition *condition, const d
 		int64_t value = llround(percentile_of(values, count, 100 * i));
 		ends[i] = condition->metric >= METRIC_DURATION ? format_time(value) : format_count(value);
 	}
-	return fail(error, "no execution matches '%s', so the group is empty; %s runs from %s to %s. Loosen the filter.",
+	return fail(error,
+	            "no execution matches '%s', so the group is empty; %s runs from %s to %s. Loosen the filter.",
 	            filter->text, condition->metric_name, ends[0].text, ends[1].text);
 }
 
@@ -253,10 +258,13 @@ bool *filter_apply(const Filter *filter, const ExecutionTrees *trees, GError **e
 		for (uint32_t i = 0; i < trees->count; i++)
 			values[i] = measure(condition, trees, i, under);
 
-		double limit = condition->is_percentile ? percentile_of(values, trees->count, condition->value) : condition->value;
+		double limit = condition->is_percentile ? percentile_of(values, trees->count, condition->value)
+		                                        : condition->value;
 		bool any = false;
 		for (uint32_t i = 0; i < trees->count; i++) {
-			bool holds = values[i] < limit ? condition->below : values[i] > limit ? condition->above : condition->equal;
+			bool holds = values[i] < limit   ? condition->below
+			             : values[i] > limit ? condition->above
+			                                 : condition->equal;
 			any |= matches[i] = holds && (!step || matches[i]);
 		}
 		if (!any) {

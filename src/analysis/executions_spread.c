@@ -49,7 +49,8 @@ static void fill_bins(Spread *spread, const Executions *executions)
 	int count = (int)CLAMP(ceil(log(range) / log(narrowest)), 1, MIN(MAX_BINS, spread->count));
 	int64_t from_ns = spread->min_ns;
 	for (uint32_t i = 1, rank = 0; (int)i <= count; i++) {
-		Bin bin = { from_ns, (int)i == count ? spread->max_ns + 1 : llround(low * pow(range, (double)i / count)), 0 };
+		Bin bin = { from_ns,
+			    (int)i == count ? spread->max_ns + 1 : llround(low * pow(range, (double)i / count)), 0 };
 		for (; rank < spread->count && duration_at(spread, executions, rank) < bin.to_ns; rank++)
 			bin.count++;
 		if (bin.to_ns > bin.from_ns)

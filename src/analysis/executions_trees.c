@@ -46,7 +46,8 @@ static ExecutionTrees *plant(const Timeline *timeline, const Execution *executio
 	trees->switches = g_new0(uint32_t, count);
 	trees->totals = g_array_new(FALSE, TRUE, sizeof(LeafTotal));
 	for (uint32_t i = 0; i < count; i++) {
-		trees->switches[i] = path_walk(trees->walker, executions ? &executions[i] : NULL, add_segment, &planter);
+		trees->switches[i] =
+			path_walk(trees->walker, executions ? &executions[i] : NULL, add_segment, &planter);
 		planter.tree_start = trees->first_leaf[i + 1] = planter.leaf_count;
 	}
 	g_array_set_size(trees->totals, blames_count(trees->blames));

@@ -183,8 +183,8 @@ static void emit_running(PathWalker *walker, Segment piece, const Thread *thread
 		id_table_set(&walker->donors, piece.blame, class, samples[next].stack);
 	for (; next + 1 < thread->sample_count && samples[next + 1].time_ns < end_ns; next++)
 		if (samples[next + 1].stack != samples[next].stack)
-			emit_link(walker, cut(&piece, (samples[next].time_ns + samples[next + 1].time_ns) / 2), thread->id,
-			          samples[next].stack, EVIDENCE_SAMPLED);
+			emit_link(walker, cut(&piece, (samples[next].time_ns + samples[next + 1].time_ns) / 2),
+			          thread->id, samples[next].stack, EVIDENCE_SAMPLED);
 	emit_link(walker, piece, thread->id, samples[next].stack, EVIDENCE_SAMPLED);
 }
 
@@ -210,8 +210,8 @@ static void emit_runnable(PathWalker *walker, Segment piece, const Thread *threa
 		return;
 	}
 	const Cpu *cpu = &walker->timeline->cpus[number];
-	uint32_t next =
-		count_up_to(cpu->turns, sizeof(CpuTurn), cpu->turn_count, piece.start_ns, &walker->turn_cursors[number]);
+	uint32_t next = count_up_to(cpu->turns, sizeof(CpuTurn), cpu->turn_count, piece.start_ns,
+	                            &walker->turn_cursors[number]);
 	for (; piece.duration_ns; next++) {
 		Segment turn = cut(&piece, next < cpu->turn_count ? cpu->turns[next].start_ns : end_of(&piece));
 		if (turn.duration_ns)
@@ -239,7 +239,9 @@ static PathState state_of(const Timeline *timeline, const Span *span)
 	};
 	if (span->state == SPAN_BLOCKED)
 		return states[wait_target(timeline, span)];
-	return span->state == SPAN_RUNNING ? PATH_RUNNING : span->flags & SPAN_THROTTLED ? PATH_THROTTLED : PATH_RUNNABLE;
+	return span->state == SPAN_RUNNING    ? PATH_RUNNING
+	       : span->flags & SPAN_THROTTLED ? PATH_THROTTLED
+	                                      : PATH_RUNNABLE;
 }
 
 static void emit_span(PathWalker *walker, Segment piece, const Thread *thread, const Span *span)
@@ -298,7 +300,8 @@ static void advance(PathWalker *walker, Part *part)
 		emit_link(walker, piece, thread->id, unborn ? STACK_STARTING : STACK_EXITING, EVIDENCE_SEEN);
 		return;
 	}
-	walker->switches += !piece.blame && span->state == SPAN_RUNNING && end_ns < part->end_ns && end_ns < thread->end_ns;
+	walker->switches +=
+		!piece.blame && span->state == SPAN_RUNNING && end_ns < part->end_ns && end_ns < thread->end_ns;
 	piece.state = state_of(walker->timeline, span);
 	if (piece.state == PATH_WAITING && !walker->cursors[span->waker].waiting) {
 		walker->cursors[thread->id].waiting = true;

@@ -33,7 +33,9 @@ const char *path_state_name(PathState state)
 
 const char *path_state_key(PathState state)
 {
-	return state == PATH_PAGE_FAULT ? "page_fault" : state == PATH_OUTSIDE ? "outside_task" : path_state_name(state);
+	return state == PATH_PAGE_FAULT ? "page_fault"
+	       : state == PATH_OUTSIDE  ? "outside_task"
+	                                : path_state_name(state);
 }
 
 Blames *blames_new(const Timeline *timeline)
@@ -77,7 +79,8 @@ const Blame *blame_get(const Blames *blames, BlameId id)
 
 static const char *name_of(const Blames *blames, ThreadId thread)
 {
-	return thread && thread != THREAD_UNKNOWN ? blames->timeline->threads[thread].name : "[other tasks]";
+	static const char unnamed[] = "[other tasks]";
+	return thread && thread != THREAD_UNKNOWN ? blames->timeline->threads[thread].name : unnamed;
 }
 
 static uint32_t kind_of(Blames *blames, ThreadId thread, PathState state, uint16_t syscall)
@@ -154,6 +157,14 @@ BlameId blame_add_wait(Blames *blames, BlameId waiter, ThreadId thread, const Sp
 	return link_of(blames, id)->stands_as;
 }
 
+char *blame_label(const Blames *blames, BlameId id)
+{
+	const Blame *blame = blame_get(blames, id);
+	if (blame->thread == name_of(blames, THREAD_UNKNOWN))
+		return g_strdup(blame->skips ? "[more threads]" : blame->thread);
+	return g_strdup_printf("[thread %s]", blame->thread);
+}
+
 ContextId blame_context(Blames *blames, BlameId id)
 {
 	Link *link = link_of(blames, id);
@@ -164,9 +175,8 @@ ContextId blame_context(Blames *blames, BlameId id)
 	ContextTree *tree = blames->timeline->contexts;
 	ContextId context = blame_context(blames, blame->waiter);
 	if (blame->waiter) {
-		g_autofree char *label = g_strdup_printf("[thread %s]", blame->thread);
-		bool is_named = blame->thread != name_of(blames, THREAD_UNKNOWN);
-		context = context_append_label(tree, context, blame->skips ? "[more threads]" : is_named ? label : blame->thread);
+		g_autofree char *label = blame_label(blames, id);
+		context = context_append_label(tree, context, label);
 	}
 	context = context_append_stack(tree, context, blames->timeline->trace, blame->stack);
 	if (!blame->rival && blame->state != PATH_RUNNING && blame->state != PATH_WAITING) {

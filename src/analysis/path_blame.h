@@ -64,6 +64,9 @@ BlameId blame_add(Blames *blames, BlameId waiter, ThreadId thread, StackId stack
  */
 BlameId blame_add_wait(Blames *blames, BlameId waiter, ThreadId thread, const Span *blocked);
 
+/* The frame that introduces this link: "[thread janitor]". */
+char *blame_label(const Blames *blames, BlameId id);
+
 /* The whole chain in timeline->contexts: "main lock [thread B] flush fsync [disk]". */
 ContextId blame_context(Blames *blames, BlameId id);
 

@@ -51,7 +51,9 @@ uint32_t causes_add(Causes *causes, Chain chain, double ns)
 	ContextId key = chain_key(causes->keys->chains, chain);
 	uint32_t index = id_table_intern(&causes->keys->cause_ids, key, 0, causes->causes->len + 1) - 1;
 	if (index == causes->causes->len) {
-		CauseDetail first = { key, chain_culprit_key(causes->keys->chains, chain), { chain, chain }, { ns, ns } };
+		CauseDetail first = {
+			key, chain_culprit_key(causes->keys->chains, chain), { chain, chain }, { ns, ns }
+		};
 		g_array_append_val(causes->keys->details, first);
 		g_array_set_size(causes->causes, index + 1);
 	}
@@ -82,8 +84,8 @@ static uint32_t *number_functions(const Causes *causes, const KeyNode *nodes, do
 	uint32_t *function_of = g_new(uint32_t, causes->causes->len);
 	for (uint32_t i = 0; i < causes->causes->len; i++) {
 		ContextId key = detail_of(causes, i)->culprit_key;
-		function_of[i] =
-			id_table_intern(&numbers, nodes[key].kind, (uintptr_t)context_get(tree, key)->name, numbers.count + 1);
+		function_of[i] = id_table_intern(&numbers, nodes[key].kind, (uintptr_t)context_get(tree, key)->name,
+		                                 numbers.count + 1);
 		function_ns[function_of[i]] += causes_at(causes, i)->ns;
 	}
 	return function_of;
@@ -175,7 +177,8 @@ void causes_find_themes(Causes *causes, double small_ns)
 		ContextId key = detail_of(causes, i)->culprit_key;
 		ContextId gatherer = fabs(function_ns[function_of[i]]) < small_ns ? nodes[key].gatherer : 0;
 		uint32_t index =
-			id_table_intern(&theme_ids, gatherer, gatherer ? 0 : function_of[i], causes->themes->len + 1) - 1;
+			id_table_intern(&theme_ids, gatherer, gatherer ? 0 : function_of[i], causes->themes->len + 1) -
+			1;
 		join_theme(causes, i, index);
 		Theme *theme = &g_array_index(causes->themes, Theme, index);
 		theme->caller = gatherer ? context_get(tree, gatherer)->name : NULL;
@@ -186,7 +189,8 @@ void causes_find_themes(Causes *causes, double small_ns)
 
 int causes_compare(const Causes *causes, uint32_t a, uint32_t b)
 {
-	return context_compare(chain_keys_tree(causes->keys->chains), detail_of(causes, a)->key, detail_of(causes, b)->key);
+	return context_compare(chain_keys_tree(causes->keys->chains), detail_of(causes, a)->key,
+	                       detail_of(causes, b)->key);
 }
 
 const Location *chain_location(Chain chain)

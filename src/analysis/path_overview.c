@@ -13,8 +13,7 @@ typedef struct {
 	PathOverview *overview;
 	GArray *theme_of; /* By BlameId. */
 	int64_t *thread_ns;
-	Segment *longest; /* By thread. */
-	Step run;         /* Neighbouring segments of one theme and thread. */
+	Step run; /* Neighbouring segments of one theme and thread. */
 	ThreadId run_thread;
 	int64_t run_longest_ns, mixed_longest_ns;
 } Surveyor;
@@ -57,8 +56,6 @@ static void survey(const Segment *segment, void *data)
 		surveyor->run.chain = chain;
 	}
 	surveyor->thread_ns[segment->on_path] += segment->duration_ns;
-	if (segment->duration_ns > surveyor->longest[segment->on_path].duration_ns)
-		surveyor->longest[segment->on_path] = *segment;
 }
 
 static int by_share(const void *a, const void *b)
@@ -79,8 +76,8 @@ static void add_shares(const Surveyor *surveyor)
 		if (share_id > overview->shares->len)
 			g_array_append_val(overview->shares, ((PathShare){ .name = name }));
 		PathShare *share = &g_array_index(overview->shares, PathShare, share_id - 1);
-		if (surveyor->thread_ns[id] * share->threads >= share->ns)
-			share->example = (Chain){ overview->trees->blames, surveyor->longest[id].blame };
+		if (overview->timeline->threads[id].pid != overview->timeline->threads[overview->first_thread].pid)
+			overview->other_processes_ns += surveyor->thread_ns[id];
 		share->ns += surveyor->thread_ns[id];
 		share->threads++;
 	}
@@ -96,7 +93,8 @@ static int by_cause(const void *a, const void *b, void *causes)
 
 static int by_theme(const void *a, const void *b, void *causes)
 {
-	const Theme *left = causes_theme(causes, *(const uint32_t *)a), *right = causes_theme(causes, *(const uint32_t *)b);
+	const Theme *left = causes_theme(causes, *(const uint32_t *)a),
+		    *right = causes_theme(causes, *(const uint32_t *)b);
 	int order = COMPARE(right->ns, left->ns);
 	return order ? order : causes_compare(causes, left->main_cause, right->main_cause);
 }
@@ -119,7 +117,8 @@ static GArray *find_causes(PathOverview *overview)
 	uint32_t *theme_of = (uint32_t *)g_array_set_size(themes, blames_count(trees->blames))->data;
 	overview->causes = causes_new(overview->timeline, NULL);
 	for (const Leaf *leaf = trees->leaves; leaf < end; leaf++)
-		theme_of[leaf->blame] = causes_add(overview->causes, (Chain){ trees->blames, leaf->blame }, (double)leaf->ns);
+		theme_of[leaf->blame] =
+			causes_add(overview->causes, (Chain){ trees->blames, leaf->blame }, (double)leaf->ns);
 	causes_find_themes(overview->causes, (double)overview->times.duration_ns / SMALL_DIVISOR);
 	for (const Leaf *leaf = trees->leaves; leaf < end; leaf++)
 		theme_of[leaf->blame] = causes_at(overview->causes, theme_of[leaf->blame])->theme;
@@ -144,8 +143,7 @@ PathOverview *path_overview_new(const Timeline *timeline, const Execution *execu
 
 	g_autoptr(GArray) theme_of = find_causes(overview);
 	g_autofree int64_t *thread_ns = g_new0(int64_t, timeline->thread_count);
-	g_autofree Segment *longest = g_new0(Segment, timeline->thread_count);
-	Surveyor surveyor = { .overview = overview, .theme_of = theme_of, .thread_ns = thread_ns, .longest = longest };
+	Surveyor surveyor = { .overview = overview, .theme_of = theme_of, .thread_ns = thread_ns };
 	path_walker_rewind(overview->trees->walker);
 	path_walk(overview->trees->walker, execution, survey, &surveyor);
 	path_walker_rewind(overview->trees->walker);

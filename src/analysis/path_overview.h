@@ -8,7 +8,6 @@ typedef struct {
 	const char *name;
 	int64_t ns;       /* For which threads of this name are the ones on the path. */
 	uint32_t threads; /* How many of them there are. */
-	Chain example;    /* Their longest chain. */
 } PathShare;
 
 typedef struct {
@@ -25,7 +24,8 @@ typedef struct {
 	ExecutionTrees *trees;
 	int64_t start_ns;
 	ExecutionTimes times;
-	ThreadId first_thread; /* The one whose path it is; 0 if there is none. */
+	ThreadId first_thread;      /* The one whose path it is; 0 if there is none. */
+	int64_t other_processes_ns; /* For which the path is in another process than that thread's. */
 
 	Causes *causes;
 	GArray *ranked_causes; /* uint32_t indices, largest first. */

@@ -1,0 +1,187 @@
+#include "findings/executions_words.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "findings/path_words.h"
+
+#include <math.h>
+
+static ShortText time_of(double ns)
+{
+	return format_time(llround(fabs(ns)));
+}
+
+static char *say_no_difference(const Comparison *comparison)
+{
+	const Group *fast = &comparison->groups.fast, *slow = &comparison->groups.slow;
+	double change = fabs(comparison_growth(comparison));
+	bool two = comparison_has_two_recordings(comparison);
+	return g_strdup_printf("No real difference: %s %s %s, against %s %s. That is %s, %s.",
+	                       comparison->groups.split == SPLIT_WHOLE_RUNS ? "the run takes"
+	                       : two                                        ? "an execution takes"
+	                                                                    : "a slow execution takes",
+	                       time_of(slow->mean_ns).text, two ? "now" : "on average", time_of(fast->mean_ns).text,
+	                       two ? "before" : "for a fast one", format_share(change, 1).text,
+	                       change < comparison->least_change ? "too little to act on" : "which chance can explain");
+}
+
+char *comparison_headline(const Comparison *comparison)
+{
+	if (!comparison->differs)
+		return say_no_difference(comparison);
+	const Group *fast = &comparison->groups.fast, *slow = &comparison->groups.slow;
+	const char *way = comparison->total.delta_ns > 0 ? "longer" : "less";
+	ShortText gap = time_of(comparison->total.delta_ns);
+	if (comparison_has_two_recordings(comparison))
+		return g_strdup_printf("%s takes %s %s than before (%c%s): %s, against %s.",
+		                       comparison->groups.split == SPLIT_WHOLE_RUNS ? "The run" : "The mean execution",
+		                       gap.text, way, comparison->total.delta_ns > 0 ? '+' : '-',
+		                       format_share(fabs(comparison_growth(comparison)), 1).text,
+		                       time_of(slow->mean_ns).text, time_of(fast->mean_ns).text);
+	return g_strdup_printf("The %s slow execution%s take%s %s %s: %s%s, against %s for the %s fast one%s.",
+	                       format_count(slow->count).text, plural(slow->count), slow->count == 1 ? "s" : "",
+	                       gap.text, way, time_of(slow->mean_ns).text, slow->count == 1 ? "" : " on average",
+	                       time_of(fast->mean_ns).text, format_count(fast->count).text, plural(fast->count));
+}
+
+static void say_frequency(GString *text, const Comparison *comparison, const Score *score)
+{
+	const Difference *difference = &score->difference;
+	bool grew = difference->delta_ns > 0, two = comparison_has_two_recordings(comparison);
+	uint32_t count = grew ? comparison->groups.slow.count : comparison->groups.fast.count;
+	uint32_t present = grew ? difference->slow_present : difference->fast_present;
+	if (two && !(grew ? difference->fast_present : difference->slow_present))
+		g_string_append(text, grew ? " This is new." : " This is gone.");
+	/* Whether a sample fell into an execution is luck, unless the time there spans several. */
+	double each_ns = MAX(difference->fast_mean_ns, difference->slow_mean_ns) * count / MAX(present, 1);
+	if (present < 0.75 * count && fabs(difference->delta_ns) > sqrt(2.0 * present) * difference->sampling_error_ns)
+		g_string_append_printf(text, " It %s in %s of the %s%s executions, for %s%s.",
+		                       grew || !two ? "happens" : "happened", format_count(present).text,
+		                       format_count(count).text,
+		                       two    ? ""
+		                       : grew ? " slow"
+		                              : " fast",
+		                       time_of(each_ns).text, present > 1 ? " each" : "");
+	if (score->verdict == VERDICT_LIKELY)
+		g_string_append(text, " The evidence is too thin to rule out chance.");
+}
+
+static char *sentence_about(const Comparison *comparison, const Score *score, char *place)
+{
+	double delta_ns = score->difference.delta_ns;
+	bool is_part = score_is_cause(score) && delta_ns > 0 && delta_ns < 1.1 * comparison->total.delta_ns;
+	GString *text = g_string_new(NULL);
+	g_string_printf(text, "%s %s is %s.", time_of(delta_ns).text,
+	                is_part        ? "of that"
+	                : delta_ns > 0 ? "more"
+	                               : "less",
+	                place);
+	g_free(place);
+	say_frequency(text, comparison, score);
+	return g_string_free(text, FALSE);
+}
+
+char *comparison_theme_sentence(const Comparison *comparison, const Score *score)
+{
+	return sentence_about(comparison, score, theme_describe(comparison->causes, score->index));
+}
+
+char *comparison_cause_sentence(const Comparison *comparison, const Score *score)
+{
+	return sentence_about(comparison, score,
+	                      chain_describe(causes_at(comparison->causes, score->index)->example, NULL));
+}
+
+static char *name_group(const Group *group, const char *otherwise)
+{
+	if (group->filter)
+		return g_strdup_printf("the %s with %s", format_count(group->count).text, group->filter);
+	return g_strdup_printf("%s %s", otherwise, format_count(group->count).text);
+}
+
+char *comparison_split_sentence(const Comparison *comparison)
+{
+	const Group *fast = &comparison->groups.fast, *slow = &comparison->groups.slow;
+	const char *otherwise = comparison->groups.split == SPLIT_RECORDINGS ? "all" : "the other";
+	g_autofree char *fast_name = name_group(fast, otherwise), *slow_name = name_group(slow, otherwise);
+	switch (comparison->groups.split) {
+	case SPLIT_AT_GAP:
+		return g_strdup_printf("The groups part at a natural gap, between %s and %s.",
+		                       format_time(fast->max_ns).text, format_time(slow->min_ns).text);
+	case SPLIT_TAIL:
+		return g_strdup_printf(
+			"The durations have no natural gap, so this sets the slowest 5%% (from %s) against "
+			"the faster half (up to %s).",
+			format_time(slow->min_ns).text, format_time(fast->max_ns).text);
+	case SPLIT_BY_FILTERS:
+		return g_strdup_printf("The slow executions are %s, and the fast are %s.", slow_name, fast_name);
+	case SPLIT_RECORDINGS:
+		return g_strdup_printf("Of the executions, this sets %s after against %s before.", slow_name,
+		                       fast_name);
+	default:
+		return g_strdup(
+			"This compares the critical paths of two whole runs. One run a side cannot show how much "
+			"runs vary, so repeat it before trusting a small change.");
+	}
+}
+
+char *comparison_remainder_sentence(const Comparison *comparison)
+{
+	double gap_ns = comparison->total.delta_ns, rest_ns = gap_ns - comparison->explained_ns;
+	if (!comparison->differs || rest_ns / gap_ns < 0.2)
+		return NULL;
+	const Group *fast = &comparison->groups.fast, *slow = &comparison->groups.slow;
+	double state_ns[PATH_STATE_COUNT];
+	for (int state = 0; state < PATH_STATE_COUNT; state++)
+		state_ns[state] = slow->path_ns[state] - fast->path_ns[state];
+	for (guint i = 0; i < comparison->cause_scores->len; i++) {
+		const Score *score = &g_array_index(comparison->cause_scores, Score, i);
+		if (score_is_cause(score))
+			state_ns[chain_last(causes_at(comparison->causes, score->index)->example)->state] -=
+				score->difference.delta_ns;
+	}
+	PathState largest = 0;
+	for (int state = 1; state < PATH_STATE_COUNT; state++)
+		largest = state_ns[state] / gap_ns > state_ns[largest] / gap_ns ? (PathState)state : largest;
+	return g_strdup_printf("%s is too scattered or too irregular to pin on one place; the largest part has the "
+	                       "state \"%s\". A longer recording%s may tell.",
+	                       time_of(rest_ns).text, path_state_name(largest),
+	                       largest == PATH_RUNNING ? ", or a higher -F," : "");
+}
+
+bool comparison_matters(const Comparison *comparison, const Score *score)
+{
+	double size_ns = fabs(score->difference.delta_ns);
+	if (score_is_cause(score))
+		return size_ns >= 0.05 * fabs(comparison->total.delta_ns);
+	return score->verdict == VERDICT_MOVED && size_ns >= 0.1 * comparison->total.fast_mean_ns;
+}
+
+static char *say_unfinished(const GArray *unfinished)
+{
+	const Execution *longest = &g_array_index(unfinished, Execution, 0);
+	for (guint i = 1; i < unfinished->len; i++)
+		if (g_array_index(unfinished, Execution, i).duration_ns > longest->duration_ns)
+			longest = &g_array_index(unfinished, Execution, i);
+	bool one = unfinished->len == 1;
+	return g_strdup_printf("%s unfinished execution%s left out. %s id %u, and had lasted up to %s.",
+	                       format_count(unfinished->len).text, one ? " is" : "s are",
+	                       one ? "It has" : "The longest has", longest->id, format_time(longest->duration_ns).text);
+}
+
+GPtrArray *executions_caveats(const Executions *executions)
+{
+	GPtrArray *caveats = g_ptr_array_new_with_free_func(g_free);
+	uint32_t lossy = executions->with_lost_events, strays = executions->stray_ends;
+	if (executions->unfinished->len)
+		g_ptr_array_add(caveats, say_unfinished(executions->unfinished));
+	if (lossy)
+		g_ptr_array_add(caveats,
+		                g_strdup_printf("Lost events touch %s execution%s, whose times and paths may be wrong.",
+		                                format_count(lossy).text, plural(lossy)));
+	if (strays)
+		g_ptr_array_add(caveats,
+		                g_strdup_printf("%s execution%s ended without a recorded beginning, and %s left out.",
+		                                format_count(strays).text, plural(strays), strays == 1 ? "is" : "are"));
+	return caveats;
+}

@@ -1,0 +1,228 @@
+#include "findings/path_words.h"
+
+#include "timeline/ownership.h"
+#include "timeline/places.h"
+
+enum {
+	MAX_GO_BETWEENS = 4,
+	OUTLINE_OWN_FRAMES = 4,
+};
+
+typedef struct {
+	Chain chain;
+	const Timeline *timeline;
+	const Theme *theme;
+	GString *text;
+} Speaker;
+
+static const Blame *link_at(const Speaker *speaker, BlameId id)
+{
+	return blame_get(speaker->chain.blames, id);
+}
+
+static void say_place(Speaker *speaker, BlameId id)
+{
+	const Theme *theme = speaker->theme;
+	StackId stack = link_at(speaker, id)->stack;
+	if (theme && theme->caller && id == blame_culprit(speaker->chain.blames, speaker->chain.id)) {
+		g_string_append_printf(speaker->text, "%s and what it calls", theme->caller);
+	} else if (stack < STACK_FIRST_FREE) {
+		g_string_append(speaker->text, stack == STACK_STARTING  ? "its start-up"
+		                               : stack == STACK_EXITING ? "its exit"
+		                                                        : "code without a stack");
+	} else {
+		ContextId context = timeline_context(speaker->timeline, stack);
+		g_autofree char *place = place_describe_in(speaker->timeline->contexts, context,
+		                                           stack_culprit(speaker->timeline->trace, stack).location);
+		g_string_append(speaker->text, place);
+	}
+}
+
+static void say_thread(Speaker *speaker, BlameId id)
+{
+	bool has_peers = speaker->theme && speaker->theme->thread_names > 1 && id == speaker->chain.id;
+	g_string_append_printf(speaker->text, "thread %s%s", link_at(speaker, id)->thread,
+	                       has_peers ? " or one like it" : "");
+}
+
+static void say_call(Speaker *speaker, const Blame *blame)
+{
+	const char *entry = wait_entry_point(speaker->timeline->trace, blame->stack);
+	if (entry && entry != stack_culprit(speaker->timeline->trace, blame->stack).location->function)
+		g_string_append_printf(speaker->text, " in %s", entry);
+}
+
+static void say_waiting(Speaker *speaker, const Blame *blame)
+{
+	const char *phrase =
+		wait_mechanism_phrase(wait_mechanism(speaker->timeline->trace, blame->stack, blame->syscall));
+	g_string_append_printf(speaker->text, "waiting%s%s", phrase ? " " : "", phrase ? phrase : "");
+	if (!phrase)
+		say_call(speaker, blame);
+}
+
+static void say_state(Speaker *speaker, const Blame *blame)
+{
+	static const char *const phrases[PATH_WAITING + 1] = {
+		[PATH_RUNNING] = "running",
+		[PATH_RUNNABLE] = "waiting for a CPU",
+		[PATH_THROTTLED] = "throttled by its cgroup's CPU quota",
+		[PATH_DISK] = "waiting for the disk",
+		[PATH_PAGE_FAULT] = "waiting for the disk after a page fault",
+		[PATH_NETWORK] = "waiting for the network",
+	};
+	bool sleeps = blame->state == PATH_TIMER &&
+	              (!blame->syscall ||
+	               wait_mechanism(speaker->timeline->trace, blame->stack, blame->syscall) == WAIT_SLEEP);
+	if (phrases[blame->state] || sleeps) {
+		g_string_append(speaker->text, sleeps ? "sleeping" : phrases[blame->state]);
+		if (sleeps || blame->state == PATH_DISK || blame->state == PATH_NETWORK)
+			say_call(speaker, blame);
+		return;
+	}
+	say_waiting(speaker, blame);
+	if (blame->state == PATH_TIMER)
+		g_string_append(speaker->text, " until a timer expires");
+	else if (blame->state == PATH_UNKNOWN)
+		g_string_append(speaker->text, ", with no known waker");
+}
+
+static void say_rival(Speaker *speaker, BlameId id)
+{
+	const Blame *rival = link_at(speaker, id);
+	g_string_append(speaker->text, rival->state == PATH_OUTSIDE    ? " from "
+	                               : rival->state == PATH_RUNNABLE ? " while "
+	                                                               : ", behind the requests of ");
+	if (rival->stack) {
+		say_thread(speaker, id);
+		g_string_append(speaker->text, rival->state == PATH_RUNNABLE ? " holds it to run " : " in ");
+		say_place(speaker, id);
+	} else if (rival->state == PATH_RUNNABLE) {
+		g_string_append_printf(speaker->text, "%s, outside the program, has it",
+		                       rival->thread[0] == '[' ? "another task" : rival->thread);
+	} else {
+		g_string_append_printf(speaker->text, "%s, outside the program", rival->thread);
+	}
+}
+
+static void say_go_betweens(Speaker *speaker, BlameId last_wait)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(0, NULL, TRUE);
+	for (const Blame *blame = link_at(speaker, last_wait); blame->waiter; blame = link_at(speaker, blame->waiter))
+		if (!blame->skips && (!names->len || names->pdata[0] != blame->thread))
+			g_ptr_array_insert(names, 0, (void *)blame->thread);
+	if (!names->len)
+		return;
+	if (names->len > MAX_GO_BETWEENS) {
+		g_ptr_array_remove_range(names, 2, names->len - MAX_GO_BETWEENS);
+		names->pdata[1] = "...";
+	}
+	g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
+	g_string_append_printf(speaker->text, " (by way of %s)", list);
+}
+
+static void say_activity(Speaker *speaker, BlameId id, bool is_subject)
+{
+	const Blame *blame = link_at(speaker, id);
+	const Theme *theme = speaker->theme;
+	if (theme && theme->anywhere && blame->state != PATH_WAITING) {
+		g_string_append(speaker->text, is_subject ? "spent " : "");
+	} else {
+		bool has_other_ways = is_subject && theme && id != speaker->chain.id &&
+		                      theme->own_way_ns / theme->ns < 0.8 && !theme->caller;
+		g_string_append(speaker->text, "in ");
+		say_place(speaker, id);
+		g_string_append(speaker->text, has_other_ways ? " among other places, " : ", ");
+	}
+	say_state(speaker, blame);
+}
+
+static Speaker speaker_for(Chain chain, const Theme *theme)
+{
+	return (Speaker){ chain, blames_timeline(chain.blames), theme, g_string_new(NULL) };
+}
+
+static void say_last_thread(Speaker *speaker, BlameId id)
+{
+	bool runs = link_at(speaker, id)->state == PATH_RUNNING;
+	g_string_append(speaker->text, runs ? " runs " : " is ");
+	if (runs)
+		say_place(speaker, id);
+	else
+		say_activity(speaker, id, false);
+}
+
+char *chain_describe(Chain chain, const Theme *theme)
+{
+	Speaker speaker = speaker_for(chain, theme);
+	BlameId on_path = chain_last(chain)->rival ? chain_last(chain)->waiter : chain.id, first = on_path;
+	while (link_at(&speaker, first)->waiter)
+		first = link_at(&speaker, first)->waiter;
+
+	say_activity(&speaker, first, true);
+	if (first != on_path) {
+		say_go_betweens(&speaker, link_at(&speaker, on_path)->waiter);
+		g_string_append(speaker.text, " while ");
+		say_thread(&speaker, on_path);
+		say_last_thread(&speaker, on_path);
+	}
+	if (on_path != chain.id)
+		say_rival(&speaker, chain.id);
+	return g_string_free(speaker.text, FALSE);
+}
+
+char *theme_describe(const Causes *causes, uint32_t index)
+{
+	const Theme *theme = causes_theme(causes, index);
+	return chain_describe(causes_at(causes, theme->main_cause)->example, theme);
+}
+
+char *chain_describe_briefly(Chain chain, const Theme *theme)
+{
+	Speaker speaker = speaker_for(chain, theme);
+	BlameId on_path = chain_last(chain)->rival ? chain_last(chain)->waiter : chain.id;
+	g_string_append(speaker.text, link_at(&speaker, on_path)->thread);
+	say_last_thread(&speaker, on_path);
+	if (on_path != chain.id)
+		say_rival(&speaker, chain.id);
+	return g_string_free(speaker.text, FALSE);
+}
+
+static void outline_link(GPtrArray *names, const Timeline *timeline, const Blame *blame)
+{
+	ContextId leaf = timeline_context(timeline, blame->stack);
+	const Context *culprit = context_get(timeline->contexts, context_get(timeline->contexts, leaf)->culprit);
+	guint start = names->len;
+	const Context *context = culprit;
+	for (; context->depth && names->len - start < OUTLINE_OWN_FRAMES;
+	     context = context_get(timeline->contexts, context->parent))
+		if (context->own || context == culprit)
+			g_ptr_array_insert(names, (gint)start, g_strdup(context->name));
+	if (context->own && strcmp(context->name, "_start") != 0)
+		g_ptr_array_insert(names, (gint)start, g_strdup("..."));
+
+	const char *entry =
+		blame->state == PATH_RUNNING || blame->rival ? NULL : wait_entry_point(timeline->trace, blame->stack);
+	if (entry && strcmp(entry, culprit->name) != 0)
+		g_ptr_array_add(names, g_strdup(entry));
+	if (!blame->rival && blame->state != PATH_RUNNING && blame->state != PATH_WAITING)
+		g_ptr_array_add(names, g_strdup_printf("[%s]", path_state_name(blame->state)));
+}
+
+static void outline_chain(GPtrArray *names, Chain chain)
+{
+	const Blame *blame = chain_last(chain);
+	if (blame->waiter) {
+		outline_chain(names, (Chain){ chain.blames, blame->waiter });
+		g_ptr_array_add(names, blame_label(chain.blames, chain.id));
+	}
+	outline_link(names, blames_timeline(chain.blames), blame);
+}
+
+char *chain_outline(Chain chain)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+	outline_chain(names, chain);
+	g_ptr_array_add(names, NULL);
+	return g_strjoinv(" > ", (char **)names->pdata);
+}

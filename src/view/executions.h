@@ -1,0 +1,11 @@
+/* The executions of a recording, as text or JSON. */
+#pragma once
+
+#include "analysis/executions_spread.h"
+#include "analysis/executions_trees.h"
+#include "view/screen.h"
+
+/* `arguments` repeat the file and the flags in suggested commands. */
+void view_executions_text(const Screen *screen, const ExecutionTrees *trees, const Spread *spread, unsigned top,
+                          const char *arguments);
+void view_executions_json(FILE *out, const ExecutionTrees *trees, const Spread *spread);
