@@ -127,8 +127,9 @@ Filter *filter_parse(const char *text, GError **error)
 	filter->conditions = g_array_new(FALSE, TRUE, sizeof(Condition));
 	g_array_set_clear_func(filter->conditions, clear_condition);
 	/* C++ names hold commas too, so one parts conditions only before another's beginning. */
-	g_auto(GStrv) parts = g_regex_split_simple(
-		"\\s*(?:,|&&|\\sand\\s)\\s*(?=" UNDER "|[a-z_.]*\\s*[<>=!]+\\s*[^<>=,()\\s])", filter->text, 0, 0);
+	g_auto(GStrv) parts = g_regex_split_simple("\\s*(?:,|&&|\\sand\\s)\\s*(?=" UNDER
+	                                           "|[a-z_.]*\\s*[<>=!]+[^<>=,()]+(?:,|&&|\\sand\\s|$))",
+	                                           filter->text, 0, 0);
 	guint count = g_strv_length(parts);
 	g_array_set_size(filter->conditions, MAX(count, 1));
 	for (guint i = 0; i < filter->conditions->len; i++)
