@@ -20,6 +20,8 @@ static void decode_routines(CodeMap *map)
 	map->instruction_limit = 1;
 	for (guint i = 0; i < records->len && map->instruction_limit < MAX_INSTRUCTIONS; i++) {
 		const CodeRecord *code = &g_array_index(records, CodeRecord, i);
+		if (!(code->flags & CODE_HAS_FRAMES))
+			continue;
 		Routine routine = { *code, NULL, map->instruction_limit };
 		if (trace_find_frame(map->trace, code->module, code->elf_address))
 			routine.flow = recover(code);

@@ -13,6 +13,7 @@ enum {
 	NOTABLE_FRACTION = 500,
 	NOTABLE_SAMPLES = 8,
 	FINAL_ALLOWANCE = 48 << 10,
+	BARE_ALLOWANCE = 192 << 10,
 };
 
 typedef struct {
@@ -96,7 +97,7 @@ static void add_frames(CodeNotes *notes, const Function *function, const Flow *f
 	}
 }
 
-static void store(CodeNotes *notes, Function *function)
+static void store(CodeNotes *notes, Function *function, CodeFlags flags)
 {
 	function->settled = true;
 	g_autofree uint8_t *bytes = g_malloc(function->size);
@@ -105,9 +106,9 @@ static void store(CodeNotes *notes, Function *function)
 	/* Bytes that do not decode are stored too, so that the report can say why their figures are raw. */
 	g_autoptr(Flow) flow = flow_recover(bytes, function->size, function->elf_address);
 	g_autoptr(GArray) table_targets = flow ? flow_read_jump_tables(flow, read_binary, function->binary) : NULL;
-	if (flow)
+	if (flow && flags & CODE_HAS_FRAMES)
 		add_frames(notes, function, flow);
-	code_write(notes->writer, function->module, function->elf_address, bytes, function->size, table_targets);
+	code_write(notes->writer, function->module, function->elf_address, bytes, function->size, table_targets, flags);
 }
 
 static Function *function_of(const CodeNotes *notes, uint32_t id)
@@ -138,7 +139,7 @@ static void credit(CodeNotes *notes, uint32_t id)
 	function->samples++;
 	if (!function->settled && function->samples >= EARNING_SAMPLES &&
 	    function->samples * BYTES_PER_SAMPLE >= function->size)
-		store(notes, function);
+		store(notes, function, CODE_HAS_FRAMES);
 }
 
 bool code_notes_sampled(CodeNotes *notes, ModuleId module, Binary *binary, Symbolizer *symbolizer, uint64_t elf_address)
@@ -167,28 +168,54 @@ void code_notes_called_from(CodeNotes *notes, ModuleId module, Binary *binary, S
 	notes->samples--;
 }
 
+void code_notes_seen(CodeNotes *notes, ModuleId module, Binary *binary, Symbolizer *symbolizer, uint64_t elf_address)
+{
+	intern_function(notes, (Function){ .binary = binary, .symbolizer = symbolizer, .module = module }, elf_address);
+}
+
 static int compare_most_sampled(const void *left, const void *right)
 {
 	const Function *a = *(Function *const *)left, *b = *(Function *const *)right;
 	return COMPARE(b->samples, a->samples) ?: COMPARE(a->size, b->size) ?: COMPARE(a, b);
 }
 
-void code_notes_finish(CodeNotes *notes)
+static int compare_smallest(const void *left, const void *right)
 {
-	g_autoptr(GPtrArray) waiting = g_ptr_array_new();
+	const Function *a = *(Function *const *)left, *b = *(Function *const *)right;
+	return COMPARE(a->size, b->size) ?: COMPARE(a, b);
+}
+
+static GPtrArray *list_unsettled(const CodeNotes *notes, GCompareFunc compare)
+{
+	GPtrArray *functions = g_ptr_array_new();
 	for (uint32_t id = 1; id <= notes->functions->len; id++)
 		if (!function_of(notes, id)->settled)
-			g_ptr_array_add(waiting, function_of(notes, id));
-	g_ptr_array_sort(waiting, compare_most_sampled);
+			g_ptr_array_add(functions, function_of(notes, id));
+	g_ptr_array_sort(functions, compare);
+	return functions;
+}
 
+static void store_within(CodeNotes *notes, Function *function, CodeFlags flags, uint32_t *allowance)
+{
+	if (function->size > *allowance)
+		return;
+	*allowance -= function->size;
+	store(notes, function, flags);
+}
+
+void code_notes_finish(CodeNotes *notes)
+{
+	g_autoptr(GPtrArray) by_samples = list_unsettled(notes, compare_most_sampled);
 	uint32_t allowance = FINAL_ALLOWANCE;
-	for (guint i = 0; i < waiting->len; i++) {
-		Function *function = waiting->pdata[i];
-		if (function->samples >= MAX(NOTABLE_SAMPLES, notes->samples / NOTABLE_FRACTION)) {
-			store(notes, function);
-		} else if (function->size <= allowance) {
-			allowance -= function->size;
-			store(notes, function);
-		}
+	for (guint i = 0; i < by_samples->len; i++) {
+		Function *function = by_samples->pdata[i];
+		if (function->samples >= MAX(NOTABLE_SAMPLES, notes->samples / NOTABLE_FRACTION))
+			store(notes, function, CODE_HAS_FRAMES);
+		else if (function->samples)
+			store_within(notes, function, CODE_HAS_FRAMES, &allowance);
 	}
+	g_autoptr(GPtrArray) by_size = list_unsettled(notes, compare_smallest);
+	allowance = BARE_ALLOWANCE;
+	for (guint i = 0; i < by_size->len; i++)
+		store_within(notes, by_size->pdata[i], 0, &allowance);
 }

@@ -27,5 +27,8 @@ bool code_notes_sampled(CodeNotes *notes, ModuleId module, Binary *binary, Symbo
 void code_notes_called_from(CodeNotes *notes, ModuleId module, Binary *binary, Symbolizer *symbolizer,
                             uint64_t elf_address);
 
-/* Stores the most sampled of the remaining functions. */
+/* For each new user-mode frame, wherever it stands in a stack. Inferring calls needs the loops of outer functions. */
+void code_notes_seen(CodeNotes *notes, ModuleId module, Binary *binary, Symbolizer *symbolizer, uint64_t elf_address);
+
+/* Stores the most sampled of the remaining functions, and then the smallest of the rest, without their lines. */
 void code_notes_finish(CodeNotes *notes);

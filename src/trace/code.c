@@ -3,7 +3,7 @@
 #include "base/units.h"
 
 void code_write(TraceWriter *writer, ModuleId module, uint64_t elf_address, const uint8_t *bytes, uint32_t size,
-                const GArray *table_targets)
+                const GArray *table_targets, CodeFlags flags)
 {
 	g_assert(size <= CODE_MAX_FUNCTION_SIZE);
 	g_autoptr(GByteArray) offsets = g_byte_array_new();
@@ -11,6 +11,7 @@ void code_write(TraceWriter *writer, ModuleId module, uint64_t elf_address, cons
 		varint_append(offsets, g_array_index(table_targets, uint64_t, i) - elf_address);
 
 	g_autoptr(GByteArray) record = g_byte_array_new();
+	varint_append(record, flags);
 	varint_append(record, module);
 	varint_append(record, elf_address);
 	varint_append(record, size);
@@ -23,6 +24,7 @@ void code_write(TraceWriter *writer, ModuleId module, uint64_t elf_address, cons
 static bool parse_record(const Trace *trace, GBytes *payload, CodeRecord *record)
 {
 	Cursor in = cursor_over(g_bytes_get_data(payload, NULL), g_bytes_get_size(payload));
+	record->flags = cursor_varint(&in);
 	record->module = cursor_index(&in, trace->modules->len);
 	record->elf_address = cursor_varint(&in);
 	record->size = cursor_index(&in, CODE_MAX_FUNCTION_SIZE + 1);

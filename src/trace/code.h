@@ -1,7 +1,4 @@
-/*
- * RECORD_CODE: the machine code of one function, as docs/hot.md describes it. The trace also has a frame at its first
- * instruction, and at each one whose source position or flags differ from those of the one before.
- */
+/* RECORD_CODE: the machine code of one function, as docs/hot.md describes it. */
 #pragma once
 
 #include "base/cursor.h"
@@ -12,7 +9,13 @@ enum {
 	CODE_MAX_FUNCTION_SIZE = 1 << 20
 };
 
+typedef enum {
+	/* The trace has a frame at the first instruction, and wherever the source position or the flags change. */
+	CODE_HAS_FRAMES = 1,
+} CodeFlags;
+
 typedef struct {
+	CodeFlags flags;
 	ModuleId module;
 	uint32_t size;
 	uint64_t elf_address;
@@ -22,7 +25,7 @@ typedef struct {
 
 /* `table_targets` are distinct addresses (uint64_t) inside the function, or NULL. */
 void code_write(TraceWriter *writer, ModuleId module, uint64_t elf_address, const uint8_t *bytes, uint32_t size,
-                const GArray *table_targets);
+                const GArray *table_targets, CodeFlags flags);
 
 /* The records (CodeRecord), sorted by module and address, without malformed or overlapping ones. */
 GArray *code_read(const Trace *trace);
