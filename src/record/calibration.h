@@ -1,0 +1,17 @@
+/* Samples a calibration loop on the calling thread, with a cycle counter and an instruction counter at once. */
+#pragma once
+
+#include "base/error.h"
+#include "capture/counter.h"
+#include "cpu/calibration_loops.h"
+
+typedef struct {
+	uint32_t instruction_count;
+	double *cycles;   /* By instruction, credited to the one before that reported. */
+	double *observed; /* By instruction, as reported. */
+	uint64_t samples; /* Of the counter that has fewer. */
+} CalibrationSamples;
+
+bool calibration_sample(const CalibrationLoop *loop, const Counter *cycles, const Counter *instructions,
+                        int64_t duration_ns, CalibrationSamples *samples, GError **error);
+void calibration_samples_clear(CalibrationSamples *samples);
