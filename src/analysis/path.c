@@ -33,6 +33,7 @@ struct PathWalker {
 	SegmentVisitor visit;
 	void *data;
 	uint32_t switches;
+	bool is_off_cpu;
 };
 
 PathWalker *path_walker_new(const Timeline *timeline)
@@ -300,8 +301,10 @@ static void advance(PathWalker *walker, Part *part)
 		emit_link(walker, piece, thread->id, unborn ? STACK_STARTING : STACK_EXITING, EVIDENCE_SEEN);
 		return;
 	}
-	walker->switches +=
-		!piece.blame && span->state == SPAN_RUNNING && end_ns < part->end_ns && end_ns < thread->end_ns;
+	if (!piece.blame) {
+		walker->switches += span->state != SPAN_RUNNING && !walker->is_off_cpu;
+		walker->is_off_cpu = span->state != SPAN_RUNNING;
+	}
 	piece.state = state_of(walker->timeline, span);
 	if (piece.state == PATH_WAITING && !walker->cursors[span->waker].waiting) {
 		walker->cursors[thread->id].waiting = true;
@@ -318,6 +321,7 @@ uint32_t path_walk(PathWalker *walker, const Execution *execution, SegmentVisito
 	walker->visit = visit;
 	walker->data = data;
 	walker->switches = 0;
+	walker->is_off_cpu = false;
 	path_route(walker->timeline, execution, walker->legs);
 	for (guint i = walker->legs->len; i--;) {
 		const Leg *leg = &g_array_index(walker->legs, Leg, i);

@@ -5,6 +5,9 @@
 
 #include <math.h>
 
+/* Of a theme's main cause. */
+static const double NOTABLE_SHARE = 0.1;
+
 typedef struct {
 	ContextId key;
 	ContextId culprit_key;
@@ -149,7 +152,8 @@ static void describe_themes(Causes *causes)
 		if (begin_alike(cause->example, causes_at(causes, theme->main_cause)->example))
 			theme->own_way_ns += cause->ns;
 		uint64_t name = (uintptr_t)chain_last(cause->example)->thread;
-		if (cause->ns * theme->ns > 0)
+		if (cause->ns * theme->ns > 0 &&
+		    fabs(cause->ns) >= NOTABLE_SHARE * fabs(causes_at(causes, theme->main_cause)->ns))
 			theme->thread_names += id_table_intern(&names, cause->theme, name, i + 1) == i + 1;
 	}
 }

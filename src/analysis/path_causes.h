@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
 	double ns;
 	uint32_t main_cause;
-	uint32_t thread_names; /* How many of them it covers. */
+	uint32_t thread_names; /* How many have a notable part in it. */
 	double own_way_ns;     /* The part of `ns` whose first thread waits, or runs, just as in the main cause. */
 	/* Set if this is a caller that stands for many small callees. The name is its context's. */
 	const char *caller;

@@ -5,7 +5,9 @@
 
 enum {
 	/* A step must last this fraction of the path to stand alone. */
-	STEP_DIVISOR = 40,
+	STEP_DIVISOR = 25,
+	/* A step may absorb interruptions up to this fraction of itself. */
+	BLIP_DIVISOR = 20,
 	SMALL_DIVISOR = 10,
 };
 
@@ -15,7 +17,10 @@ typedef struct {
 	int64_t *thread_ns;
 	Step run; /* Neighbouring segments of one theme and thread. */
 	ThreadId run_thread;
-	int64_t run_longest_ns, mixed_longest_ns;
+	int64_t run_longest_ns;
+	/* Of the last step. */
+	ThreadId step_thread;
+	int64_t step_longest_ns, absorbed_ns;
 } Surveyor;
 
 static void end_run(Surveyor *surveyor)
@@ -25,16 +30,26 @@ static void end_run(Surveyor *surveyor)
 	int64_t least_ns = surveyor->overview->times.duration_ns / STEP_DIVISOR;
 	if (!run.duration_ns)
 		return;
-	if (run.duration_ns < least_ns && last && (last->mixed || last->duration_ns < least_ns)) {
-		if (run.duration_ns > surveyor->mixed_longest_ns) {
-			surveyor->mixed_longest_ns = run.duration_ns;
+	bool continues =
+		last && !last->mixed && last->theme == run.theme && surveyor->step_thread == surveyor->run_thread;
+	if (last && !last->mixed && !continues &&
+	    surveyor->absorbed_ns + run.duration_ns < last->duration_ns / BLIP_DIVISOR) {
+		surveyor->absorbed_ns += run.duration_ns;
+		last->duration_ns += run.duration_ns;
+	} else if (continues) {
+		last->duration_ns += run.duration_ns;
+	} else if (last && run.duration_ns < least_ns && (last->mixed || last->duration_ns < least_ns)) {
+		if (run.duration_ns > surveyor->step_longest_ns) {
+			surveyor->step_longest_ns = run.duration_ns;
 			last->chain = run.chain;
 			last->theme = run.theme;
 		}
 		last->duration_ns += run.duration_ns;
 		last->mixed = true;
 	} else {
-		surveyor->mixed_longest_ns = run.duration_ns;
+		surveyor->step_longest_ns = run.duration_ns;
+		surveyor->step_thread = surveyor->run_thread;
+		surveyor->absorbed_ns = 0;
 		g_array_append_val(steps, run);
 	}
 }
@@ -44,10 +59,10 @@ static void survey(const Segment *segment, void *data)
 	Surveyor *surveyor = data;
 	Chain chain = { surveyor->overview->trees->blames, segment->blame };
 	uint32_t theme = g_array_index(surveyor->theme_of, uint32_t, segment->blame);
-	if (theme != surveyor->run.theme || segment->thread != surveyor->run_thread || !surveyor->run.duration_ns) {
+	if (theme != surveyor->run.theme || segment->on_path != surveyor->run_thread || !surveyor->run.duration_ns) {
 		end_run(surveyor);
 		surveyor->run = (Step){ .start_ns = segment->start_ns, .theme = theme };
-		surveyor->run_thread = segment->thread;
+		surveyor->run_thread = segment->on_path;
 		surveyor->run_longest_ns = 0;
 	}
 	surveyor->run.duration_ns += segment->duration_ns;

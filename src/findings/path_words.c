@@ -91,17 +91,18 @@ static void say_rival(Speaker *speaker, BlameId id)
 {
 	const Blame *rival = link_at(speaker, id);
 	g_string_append(speaker->text, rival->state == PATH_OUTSIDE    ? " from "
-	                               : rival->state == PATH_RUNNABLE ? " while "
+	                               : rival->state == PATH_RUNNABLE ? " held by "
 	                                                               : ", behind the requests of ");
 	if (rival->stack) {
 		say_thread(speaker, id);
-		g_string_append(speaker->text, rival->state == PATH_RUNNABLE ? " holds it to run " : " in ");
+		g_string_append(speaker->text, rival->state == PATH_RUNNABLE ? ", which runs " : " in ");
 		say_place(speaker, id);
-	} else if (rival->state == PATH_RUNNABLE) {
-		g_string_append_printf(speaker->text, "%s, outside the program, has it",
-		                       rival->thread[0] == '[' ? "another task" : rival->thread);
+	} else if (rival->thread[0] == '[') {
+		g_string_append(speaker->text, "tasks outside the program");
 	} else {
-		g_string_append_printf(speaker->text, "%s, outside the program", rival->thread);
+		bool has_peers = speaker->theme && speaker->theme->thread_names > 1;
+		g_string_append_printf(speaker->text, "%s%s outside the program", rival->thread,
+		                       has_peers ? " and other tasks" : ",");
 	}
 }
 

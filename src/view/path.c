@@ -80,7 +80,7 @@ static void print_steps(const Screen *screen, const PathOverview *overview)
 	for (guint i = 0; i < overview->steps->len; i++) {
 		const Step *step = &g_array_index(overview->steps, Step, i);
 		Theme theme = *causes_theme(overview->causes, step->theme);
-		theme.thread_names = 1;
+		theme.thread_names = chain_last(step->chain)->rival ? theme.thread_names : 1;
 		g_autofree char *words = chain_describe_briefly(step->chain, &theme);
 		g_autofree char *lead =
 			g_strdup_printf("%9s %9s  ", format_time(step->start_ns - overview->start_ns).text,
@@ -97,7 +97,8 @@ void view_path_text(const Screen *screen, const PathOverview *overview)
 		return;
 	print_themes(screen, overview);
 	print_shares(screen, overview);
-	print_steps(screen, overview);
+	if (overview->steps->len > 1)
+		print_steps(screen, overview);
 }
 
 typedef struct {

@@ -84,7 +84,7 @@ static void test_window_keeps_ids(void)
 /* Execution i lasts 10 i, and every fourth spends that asleep. Events are lost during the third. */
 static Timeline *hundred_executions(void)
 {
-	Scenario *scenario = scenario_new(1000);
+	Scenario *scenario = scenario_new(5);
 	ThreadId app = scenario_thread(scenario, "app-1");
 	int64_t now_ns = 0;
 	scenario_start(scenario, 0, app);
@@ -94,7 +94,7 @@ static Timeline *hundred_executions(void)
 			trace_writer_add_event(scenario->writer,
 			                       &(Event){ now_ns + 2, 1, .count = 1, .kind = EVENT_LOSS });
 		if (i % 4)
-			now_ns += 10 * i;
+			scenario_compute(scenario, &now_ns, app, 10 * i, "main");
 		else
 			scenario_sleep(scenario, &now_ns, app, 10 * i, "main Map<int,int>::grow(int,bool)");
 		scenario_mark(scenario, now_ns, app, END, 0);
