@@ -1,15 +1,11 @@
 #include "symbols/debug_files.h"
 
-#include "base/cursor.h"
+#include "base/open_regular.h"
 #include "symbols/elf_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #define DEBUG_FOLDER "/usr/lib/debug"
@@ -47,8 +43,11 @@ DebugRoot *debug_root_acquire(int root_fd)
 			return root;
 		}
 	}
+	int fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
+	if (fd < 0)
+		return NULL;
 	DebugRoot *root = g_new(DebugRoot, 1);
-	*root = (DebugRoot){ .fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0), .identity = theirs, .users = 1 };
+	*root = (DebugRoot){ .fd = fd, .identity = theirs, .users = 1 };
 	roots = g_slist_prepend(roots, root);
 	return root;
 }
@@ -63,26 +62,9 @@ void debug_root_release(DebugRoot *root)
 	g_free(root);
 }
 
-/* Some files of /proc and /sys pass for regular, and yet block or act when they are read. */
-static bool is_plain_file(int fd)
-{
-	struct stat status;
-	struct statfs system;
-	return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 && fstatfs(fd, &system) == 0 &&
-	       system.f_type != PROC_SUPER_MAGIC && system.f_type != SYSFS_MAGIC;
-}
-
-/* Opening a device can have effects, so the file is first looked at through a descriptor that opens nothing. */
 static Binary *open_inside(const DebugRoot *root, const char *path)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-		                .resolve = RESOLVE_NO_MAGICLINKS | (root ? RESOLVE_IN_ROOT : 0) };
-	int place = syscall(SYS_openat2, root ? root->fd : AT_FDCWD, path, &how, sizeof how);
-	if (place < 0)
-		return NULL;
-	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", place);
-	int fd = is_plain_file(place) ? open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-	close(place);
+	int fd = open_regular_file(root ? root->fd : -1, path);
 	return fd < 0 ? NULL : binary_open_fd(fd, path, NULL);
 }
 

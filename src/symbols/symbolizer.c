@@ -3,6 +3,7 @@
 #include "symbols/debug_files.h"
 #include "symbols/debug_info.h"
 #include "symbols/go_table.h"
+#include "symbols/mini_debug_info.h"
 #include "symbols/names.h"
 #include "symbols/symbol_table.h"
 
@@ -53,7 +54,8 @@ void symbolizer_free(Symbolizer *symbolizer)
 static SymbolTable *symbols_of(Symbolizer *symbolizer)
 {
 	if (!symbolizer->symbols) {
-		g_autoptr(Binary) debug_file = debug_file_find(symbolizer->root, symbolizer->binary);
+		g_autoptr(Binary) debug_file = debug_file_find(symbolizer->root, symbolizer->binary)
+		                                       ?: mini_debug_info_open(symbolizer->binary);
 		symbolizer->symbols = symbol_table_read(symbolizer->binary, debug_file);
 		symbolizer->go = go_table_read(symbolizer->binary);
 	}

@@ -90,7 +90,8 @@ def test_stack_past_the_limits_is_whole_or_marked(arguments):
 
 def test_many_distinct_stacks_are_kept_apart():
     depth = 16
-    stacks, _ = record_odd("branches", depth)
+    record(build("odd_stacks.c"), "branches", depth, options=["--stack-budget", "0"])
+    stacks = folded()
     paths = {tuple(frame for frame in frames if frame in ("left", "right"))
              for frames, _ in stacks if "usleep" in frames and is_whole(frames)}
     assert {len(path) for path in paths} == {depth}

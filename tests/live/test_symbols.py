@@ -107,6 +107,15 @@ def test_pipe_in_place_of_a_debug_file_is_not_opened(name):
     assert re.fullmatch(r"worker|layers\+0x\w+", describe(program, address)[0][0])
 
 
+def test_mini_debug_info():
+    program = build("layers.c", "-g0")
+    address = call_of(program, "crunch")[0]
+    run("objcopy", "--only-keep-debug", program, "mini")
+    run("xz", "mini")
+    run("objcopy", "--strip-all", "--add-section", ".gnu_debugdata=mini.xz", program)
+    assert describe(program, address) == [("worker", "", 0)]
+
+
 def test_stripped_function_is_named_by_its_own_start():
     program = build("layers.c", "-rdynamic")
     start = call_of(program, "crunch")[1]
