@@ -1,6 +1,7 @@
 #include "analysis/bottlenecks.h"
 
 #include "analysis/bottlenecks_ledger.h"
+#include "analysis/skid.h"
 #include "base/units.h"
 #include "timeline/ownership.h"
 
@@ -48,7 +49,7 @@ static void merge_places(GArray *places, bool by_function)
 static int compare_parts(const void *left, const void *right)
 {
 	const BottleneckPart *a = left, *b = right;
-	return COMPARE(b->ns, a->ns) ?: COMPARE(a->stack, b->stack);
+	return COMPARE(b->ns, a->ns) ?: COMPARE(a->activity.stack, b->activity.stack);
 }
 
 static int compare_waiters(const void *left, const void *right, void *tree)
@@ -86,7 +87,7 @@ static void rank_details(const Timeline *timeline, Bottleneck *finding)
 	finding->lines = g_array_new(FALSE, FALSE, sizeof(CriticalPlace));
 	for (guint i = 0; i < finding->parts->len; i++) {
 		const BottleneckPart *part = &g_array_index(finding->parts, BottleneckPart, i);
-		CriticalPlace line = { stack_culprit(timeline->trace, part->stack).location, part->ns };
+		CriticalPlace line = { stack_culprit(timeline->trace, part->activity.stack).location, part->ns };
 		g_array_append_val(finding->lines, line);
 	}
 	merge_places(finding->lines, false);
@@ -116,20 +117,47 @@ static void sum_places(Bottlenecks *result)
 	merge_places(result->functions, true);
 }
 
+static StackId *correct_sampled_stacks(const Timeline *timeline)
+{
+	g_autofree StackId *all = skid_corrected_stacks(timeline);
+	StackId *sampled = g_new0(StackId, timeline->trace->stacks->len);
+	for (const Thread *thread = timeline->threads; thread < timeline->threads + timeline->thread_count; thread++)
+		for (uint32_t i = 0; i < thread->sample_count; i++)
+			sampled[thread->samples[i].stack] = all[thread->samples[i].stack];
+	return sampled;
+}
+
+static void assign_holders(GArray *locks, const GArray *holders)
+{
+	g_auto(IdTable) lock_ids = { 0 };
+	for (guint i = 0; i < locks->len; i++)
+		id_table_intern(&lock_ids, g_array_index(locks, Contention, i).context, 0, i + 1);
+	for (guint i = 0; i < holders->len; i++) {
+		const Holder *holder = &g_array_index(holders, Holder, i);
+		uint32_t id = id_table_find(&lock_ids, holder->lock, 0);
+		if (id && holder->ns > g_array_index(locks, Contention, id - 1).holder.ns)
+			g_array_index(locks, Contention, id - 1).holder = *holder;
+	}
+}
+
 Bottlenecks *bottlenecks_find(const Timeline *timeline, double threshold)
 {
-	g_autoptr(Standings) standings = standings_new(timeline);
 	Bottlenecks *result = g_new0(Bottlenecks, 1);
 	result->timeline = timeline;
+	/* First, because it adds stacks to the trace. */
+	result->corrected = correct_sampled_stacks(timeline);
+	g_autoptr(Standings) standings = standings_new(timeline);
 	result->parallelism = parallelism_measure(standings);
 	result->threshold = threshold > 0 ? threshold : MAX(2, result->parallelism.usual / 2.0);
 
-	ledger_collect(result, standings);
+	g_autoptr(GArray) holders = g_array_new(FALSE, FALSE, sizeof(Holder));
+	ledger_collect(result, standings, holders);
 	g_array_sort(result->threads, compare_threads);
 	rank_findings(timeline, result->findings);
 	rank_findings(timeline, result->idle);
 	sum_places(result);
 	contention_find(standings, &result->locks, &result->spins);
+	assign_holders(result->locks, holders);
 	return result;
 }
 
@@ -141,5 +169,6 @@ void bottlenecks_free(Bottlenecks *bottlenecks)
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
 		g_array_unref(lists[i]);
+	g_free(bottlenecks->corrected);
 	g_free(bottlenecks);
 }

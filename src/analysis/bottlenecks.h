@@ -28,14 +28,11 @@ typedef struct {
 } Waiter;
 
 typedef struct {
-	StackId stack;
+	Activity activity;
 	int64_t ns;
-	uint16_t syscall;
-	uint8_t target; /* WaitTarget, if blocked. */
-	bool never_woken;
 	bool throttled;
 	bool spinning;
-	ThreadId waker; /* One that ended such a wait, or 0. */
+	bool sampled; /* Running, in a stack that a sample showed. */
 } BottleneckPart;
 
 typedef struct {
@@ -71,6 +68,8 @@ typedef struct {
 	Parallelism parallelism;
 	WallTimes wall; /* Of the whole program, whichever threads are selected. */
 	CpuQueue queue;
+	StackId *corrected;  /* By StackId: where a sampled stack's time was spent, or STACK_NONE if it was never
+	                        sampled. */
 	int64_t critical_ns; /* The sum of the findings. */
 
 	/* Ranked, and of the selected threads. */

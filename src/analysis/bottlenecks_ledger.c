@@ -42,6 +42,9 @@ typedef struct {
 	Book critical, idle;
 	GArray *waiters;
 	IdTable waiter_ids;
+	GArray *holders;
+	IdTable holder_ids;
+	const StackId *corrected;
 	CpuQueue queue;
 } Ledger;
 
@@ -50,10 +53,9 @@ static ContextId culprit_of(const Timeline *timeline, StackId stack)
 	return context_get(timeline->contexts, timeline_context(timeline, stack))->culprit;
 }
 
-static uint32_t find_finding(const Ledger *ledger, Book *book, const Thread *thread, const Slice *slice)
+static uint32_t find_finding(const Ledger *ledger, Book *book, const Thread *thread, SpanState state, StackId stack)
 {
-	Bottleneck finding = { thread->name, slice->span->state,
-		               .context = culprit_of(ledger->timeline, slice->stack) };
+	Bottleneck finding = { thread->name, state, .context = culprit_of(ledger->timeline, stack) };
 	uint32_t id = id_table_intern(&book->finding_ids, ledger->accounts[thread->id].namesake,
 	                              (uint64_t)finding.context << 2 | finding.state, book->findings->len + 1);
 	if (id > book->findings->len) {
@@ -64,23 +66,29 @@ static uint32_t find_finding(const Ledger *ledger, Book *book, const Thread *thr
 	return id - 1;
 }
 
-static Cell *find_cell(const Ledger *ledger, Book *book, const Thread *thread, const Slice *slice)
+static Activity activity_of(const Ledger *ledger, const Thread *thread, const Slice *slice)
 {
 	const Span *span = slice->span;
-	BottleneckPart part = { .stack = slice->stack, .throttled = span->flags & SPAN_THROTTLED };
-	if (span->state == SPAN_BLOCKED) {
-		part.syscall = span->syscall;
-		part.target = wait_target(ledger->timeline, span);
-		part.never_woken = span->cause == WAKE_NEVER;
-		part.waker = span->waker;
-	}
-	uint64_t key = (uint64_t)part.stack << 32 | (uint32_t)part.syscall << 16 | part.target << 4 |
-	               part.never_woken << 3 | part.throttled << 2 | span->state;
+	if (span->state == SPAN_BLOCKED)
+		return (Activity){ slice->stack, span->syscall, standings_target(ledger->standings, thread, span),
+			           span->waker };
+	StackId corrected = span->state == SPAN_RUNNING ? ledger->corrected[slice->stack] : STACK_NONE;
+	return (Activity){ .stack = corrected ? corrected : slice->stack };
+}
+
+static Cell *find_cell(const Ledger *ledger, Book *book, const Thread *thread, const Slice *slice)
+{
+	SpanState state = slice->span->state;
+	BottleneckPart part = { activity_of(ledger, thread, slice), .throttled = slice->span->flags & SPAN_THROTTLED };
+	uint64_t key = (uint64_t)slice->stack << 32 | (uint32_t)part.activity.syscall << 16 |
+	               part.activity.target << 3 | part.throttled << 2 | state;
 	uint32_t id =
 		id_table_intern(&book->cell_ids, ledger->accounts[thread->id].namesake, key, book->cells->len + 1);
 	if (id > book->cells->len) {
-		part.spinning = span->state != SPAN_BLOCKED && standings_spins(ledger->standings, part.stack);
-		g_array_append_vals(book->cells, &(Cell){ part, 0, find_finding(ledger, book, thread, slice) }, 1);
+		part.spinning = state != SPAN_BLOCKED && standings_spins(ledger->standings, slice->stack);
+		part.sampled = state == SPAN_RUNNING && ledger->corrected[slice->stack];
+		Cell cell = { part, 0, find_finding(ledger, book, thread, state, part.activity.stack) };
+		g_array_append_val(book->cells, cell);
 	}
 	return &g_array_index(book->cells, Cell, id - 1);
 }
@@ -172,6 +180,31 @@ static void note_waiters(Ledger *ledger, const Moment *moment)
 	}
 }
 
+static void add_holder(Ledger *ledger, const Moment *moment, ThreadId waiter, ThreadId id)
+{
+	const Slice *slice = &moment->threads[id].slice;
+	Holder holder = { culprit_of(ledger->timeline, moment->threads[waiter].slice.stack),
+		          .state = slice->span->state,
+		          .activity = activity_of(ledger, &ledger->timeline->threads[id], slice) };
+	holder.context = culprit_of(ledger->timeline, holder.activity.stack);
+	uint32_t holder_id = id_table_intern(&ledger->holder_ids, holder.lock,
+	                                     (uint64_t)holder.context << 2 | holder.state, ledger->holders->len + 1);
+	if (holder_id > ledger->holders->len)
+		g_array_append_val(ledger->holders, holder);
+	g_array_index(ledger->holders, Holder, holder_id - 1).ns += (double)moment->weight_ns;
+}
+
+static void note_holders(Ledger *ledger, const Moment *moment)
+{
+	for (ThreadId id = 1; id < ledger->timeline->thread_count; id++) {
+		if (moment->threads[id].tie != TIE_LOCK || !ledger->timeline->threads[id].selected)
+			continue;
+		ThreadId holder = chain_end(ledger, moment, id);
+		if (moment->threads[holder].slice.span)
+			add_holder(ledger, moment, id, holder);
+	}
+}
+
 static void note_queue(Ledger *ledger, const Moment *moment)
 {
 	const Timeline *timeline = ledger->timeline;
@@ -190,6 +223,7 @@ static void note_queue(Ledger *ledger, const Moment *moment)
 
 static void on_moment(const Moment *moment, void *data)
 {
+	note_holders(data, moment);
 	if (moment->critical)
 		note_waiters(data, moment);
 	if (moment->runnable)
@@ -244,7 +278,7 @@ static void close_accounts(const Ledger *ledger, Bottlenecks *result)
 	}
 }
 
-void ledger_collect(Bottlenecks *result, const Standings *standings)
+void ledger_collect(Bottlenecks *result, const Standings *standings, GArray *holders)
 {
 	const Timeline *timeline = standings->timeline;
 	g_autofree Account *accounts = g_new0(Account, timeline->thread_count);
@@ -254,7 +288,8 @@ void ledger_collect(Bottlenecks *result, const Standings *standings)
 		accounts[id].chain_moment_ns = -1;
 	}
 	g_autoptr(GArray) waiters = g_array_new(FALSE, FALSE, sizeof(WaiterTally));
-	Ledger ledger = { standings, timeline, accounts, book_new(), book_new(), .waiters = waiters };
+	Ledger ledger = { standings,  timeline,           accounts,           book_new(),
+		          book_new(), .waiters = waiters, .holders = holders, .corrected = result->corrected };
 	result->wall =
 		criticality_sweep(standings, result->threshold, &(SweepVisitor){ on_charge, on_moment, &ledger });
 
@@ -265,5 +300,6 @@ void ledger_collect(Bottlenecks *result, const Standings *standings)
 		g_array_append_val(g_array_index(result->findings, Bottleneck, tally->finding).waiters, tally->waiter);
 	}
 	id_table_clear(&ledger.waiter_ids);
+	id_table_clear(&ledger.holder_ids);
 	close_accounts(&ledger, result);
 }

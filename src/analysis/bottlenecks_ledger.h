@@ -3,5 +3,8 @@
 
 #include "analysis/bottlenecks.h"
 
-/* Fills in the result's wall times, queue and threads, and its findings and idle places, unranked and without lines. */
-void ledger_collect(Bottlenecks *result, const Standings *standings);
+/*
+ * Fills in the result's wall times, queue and threads, and its findings and idle places, unranked and without lines.
+ * Appends each Holder of each lock to `holders`.
+ */
+void ledger_collect(Bottlenecks *result, const Standings *standings, GArray *holders);

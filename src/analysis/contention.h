@@ -3,6 +3,23 @@
 
 #include "analysis/standing.h"
 
+/* A stack, and how a thread waited in it if it did. */
+typedef struct {
+	StackId stack;
+	uint16_t syscall;
+	uint8_t target; /* WaitTarget */
+	ThreadId waker; /* One that ended such a wait, or 0. */
+} Activity;
+
+/* What the thread at the end of the waiters' chains of wakers was doing. Sampled. */
+typedef struct {
+	ContextId lock;
+	ContextId context;
+	SpanState state;
+	Activity activity;
+	double ns; /* Of the waiters' time. 0 if nothing is known. */
+} Holder;
+
 /* Times are thread time. */
 typedef struct {
 	ContextId context;        /* Down to the program's own function that locks or spins. */
@@ -13,6 +30,7 @@ typedef struct {
 	double waited_ns;  /* Blocked on the lock, then waiting for a CPU. */
 	double blocked_ns; /* The first part of that. */
 	double cpu_ns;     /* Running inside the lock's functions, or spinning. */
+	Holder holder;     /* The foremost, of a lock. Left for the bottleneck analysis to fill in. */
 } Contention;
 
 /* Both lists hold Contention, costliest first, for the selected threads. */

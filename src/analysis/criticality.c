@@ -63,7 +63,7 @@ static inline void sift_down(Sweep *sweep, uint32_t at, Change change)
 	heap[at] = change;
 }
 
-static inline WallKind kind_of(const Sweep *sweep, const Span *span, Standing standing)
+static inline WallKind kind_of(const Sweep *sweep, const Thread *thread, const Span *span, Standing standing)
 {
 	if (standing_is_idle(standing))
 		return WALL_IDLE;
@@ -71,7 +71,7 @@ static inline WallKind kind_of(const Sweep *sweep, const Span *span, Standing st
 		return standing == STANDING_SPINNING ? WALL_SPINNING : WALL_SERIAL;
 	if (span->state == SPAN_RUNNABLE)
 		return span->flags & SPAN_THROTTLED ? WALL_THROTTLED : WALL_NO_CPU;
-	WaitTarget target = wait_target(sweep->timeline, span);
+	WaitTarget target = standings_target(sweep->standings, thread, span);
 	if (target == WAIT_FOR_DISK || target == WAIT_FOR_PAGE_FAULT)
 		return WALL_DISK;
 	return target == WAIT_FOR_TIMER ? WALL_SLEEP : WALL_BLOCKED;
@@ -87,7 +87,7 @@ static inline void join_tier(Sweep *sweep, ThreadId id)
 	if (!thread->standing)
 		return;
 	Tier *tier = &sweep->tiers[thread->standing];
-	walker->kind = kind_of(sweep, thread->slice.span, thread->standing);
+	walker->kind = kind_of(sweep, walker->slices.thread, thread->slice.span, thread->standing);
 	walker->settled = tier->earnings;
 	tier->threads++;
 	tier->by_kind[walker->kind]++;

@@ -9,10 +9,11 @@ typedef struct {
 	const Span *span;     /* Its wait. */
 	uint32_t threads;
 	WaitMechanism mechanism;
+	bool endless; /* It never got what it waited for. */
 } StuckThreads;
 
 typedef struct {
-	bool whole_program; /* No thread but heartbeats ran. Otherwise others ran, and `stuck` has lock waits alone. */
+	bool whole_program; /* No thread but heartbeats ran. Otherwise some threads hang on locks. */
 	int64_t silent_ns;  /* For how long none of the stuck threads has run. */
 	uint32_t on_locks;  /* Threads. */
 	GArray *stuck;      /* StuckThreads: those on locks first, then the longest. */

@@ -1,6 +1,6 @@
 #include "analysis/standing.h"
 
-#include <string.h>
+#include "analysis/endings.h"
 
 /* Shares of a thread's life. */
 static const double SLEEPER_MAX_RUNNING = 0.15;
@@ -51,14 +51,15 @@ static double life_of(const Thread *thread)
 	return (double)(thread->end_ns - thread->start_ns);
 }
 
-static bool waits_for_thread(const Timeline *timeline, const Span *span)
+static bool waits_for_thread(const Standings *standings, const Thread *thread, const Span *span)
 {
-	return span->state == SPAN_BLOCKED && span->cause == WAKE_THREAD && !timeline->threads[span->waker].outside;
+	return span->state == SPAN_BLOCKED && span->cause == WAKE_THREAD &&
+	       !standings->timeline->threads[span->waker].outside && !standings_endless(standings, thread, span);
 }
 
 Tie standings_tie(const Standings *standings, const Thread *thread, const Span *span)
 {
-	if (!waits_for_thread(standings->timeline, span))
+	if (!waits_for_thread(standings, thread, span))
 		return TIE_NONE;
 	WaitMechanism mechanism = standings_mechanism(standings, span->stack, span->syscall);
 	if (mechanism_is_lock(mechanism))
@@ -70,6 +71,16 @@ Tie standings_tie(const Standings *standings, const Thread *thread, const Span *
 	return never_works ? TIE_LOOSE : TIE_WORK;
 }
 
+WaitTarget standings_target(const Standings *standings, const Thread *thread, const Span *wait)
+{
+	if (wait != standings->fatal_waits[thread->id])
+		return wait_target(standings->timeline, wait);
+	Span unended = *wait;
+	unended.cause = WAKE_NEVER;
+	unended.waker = 0;
+	return wait_target(standings->timeline, &unended);
+}
+
 static Standing standing_of_sleeper(const Role *role, const uint32_t waiters[TIE_COUNT], Standing unnoticed)
 {
 	if (waiters[TIE_WORK])
@@ -79,15 +90,18 @@ static Standing standing_of_sleeper(const Role *role, const uint32_t waiters[TIE
 	return role->main ? STANDING_MAIN_SLEEP : unnoticed;
 }
 
-static Standing standing_of_wait(const Standings *standings, const Role *role, const Slice *slice,
+static Standing standing_of_wait(const Standings *standings, const Thread *thread, const Slice *slice,
                                  const uint32_t waiters[TIE_COUNT])
 {
 	const Span *span = slice->span;
 	WaitMechanism mechanism = standings_mechanism(standings, slice->stack, span->syscall);
-	WaitTarget target = wait_target(standings->timeline, span);
+	const Role *role = &standings->roles[thread->id];
+	WaitTarget target = standings_target(standings, thread, span);
+	bool endless = standings_endless(standings, thread, span);
 	bool needed = role->main || waiters[TIE_WORK] || waiters[TIE_LOOSE];
 	Standing own = needed ? STANDING_NEEDED_WAIT : STANDING_OWN_WAIT;
-	bool from_outside = target == WAIT_FOR_OUTSIDE || target == WAIT_FOR_NETWORK || span->cause == WAKE_INTERRUPT;
+	bool from_outside =
+		target == WAIT_FOR_OUTSIDE || target == WAIT_FOR_NETWORK || (span->cause == WAKE_INTERRUPT && !endless);
 
 	if (span->flags & SPAN_STOPPED || mechanism == WAIT_SIGNAL)
 		return STANDING_PARKED;
@@ -105,7 +119,9 @@ static Standing standing_of_wait(const Standings *standings, const Role *role, c
 		return standing_of_sleeper(role, waiters, STANDING_PARKED);
 	if (from_outside)
 		return STANDING_RECEIVING;
-	return span->cause == WAKE_NEVER && mechanism != WAIT_OTHER ? STANDING_NONE : STANDING_PARKED;
+	bool for_thread = mechanism == WAIT_JOIN || mechanism == WAIT_CHILD;
+	return endless && (for_thread || (!role->main && mechanism != WAIT_OTHER)) ? STANDING_FORGOTTEN
+	                                                                           : STANDING_PARKED;
 }
 
 Standing standing_of(const Standings *standings, const Thread *thread, const Slice *slice,
@@ -115,11 +131,11 @@ Standing standing_of(const Standings *standings, const Thread *thread, const Sli
 	const Span *span = slice->span;
 	if (span->state != SPAN_BLOCKED && !role->heartbeat)
 		return standings_spins(standings, slice->stack) ? STANDING_SPINNING : STANDING_ACTIVE;
-	if (waits_for_thread(standings->timeline, span))
+	if (waits_for_thread(standings, thread, span))
 		return STANDING_NONE;
 	if (waiters[TIE_LOCK])
 		return STANDING_HOLDS_LOCK;
-	return span->state == SPAN_BLOCKED ? standing_of_wait(standings, role, slice, waiters)
+	return span->state == SPAN_BLOCKED ? standing_of_wait(standings, thread, slice, waiters)
 	                                   : standing_of_sleeper(role, waiters, STANDING_BYSTANDER);
 }
 
@@ -131,7 +147,7 @@ static Role role_by_own_waits(const Standings *standings, const Thread *thread)
 	uint32_t beats = 0;
 	for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++) {
 		if (span->state != SPAN_BLOCKED || span->cause == WAKE_THREAD ||
-		    wait_target(standings->timeline, span) != WAIT_FOR_TIMER)
+		    standings_target(standings, thread, span) != WAIT_FOR_TIMER)
 			continue;
 		on_timers_ns += span_duration_ns(span);
 		beats++;
@@ -165,6 +181,11 @@ Standings *standings_new(const Timeline *timeline)
 	standings->roles = g_new0(Role, timeline->thread_count);
 	standings->traits = g_new0(StackTraits, timeline->trace->stacks->len);
 
+	standings->fatal_waits = endings_find(timeline);
+
+	uint32_t living = 0;
+	for (ThreadId id = 1; id < timeline->thread_count; id++)
+		living += timeline->threads[id].span_count > 0;
 	const Thread *first = NULL;
 	bool any_heartbeat = false;
 	for (ThreadId id = 1; id < timeline->thread_count; id++) {
@@ -172,6 +193,7 @@ Standings *standings_new(const Timeline *timeline)
 		first = first || thread->outside ? first : thread;
 		standings->roles[id] = role_by_own_waits(standings, thread);
 		standings->roles[id].main = first && thread->tid == first->pid;
+		standings->roles[id].heartbeat &= living > 1;
 		any_heartbeat |= standings->roles[id].heartbeat;
 	}
 	if (any_heartbeat)
@@ -183,5 +205,6 @@ void standings_free(Standings *standings)
 {
 	g_free(standings->roles);
 	g_free(standings->traits);
+	g_free(standings->fatal_waits);
 	g_free(standings);
 }

@@ -10,6 +10,7 @@
 
 typedef enum {
 	STANDING_NONE,         /* Waits for another thread of the program. */
+	STANDING_FORGOTTEN,    /* Idle: waits for a wake-up that never comes. */
 	STANDING_BYSTANDER,    /* Mostly sleeps, and nobody waits for it. */
 	STANDING_PARKED,       /* Idle: waits for a signal, for work or for something unknown. */
 	STANDING_LISTENING,    /* Idle: waits for input that does not come. */
@@ -50,8 +51,9 @@ typedef struct {
 
 typedef struct {
 	const Timeline *timeline;
-	Role *roles;         /* By ThreadId. */
-	StackTraits *traits; /* By StackId, filled on use. */
+	Role *roles;              /* By ThreadId. */
+	StackTraits *traits;      /* By StackId, filled on use. */
+	const Span **fatal_waits; /* From endings_find(). */
 } Standings;
 
 Standings *standings_new(const Timeline *timeline);
@@ -65,15 +67,24 @@ Standing standing_of(const Standings *standings, const Thread *thread, const Sli
 /* TIE_NONE unless the span is a wait that another thread of the program ends. */
 Tie standings_tie(const Standings *standings, const Thread *thread, const Span *span);
 
+/* wait_target(), without regard to a wake-up that only ended the process. */
+WaitTarget standings_target(const Standings *standings, const Thread *thread, const Span *wait);
+
 /* wait_mechanism(), cached. */
 WaitMechanism standings_mechanism(const Standings *standings, StackId stack, uint16_t syscall);
 
 /* Whether the stack is at a pause instruction, in a spin lock or in sched_yield. */
 bool standings_spins(const Standings *standings, StackId stack);
 
+/* Whether the thread never got what it waited for: the recording ended first, or its process did. */
+static inline bool standings_endless(const Standings *standings, const Thread *thread, const Span *wait)
+{
+	return wait->cause == WAKE_NEVER || wait == standings->fatal_waits[thread->id];
+}
+
 static inline bool standing_is_idle(Standing standing)
 {
-	return standing == STANDING_NONE || standing == STANDING_PARKED || standing == STANDING_LISTENING ||
+	return standing <= STANDING_FORGOTTEN || standing == STANDING_PARKED || standing == STANDING_LISTENING ||
 	       standing == STANDING_RECEIVING;
 }
 

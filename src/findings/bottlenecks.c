@@ -5,6 +5,7 @@
 
 /* Shares of the window. */
 static const double LEAST_BOTTLENECK = 0.05;
+static const double MAJOR_BOTTLENECK = 0.1;
 static const double LEAST_IDLE = 0.2;
 
 /* A waiter is named if it waited through this much of the finding. */
@@ -33,9 +34,9 @@ static Class class_of(const Bottleneck *finding, const BottleneckPart *part)
 {
 	if (finding->state != SPAN_BLOCKED)
 		return finding->state == SPAN_RUNNING && !part->spinning ? CLASS_RUNNING : CLASS_NONE;
-	if (part->target == WAIT_FOR_DISK || part->target == WAIT_FOR_PAGE_FAULT)
+	if (part->activity.target == WAIT_FOR_DISK || part->activity.target == WAIT_FOR_PAGE_FAULT)
 		return CLASS_DISK;
-	return part->target == WAIT_FOR_TIMER ? CLASS_TIMER : CLASS_OTHER_WAIT;
+	return part->activity.target == WAIT_FOR_TIMER ? CLASS_TIMER : CLASS_OTHER_WAIT;
 }
 
 /* The items' sources are in `sources`. */
@@ -45,7 +46,9 @@ static GArray *roll_up(const Summary *summary, const GArray *findings, Class cla
 		const Bottleneck *finding = &g_array_index(findings, Bottleneck, i);
 		for (guint j = 0; j < finding->parts->len; j++) {
 			Source source = { finding, &g_array_index(finding->parts, BottleneckPart, j) };
-			if (class_of(finding, source.part) == class)
+			/* A running stack that no sample showed is only a guess from the waits around it. */
+			bool guessed = class == CLASS_RUNNING && summary->trust.has_samples && !source.part->sampled;
+			if (class_of(finding, source.part) == class && !guessed)
 				g_array_append_val(sources, source);
 		}
 	}
@@ -53,7 +56,7 @@ static GArray *roll_up(const Summary *summary, const GArray *findings, Class cla
 	g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(RollupItem));
 	for (guint i = 0; i < sources->len; i++) {
 		const Source *source = &g_array_index(sources, Source, i);
-		RollupItem item = { blind ? STACK_MISSING : source->part->stack, source->finding->thread,
+		RollupItem item = { blind ? STACK_MISSING : source->part->activity.stack, source->finding->thread,
 			            (double)source->part->ns, source };
 		g_array_append_val(items, item);
 	}
@@ -104,11 +107,8 @@ static GArray *find_waiters(const Rollup *rollup)
 
 static GString *begin_sentence(const Summary *summary, const Rollup *rollup)
 {
-	g_autofree char *subject = phrase_rollup(summary->timeline, rollup);
-	GString *text = g_string_new(subject);
-	if (rollup->thread && rollup->kind != ROLLUP_THREAD && summary->trust.names_differ)
-		g_string_append_printf(text, " in thread %s", rollup->thread);
-	return text;
+	g_autofree char *subject = phrase_rollup(summary->timeline, rollup, summary->trust.names_differ);
+	return g_string_new(subject);
 }
 
 static void add_finding(Summary *summary, const Rollup *rollup, Finding finding)
@@ -122,9 +122,9 @@ static void add_finding(Summary *summary, const Rollup *rollup, Finding finding)
 	summary_add(summary, finding);
 }
 
-static const BottleneckPart *main_part(const Rollup *rollup)
+static const Activity *main_activity(const Rollup *rollup)
 {
-	return ((const Source *)g_array_index(rollup->items, RollupItem, 0).source)->part;
+	return &((const Source *)g_array_index(rollup->items, RollupItem, 0).source)->part->activity;
 }
 
 static void add_bottleneck(Summary *summary, const Rollup *rollup, Class class)
@@ -136,11 +136,15 @@ static void add_bottleneck(Summary *summary, const Rollup *rollup, Class class)
 	/* In a program that never runs in parallel, running alone is no news. */
 	if (class == CLASS_RUNNING && !stalls_others)
 		return;
+	/* Nor is a little of it, spread over the program. */
+	bool major = rollup->ns >= MAJOR_BOTTLENECK * (double)timeline_duration_ns(timeline);
+	if (class == CLASS_RUNNING && !major && rollup->kind != ROLLUP_FUNCTION)
+		return;
 
 	GString *text = begin_sentence(summary, rollup);
 	g_autofree char *cost = phrase_cost(timeline, rollup->ns);
 	if (class != CLASS_RUNNING) {
-		g_autofree char *wait = phrase_wait(timeline, main_part(rollup));
+		g_autofree char *wait = phrase_wait(timeline, main_activity(rollup));
 		g_string_append_printf(text, " %s for %s%s.", wait, cost,
 		                       summary->trust.threads > 1 ? ", while no other thread is at work" : "");
 	} else {
@@ -150,7 +154,8 @@ static void add_bottleneck(Summary *summary, const Rollup *rollup, Class class)
 		g_string_append_printf(text, "%s.", inside);
 	}
 	for (guint i = 0; i < waiters->len; i++) {
-		g_autofree char *waiter = phrase_waiter(timeline, &g_array_index(waiters, Waiter, i), rollup->ns);
+		g_autofree char *waiter =
+			phrase_waiter(timeline, &g_array_index(waiters, Waiter, i), rollup->thread, rollup->ns);
 		g_string_append_printf(text, "%s%s%s", i ? ", and " : " Meanwhile ", waiter,
 		                       i + 1 < waiters->len ? "" : ".");
 	}
@@ -158,14 +163,14 @@ static void add_bottleneck(Summary *summary, const Rollup *rollup, Class class)
 	            (Finding){ .kind = FINDING_BOTTLENECK,
 	                       .sentence = g_string_free(text, FALSE),
 	                       .state = span_state_name(class == CLASS_RUNNING ? SPAN_RUNNING : SPAN_BLOCKED),
-	                       .stalls_others = stalls_others });
+	                       .stalls_others = stalls_others && major });
 }
 
 static void add_idle(Summary *summary, const Rollup *rollup)
 {
 	const Timeline *timeline = summary->timeline;
 	GString *text = begin_sentence(summary, rollup);
-	g_autofree char *wait = phrase_wait(timeline, main_part(rollup));
+	g_autofree char *wait = phrase_wait(timeline, main_activity(rollup));
 	g_autofree char *cost = phrase_cost(timeline, rollup->ns);
 	g_string_append_printf(text, " %s for %s%s", wait, cost,
 	                       timeline->has_wakers ? ". The program has nothing to do in that time."

@@ -52,15 +52,17 @@ static char *describe_lock(const Summary *summary, const Contention *lock, doubl
 {
 	g_autofree char *place = place_describe_in(summary->timeline->contexts, lock->context, lock->location);
 	GString *text = g_string_new(NULL);
-	g_string_printf(text, "%s thread%s %s of %s working time on %s in %s: %s in %s wait%s",
-	                format_count(lock->threads).text, lock->threads == 1 ? " spends" : "s spend",
-	                format_share(lock->waited_ns + lock->cpu_ns, wanted_ns).text, "the program's",
-	                phrase_lock(lock->mechanism), place, format_time((int64_t)MIN(lock->waited_ns, 0x1p62)).text,
+	g_string_printf(text, "Getting %s in %s takes %s of all working time: %s thread%s waited %s in %s wait%s",
+	                phrase_lock(lock->mechanism), place,
+	                format_share(lock->waited_ns + lock->cpu_ns, wanted_ns).text, format_count(lock->threads).text,
+	                plural(lock->threads), format_time((int64_t)MIN(lock->waited_ns, 0x1p62)).text,
 	                format_count(lock->waits).text, plural(lock->waits));
 	if (10 * lock->cpu_ns > lock->waited_ns)
-		g_string_append_printf(text, ", and %s of CPU time in locking and unlocking",
+		g_string_append_printf(text, ", and spent %s of CPU time locking and unlocking",
 		                       format_time((int64_t)MIN(lock->cpu_ns, 0x1p62)).text);
-	return g_string_free(g_string_append_c(text, '.'), FALSE);
+	g_autofree char *holder = lock->waited_ns > lock->cpu_ns ? phrase_holder(summary->timeline, lock) : NULL;
+	g_string_append_printf(text, ".%s%s", holder ? " " : "", holder ?: "");
+	return g_string_free(text, FALSE);
 }
 
 static void find_locks(Summary *summary)

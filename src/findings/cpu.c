@@ -24,9 +24,15 @@ static GArray *roll_up_cpu(const Summary *summary, double least_ns)
 	g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(RollupItem));
 	for (guint i = 0; i < weights->len; i++) {
 		const StackWeight *weight = &g_array_index(weights, StackWeight, i);
-		RollupItem item = { summary->trust.has_samples ? weight->stack : STACK_MISSING,
-			            timeline->threads[weight->thread].name, (double)weight->ns, NULL };
-		if (!standings_spins(standings, item.stack))
+		const Thread *thread = &timeline->threads[weight->thread];
+		const Role *role = &standings->roles[thread->id];
+		RollupItem item = { summary->trust.has_samples ? summary->bottlenecks->corrected[weight->stack]
+			                                       : STACK_MISSING,
+			            thread->name, (double)weight->ns, NULL };
+		bool ticks =
+			role->heartbeat && !role->main &&
+			(double)thread->state_ns[SPAN_RUNNING] < LEAST_HOT * (double)timeline_duration_ns(timeline);
+		if (item.stack && !ticks && !standings_spins(standings, weight->stack))
 			g_array_append_val(items, item);
 	}
 	return rollup_gather(timeline, items, least_ns);
@@ -46,19 +52,20 @@ static char *hot_command(const Summary *summary, const Rollup *rollup)
 static void add_hot(Summary *summary, const Rollup *rollup, double wall_per_cpu)
 {
 	const Timeline *timeline = summary->timeline;
-	g_autofree char *subject = phrase_rollup(timeline, rollup);
+	g_autofree char *subject = phrase_rollup(timeline, rollup, summary->trust.names_differ);
 	g_autofree char *inside = phrase_inside(rollup);
 	GString *text = g_string_new(subject);
-	if (rollup->thread && rollup->kind != ROLLUP_THREAD && summary->trust.names_differ)
-		g_string_append_printf(text, " in thread %s", rollup->thread);
+	double weight_ns = rollup->ns * wall_per_cpu;
+	double run_share = weight_ns / (double)timeline_duration_ns(timeline);
 	g_string_append_printf(text, " uses %s of the CPU time (%s)%s.",
 	                       format_share(rollup->ns, summary->trust.state_ns[SPAN_RUNNING]).text,
 	                       format_time((int64_t)rollup->ns).text, inside);
+	if (run_share < 0.9 * rollup->ns / summary->trust.state_ns[SPAN_RUNNING])
+		g_string_append_printf(text, " That is %s of the wall time.", format_share(run_share, 1).text);
 	if (rollup->kind == ROLLUP_MODULE)
 		g_string_append(text, " Install its debug symbols and record again to see which function.");
 
 	bool named = rollup->kind != ROLLUP_THREAD;
-	double weight_ns = rollup->ns * wall_per_cpu;
 	summary_add(summary, (Finding){ .kind = FINDING_HOT,
 	                                .sentence = g_string_free(text, FALSE),
 	                                .command = hot_command(summary, rollup),
@@ -97,6 +104,14 @@ static void add_shortage(Summary *summary, char *sentence, double weight_ns)
 	                                .state = span_state_name(SPAN_RUNNABLE) });
 }
 
+static bool has_finding(const Summary *summary, FindingKind kind)
+{
+	for (guint i = 0; i < summary->findings->len; i++)
+		if (g_array_index(summary->findings, Finding, i).kind == kind)
+			return true;
+	return false;
+}
+
 static void find_queueing(Summary *summary)
 {
 	const Timeline *timeline = summary->timeline;
@@ -107,23 +122,25 @@ static void find_queueing(Summary *summary)
 		return;
 
 	double cpus = (double)MAX(trace_number(timeline->trace, PROPERTY_CPU_COUNT), timeline->cpu_count);
-	g_autofree char *cost = phrase_cost(timeline, (double)queue->queued_ns);
-	GString *text = g_string_new(NULL);
-	g_string_printf(text, "Threads queue for a CPU for %s: on average %.1f are ready and %.1f run. ", cost, ready,
-	                queue->mean_running);
+	double usable = MAX(MIN(ready, cpus) - queue->mean_running, 0);
+	g_autofree char *cause = NULL;
 	if (queue->mean_running >= 0.85 * cpus) {
-		g_string_append(text, "The program keeps every CPU busy, so more threads will not help.");
-		/* Nothing is lost then: the work itself is the answer. */
-		lost_ns *= 0.1;
-	} else if (queue->rival && queue->mean_rivals >= 0.5 * MIN(queue->mean_runnable, cpus - queue->mean_running)) {
-		g_string_append_printf(text, "Other programs take the CPUs, above all %s.", queue->rival->name);
+		cause = g_strdup("The program keeps every CPU busy, so more threads will not help.");
+	} else if (queue->rival && queue->mean_rivals >= 0.5 * usable) {
+		cause = g_strdup_printf("Other programs take the CPUs, above all %s.", queue->rival->name);
+	} else if (!has_finding(summary, FINDING_LOCK)) { /* Handing a lock around has this effect. */
+		cause = g_strdup_printf("The machine has %.0f CPU%s, so look at CPU affinity, other load, and how "
+		                        "often threads wake each other.",
+		                        cpus, plural((guint64)cpus));
 	} else {
-		g_string_append_printf(text,
-		                       "The machine has %.0f CPU%s, so look at CPU affinity, other load, and how often "
-		                       "threads wake each other.",
-		                       cpus, plural((guint64)cpus));
+		return;
 	}
-	add_shortage(summary, g_string_free(text, FALSE), lost_ns);
+	g_autofree char *cost = phrase_cost(timeline, (double)queue->queued_ns);
+	/* Only as much is lost as the machine could have given. */
+	add_shortage(summary,
+	             g_strdup_printf("Threads queue for a CPU for %s: on average %.1f are ready and %.1f run. %s", cost,
+	                             ready, queue->mean_running, cause),
+	             (double)queue->queued_ns * usable / MAX(MIN(ready, cpus), 1));
 }
 
 void findings_from_cpu(Summary *summary)

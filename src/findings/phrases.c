@@ -1,6 +1,7 @@
 #include "findings/phrases.h"
 
 #include "base/units.h"
+#include "timeline/ownership.h"
 #include "timeline/places.h"
 
 static int compare_shares(const void *left, const void *right)
@@ -44,68 +45,104 @@ char *phrase_cost(const Timeline *timeline, double ns)
 	                       duration_ns == timeline->recorded_ns ? "run" : "window");
 }
 
-char *phrase_rollup(const Timeline *timeline, const Rollup *rollup)
+static void append_place(GString *text, const Timeline *timeline, const Rollup *rollup, const Module *module)
+{
+	if (rollup->kind == ROLLUP_MODULE) {
+		g_string_append_printf(text, "Code without symbols in %s", module->name);
+		return;
+	}
+	g_autofree char *place = place_describe_in(timeline->contexts, rollup->context, rollup->location);
+	g_string_append_printf(text, "%s%s", rollup->kind == ROLLUP_REST ? "Other code under " : "", place);
+	if (!rollup->location->line && module->kind != MODULE_PROGRAM && !place_is_unnamed(rollup->location->function))
+		g_string_append_printf(text, " (%s)", module->name);
+}
+
+char *phrase_rollup(const Timeline *timeline, const Rollup *rollup, bool name_thread)
 {
 	if (rollup->kind == ROLLUP_THREAD)
 		return g_strdup_printf("Thread %s", rollup->thread);
-	if (rollup->kind == ROLLUP_MODULE)
-		return g_strdup_printf("Code without symbols in %s",
-		                       context_get(timeline->contexts, rollup->context)->module->name);
-
-	const Module *module = context_get(timeline->contexts, rollup->context)->module;
-	g_autofree char *place = place_describe_in(timeline->contexts, rollup->context, rollup->location);
-	bool name_module = !rollup->location->line && module->kind != MODULE_PROGRAM &&
-	                   !place_is_unnamed(rollup->location->function);
-	g_autofree char *where = name_module ? g_strdup_printf(" (%s)", module->name) : g_strdup("");
-	return g_strconcat(rollup->kind == ROLLUP_REST ? "Other code under " : "", place, where,
-	                   rollup->kind == ROLLUP_SUBTREE ? ", with what it calls," : "", NULL);
+	const Context *context = context_get(timeline->contexts, rollup->context);
+	GString *text = g_string_new(NULL);
+	append_place(text, timeline, rollup, context->module);
+	if (name_thread && rollup->thread &&
+	    !(place_is_unnamed(context->name) && g_str_equal(rollup->thread, context->module->name)))
+		g_string_append_printf(text, " in thread %s", rollup->thread);
+	if (rollup->kind == ROLLUP_SUBTREE)
+		g_string_append(text, ", with what it calls,");
+	return g_string_free(text, FALSE);
 }
 
-static char *phrase_wait_itself(const Timeline *timeline, const BottleneckPart *part)
+static char *phrase_wait_itself(const Timeline *timeline, const Activity *wait)
 {
-	WaitMechanism mechanism = wait_mechanism(timeline->trace, part->stack, part->syscall);
+	WaitMechanism mechanism = wait_mechanism(timeline->trace, wait->stack, wait->syscall);
 	const char *how = wait_mechanism_phrase(mechanism);
-	if (part->target == WAIT_FOR_DISK)
+	if (wait->target == WAIT_FOR_DISK)
 		return g_strdup("waits for the disk");
-	if (part->target == WAIT_FOR_PAGE_FAULT)
+	if (wait->target == WAIT_FOR_PAGE_FAULT)
 		return g_strdup("waits for pages from the disk");
-	if (mechanism == WAIT_SLEEP || (part->target == WAIT_FOR_TIMER && !how))
+	if (mechanism == WAIT_SLEEP || (wait->target == WAIT_FOR_TIMER && !how))
 		return g_strdup("sleeps");
-	if (part->target == WAIT_FOR_TIMER)
+	if (wait->target == WAIT_FOR_TIMER)
 		return g_strdup_printf("waits %s until a timeout", how);
-	if (part->target == WAIT_FOR_NETWORK)
+	if (wait->target == WAIT_FOR_NETWORK)
 		return g_strdup("waits for the network");
-	if (part->target == WAIT_FOR_OUTSIDE && !timeline->threads[part->waker].kernel)
-		return g_strdup_printf("waits for another program (%s)", timeline->threads[part->waker].name);
+	if (wait->target == WAIT_FOR_OUTSIDE && !timeline->threads[wait->waker].kernel)
+		return g_strdup_printf("waits for another program (%s)", timeline->threads[wait->waker].name);
 	return how ? g_strconcat("waits ", how, NULL) : g_strdup("is blocked");
 }
 
-char *phrase_wait(const Timeline *timeline, const BottleneckPart *part)
+char *phrase_wait(const Timeline *timeline, const Activity *wait)
 {
-	g_autofree char *wait = phrase_wait_itself(timeline, part);
-	const char *entry = wait_entry_point(timeline->trace, part->stack);
-	return entry && !place_is_unnamed(entry) ? g_strconcat(wait, " in ", entry, NULL) : g_steal_pointer(&wait);
+	g_autofree char *text = phrase_wait_itself(timeline, wait);
+	const char *entry = wait_entry_point(timeline->trace, wait->stack);
+	return entry && !place_is_unnamed(entry) ? g_strconcat(text, " in ", entry, NULL) : g_steal_pointer(&text);
 }
 
-char *phrase_waiter(const Timeline *timeline, const Waiter *waiter, double cause_ns)
+/* An address in a stripped program says less than the call that it makes. */
+static char *phrase_waiting_place(const Timeline *timeline, const Waiter *waiter)
+{
+	if (context_get(timeline->contexts, waiter->context)->module->kind == MODULE_LABEL)
+		return NULL;
+	g_autofree char *place = place_describe_in(timeline->contexts, waiter->context, waiter->location);
+	const char *entry = wait_entry_point(timeline->trace, waiter->stack);
+	bool nameless = place_is_unnamed(place) && g_str_equal(place, waiter->location->function);
+	return nameless && entry ? g_strdup(entry) : g_steal_pointer(&place);
+}
+
+char *phrase_waiter(const Timeline *timeline, const Waiter *waiter, const char *awaited, double cause_ns)
 {
 	GString *text = g_string_new(NULL);
-	if (waiter->threads == 1 && waiter->thread)
-		g_string_printf(text, "thread %s", waiter->thread);
-	else if (waiter->threads == 1)
-		g_string_assign(text, "another thread");
+	const char *name = waiter->thread == awaited ? NULL : waiter->thread;
+	if (waiter->threads == 1)
+		g_string_printf(text, "%s%s", name ? "thread " : "another thread", name ?: "");
 	else
-		g_string_printf(text, "%s%s %s%sthreads",
+		g_string_printf(text, "%s%s %s threads",
 		                waiter->waited_ns < 0.8 * waiter->threads * cause_ns ? "up to " : "",
-		                format_count(waiter->threads).text, waiter->thread ?: "", waiter->thread ? " " : "");
+		                format_count(waiter->threads).text, name ?: "other");
 
 	const char *how = wait_mechanism_phrase(waiter->mechanism);
 	g_string_append_printf(text, " %s%s%s", waiter->spinning ? "spun" : "waited", how ? " " : "", how ?: "");
-	if (context_get(timeline->contexts, waiter->context)->module->kind != MODULE_LABEL) {
-		g_autofree char *place = place_describe_in(timeline->contexts, waiter->context, waiter->location);
+	g_autofree char *place = phrase_waiting_place(timeline, waiter);
+	if (place)
 		g_string_append_printf(text, " in %s", place);
-	}
 	return g_string_free(text, FALSE);
+}
+
+char *phrase_holder(const Timeline *timeline, const Contention *lock)
+{
+	const Holder *holder = &lock->holder;
+	if (!holder->ns || 3 * holder->ns < lock->blocked_ns)
+		return NULL;
+	ShortText share = format_share(MIN(holder->ns, lock->blocked_ns), lock->blocked_ns);
+	if (holder->state == SPAN_RUNNABLE)
+		return g_strdup_printf("For %s of the waiting, the thread ahead of them had no CPU.", share.text);
+	if (context_get(timeline->contexts, holder->context)->module->kind == MODULE_LABEL)
+		return NULL;
+	g_autofree char *place = place_describe_in(timeline->contexts, holder->context,
+	                                           stack_culprit(timeline->trace, holder->activity.stack).location);
+	g_autofree char *wait = holder->state == SPAN_BLOCKED ? phrase_wait(timeline, &holder->activity) : NULL;
+	return g_strdup_printf("For %s of the waiting, the thread ahead of them was in %s%s%s.", share.text, place,
+	                       wait ? ", which " : "", wait ?: "");
 }
 
 const char *phrase_lock(WaitMechanism mechanism)

@@ -1,11 +1,12 @@
 #include "findings/summary.h"
 
+#include "analysis/endings.h"
 #include "base/text.h"
 #include "base/units.h"
 
 enum {
 	MAX_FINDINGS = 5,
-	MAX_COMMAND_LENGTH = 60,
+	MAX_COMMAND_LENGTH = 40,
 	/* A finding that stalls other threads leads one that merely uses this many times as much of the run. */
 	STALL_FACTOR = 5,
 	FEW_SAMPLES = 30,
@@ -36,7 +37,7 @@ char *summary_command(const Summary *summary, const char *verb, const char *extr
 
 static FindingKind rank_class(const Finding *finding)
 {
-	return finding->kind > FINDING_BOTTLENECK && finding->kind <= FINDING_IDLE ? FINDING_BOTTLENECK : finding->kind;
+	return finding->kind > FINDING_PATH && finding->kind <= FINDING_IDLE ? FINDING_PATH : finding->kind;
 }
 
 static double rank_weight(const Finding *finding)
@@ -133,6 +134,8 @@ static void write_caveats(Summary *summary)
 		ADD_CAVEAT(summary, "%s events were lost, in %s of the time. Times and waiters may be wrong there.",
 		           format_count(timeline->losses[LOSS_EVENTS]).text,
 		           format_share((double)trust->gap_ns, duration_ns).text);
+	if (endings_by_signal(timeline))
+		ADD_CAVEAT(summary, "The program %s.", trace_property(timeline->trace, PROPERTY_OUTCOME));
 	if (timeline->losses[LOSS_MAPPINGS])
 		ADD_CAVEAT(summary, "Records of loaded code were lost, so some functions lack their names.");
 	if (!timeline->has_stacks && trust->threads)
@@ -175,8 +178,8 @@ Summary *summary_new(const Timeline *timeline, const char *arguments)
 	summary->findings = g_array_new(FALSE, FALSE, sizeof(Finding));
 	g_array_set_clear_func(summary->findings, clear_finding);
 	void (*const contributors[])(Summary *) = {
-		findings_from_executions, findings_from_hang,       findings_from_path,    findings_from_bottlenecks,
-		findings_from_cpu,        findings_from_contention, findings_from_latency,
+		findings_from_executions, findings_from_hang, findings_from_path,    findings_from_bottlenecks,
+		findings_from_contention, findings_from_cpu,  findings_from_latency,
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(contributors); i++)
 		if (contributors[i])

@@ -5,7 +5,7 @@
 #include "analysis/trust.h"
 #include "findings/phrases.h"
 
-/* In the order in which the summary leads with them. The kinds from BOTTLENECK to IDLE rank together, by weight. */
+/* In the order in which the summary leads with them. The kinds from PATH to IDLE rank together, by weight. */
 typedef enum {
 	FINDING_SLOW_EXECUTIONS, /* Why the slow executions are slower. */
 	FINDING_HANG,            /* Threads that never woke. */

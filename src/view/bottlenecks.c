@@ -46,7 +46,7 @@ static char *describe_state(const Page *page, const Bottleneck *finding)
 {
 	const BottleneckPart *part = bottleneck_main_part(finding);
 	if (finding->state == SPAN_BLOCKED)
-		return phrase_wait(page->timeline, part);
+		return phrase_wait(page->timeline, &part->activity);
 	if (finding->state == SPAN_RUNNABLE)
 		return g_strdup(part->throttled ? "is stopped by a CPU quota" : "waits for a CPU");
 	return g_strdup(2 * finding->spinning_ns > finding->critical_ns ? "spins" : "runs");
@@ -81,7 +81,8 @@ static void print_finding(const Page *page, const Bottleneck *finding)
 		const Waiter *waiter = &g_array_index(finding->waiters, Waiter, i);
 		if ((waiter->loose && i) || waiter->waited_ns < LEAST_DETAIL * (double)finding->critical_ns)
 			continue;
-		g_autofree char *text = phrase_waiter(page->timeline, waiter, (double)finding->critical_ns);
+		g_autofree char *text =
+			phrase_waiter(page->timeline, waiter, finding->thread, (double)finding->critical_ns);
 		screen_paragraph(screen, DETAIL, "%s, %s in all", text, format_sum(waiter->waited_ns).text);
 	}
 }
@@ -133,6 +134,9 @@ static void print_contention(const Page *page, const char *heading, const GArray
 				: g_strdup("");
 		screen_paragraph(&page->screen, lead, "%s: %u thread%s%s", place, site->threads, plural(site->threads),
 		                 detail);
+		g_autofree char *holder = phrase_holder(page->timeline, site);
+		if (holder)
+			screen_paragraph(&page->screen, DETAIL, "%s", holder);
 	}
 }
 

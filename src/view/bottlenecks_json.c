@@ -50,8 +50,8 @@ static json_t *write_wait(const Timeline *timeline, const Bottleneck *finding, c
 	const BottleneckPart *part = bottleneck_main_part(finding);
 	json_t *object = json_pack("{s:I, s:s, s:s, s:s?, s:s?, s:o}", time_key, (json_int_t)finding->critical_ns,
 	                           "thread", finding->thread, "state", span_state_name(finding->state), "waits_for",
-	                           finding->state == SPAN_BLOCKED ? wait_target_name(part->target) : NULL, "call",
-	                           wait_entry_point(timeline->trace, part->stack), "stack",
+	                           finding->state == SPAN_BLOCKED ? wait_target_name(part->activity.target) : NULL,
+	                           "call", wait_entry_point(timeline->trace, part->activity.stack), "stack",
 	                           json_stack(timeline->contexts, finding->context));
 	return json_add_location(object, finding->location);
 }
@@ -80,6 +80,18 @@ static json_t *write_contention(const Timeline *timeline, const void *data)
 	return json_add_location(object, site->location);
 }
 
+static json_t *write_lock(const Timeline *timeline, const void *data)
+{
+	const Holder *holder = &((const Contention *)data)->holder;
+	json_t *object = write_contention(timeline, data);
+	json_object_set_new(object, "holder",
+	                    holder->ns ? json_pack("{s:s, s:I, s:o}", "state", span_state_name(holder->state),
+	                                           "waited_ns", whole_ns(holder->ns), "stack",
+	                                           json_stack(timeline->contexts, holder->context))
+	                               : json_null());
+	return object;
+}
+
 static json_t *write_parallelism(const Parallelism *parallelism)
 {
 	json_t *running = json_array(), *runnable = json_array();
@@ -104,7 +116,7 @@ json_t *bottlenecks_json(const Bottlenecks *bottlenecks)
 	json_object_set_new(answer, "findings", json_rows(timeline, bottlenecks->findings, write_finding));
 	json_object_set_new(answer, "functions", json_rows(timeline, bottlenecks->functions, write_place));
 	json_object_set_new(answer, "lines", json_rows(timeline, bottlenecks->lines, write_place));
-	json_object_set_new(answer, "locks", json_rows(timeline, bottlenecks->locks, write_contention));
+	json_object_set_new(answer, "locks", json_rows(timeline, bottlenecks->locks, write_lock));
 	json_object_set_new(answer, "spinning", json_rows(timeline, bottlenecks->spins, write_contention));
 	json_object_set_new(answer, "idle", json_rows(timeline, bottlenecks->idle, write_idle));
 	json_object_set_new(answer, "threads", json_rows(timeline, bottlenecks->threads, write_thread));

@@ -30,19 +30,21 @@ void summary_print_wall(const Screen *screen, const Timeline *timeline, const GA
 void summary_print_stack(const Screen *screen, const char *lead, const ContextTree *tree, ContextId context)
 {
 	g_autoptr(GPtrArray) names = g_ptr_array_new();
-	guint own_frames = 0;
-	for (const Context *frame = context_get(tree, context); frame->depth;
-	     frame = context_get(tree, frame->parent)) {
+	guint outermost = 0, innermost = 0; /* Of the program's own frames, counting from 1 at the inner end. */
+	for (const Context *frame = context_get(tree, context);
+	     frame->depth && !g_str_has_prefix(frame->name, "__libc_start"); frame = context_get(tree, frame->parent)) {
 		if (frame->module && frame->module->kind == MODULE_KERNEL)
 			continue;
 		g_ptr_array_add(names, (void *)frame->name);
-		own_frames = frame->own && !g_str_equal(frame->name, "_start") ? names->len : own_frames;
+		outermost = frame->own ? names->len : outermost;
+		innermost = innermost ? innermost : outermost;
 	}
-	guint count = own_frames ? own_frames : names->len;
+	guint hidden = innermost > 2 ? innermost - 2 : 0;
+	guint count = (outermost ? outermost : names->len) - hidden;
 	g_autoptr(GString) text = g_string_new(count > MAX_FRAMES_SHOWN ? "... > " : NULL);
 	for (guint i = MIN(count, MAX_FRAMES_SHOWN); i-- > 0;)
-		g_string_append_printf(text, "%s%s", (const char *)names->pdata[i], i ? " > " : "");
-	if (count)
+		g_string_append_printf(text, "%s%s", (const char *)names->pdata[hidden + i], i ? " > " : "");
+	if (count > 1)
 		screen_paragraph(screen, lead, "%s%s%s", screen->dim, text->str, screen->plain);
 }
 

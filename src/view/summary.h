@@ -12,5 +12,5 @@ json_t *summary_json(const Summary *summary);
 void summary_print_wall(const Screen *screen, const Timeline *timeline, const GArray *wall);
 json_t *summary_wall_json(const GArray *wall);
 
-/* One wrapped paragraph of a context's names, outermost first, without start-up and kernel frames. */
+/* A context's names, outermost first, from the program's own code to its call into the system. */
 void summary_print_stack(const Screen *screen, const char *lead, const ContextTree *tree, ContextId context);

@@ -35,7 +35,7 @@ def test_two_threads_fight_beside_an_idle_pool(holdups):
     assert (first["waiters"][0]["function"], first["waiters"][0]["threads"]) == ("fight", 1)
     assert answer["locks"][0]["function"] == "fight"
     assert answer["threshold"] == 2
-    assert "thread fighter waited for a mutex in fight (holdups.c:" in findings_of("bottleneck")[0]["sentence"]
+    assert "another thread waited for a mutex in fight (holdups.c:" in findings_of("bottleneck")[0]["sentence"]
 
 
 def test_one_view_shows_computing_and_sleeping(holdups):
@@ -139,6 +139,19 @@ def test_waits_that_outlast_the_recording(holdups):
 def test_deadlock_ended_by_a_signal(holdups):
     assert whyslow("record", "--", holdups, "killed", status=None).returncode in (-signal.SIGALRM, 128 + signal.SIGALRM)
     assert_deadlock_is_shown()
+
+
+def test_exit_does_not_pass_for_unlocking(holdups):
+    record(holdups, "abandoned")
+    assert findings_of("hang")[0]["function"] == "transfer"
+    assert not findings_of("bottleneck")
+
+
+def test_holder_is_named_although_another_thread_runs(holdups):
+    record(holdups, "busy-neighbour")
+    holder = ask("bottlenecks")["locks"][0]["holder"]
+    assert (holder["stack"][-1], holder["state"]) == ("flush_cache", "blocked")
+    assert "flush_cache" in whyslow("report").stdout
 
 
 def test_filters(holdups):

@@ -56,7 +56,7 @@ static Timeline *parallel_then_serial(int serial_ms, const char *parallel, const
 static void test_serial_phase_leads(void)
 {
 	ASSERT_SENTENCES(parallel_then_serial(200, "main transform@2", "main merge@5"),
-	                 "merge (app.c:5) runs alone for 200 ms (20% of the run). Meanwhile thread worker waited at a "
+	                 "merge (app.c:5) runs alone for 200 ms (20% of the run). Meanwhile another thread waited at a "
 	                 "barrier in main (app.c:7).",
 	                 "transform (app.c:2) uses 89% of the CPU time (1.60 s).");
 }
@@ -82,7 +82,7 @@ static void test_small_functions_roll_up(void)
 static void test_one_function_is_told_once(void)
 {
 	ASSERT_SENTENCES(parallel_then_serial(900, "main merge@5", "main merge@5"),
-	                 "merge (app.c:5) runs alone for 900 ms (90% of the run). Meanwhile thread worker waited at a "
+	                 "merge (app.c:5) runs alone for 900 ms (90% of the run). Meanwhile another thread waited at a "
 	                 "barrier in main (app.c:7).");
 }
 
@@ -100,9 +100,9 @@ static void test_lone_thread(void)
 {
 	ASSERT_SENTENCES(work_then_wait(100, THREAD_SLEEPING, SYS_nanosleep, WAKE_TIMER, "main rest@9 libc:usleep"),
 	                 "rest (app.c:9) sleeps in usleep for 300 ms (75% of the run).",
-	                 "compute (app.c:2) uses 100% of the CPU time (100 ms).");
+	                 "compute (app.c:2) uses 100% of the CPU time (100 ms). That is 25% of the wall time.");
 	ASSERT_SENTENCES(work_then_wait(300, THREAD_IO_WAIT, SYS_fsync, WAKE_DISK, "main save@4 libc:fsync"),
-	                 "compute (app.c:2) uses 100% of the CPU time (300 ms).",
+	                 "compute (app.c:2) uses 100% of the CPU time (300 ms). That is 75% of the wall time.",
 	                 "save (app.c:4) waits for the disk in fsync for 100 ms (25% of the run).");
 	ASSERT_SENTENCES(work_then_wait(2, THREAD_SLEEPING, SYS_recvfrom, WAKE_NETWORK, "main fetch@6 libc:recv"),
 	                 "fetch (app.c:6) waits for the network in recv for 398 ms (100% of the run). The program has "

@@ -114,6 +114,20 @@ static void sleep_under_lock(void)
 	pthread_join(beat, NULL);
 }
 
+FRAME static void *crunch_until_done(void *unused)
+{
+	while (!done)
+		COMPUTE_US(1000);
+	return unused;
+}
+
+static void sleep_under_lock_beside_work(void)
+{
+	pthread_t neighbour = start_thread("neighbour", crunch_until_done, NULL);
+	sleep_under_lock();
+	pthread_join(neighbour, NULL);
+}
+
 static void sync_under_lock(void)
 {
 	journal = open("journal", O_WRONLY | O_CREAT, 0600);
@@ -139,6 +153,14 @@ static void deadlock_until_killed(void)
 {
 	alarm(1);
 	deadlock();
+}
+
+static void deadlock_until_exit(void)
+{
+	pthread_barrier_init(&barrier, NULL, 2);
+	start_thread("teller", transfer, NULL);
+	start_thread("teller", transfer, &done);
+	sleep(1);
 }
 
 FRAME static void event_loop(void)
@@ -214,6 +236,8 @@ int main(int argc, char **argv)
 		{ "sync-under-lock", sync_under_lock },
 		{ "deadlock", deadlock },
 		{ "killed", deadlock_until_killed },
+		{ "abandoned", deadlock_until_exit },
+		{ "busy-neighbour", sleep_under_lock_beside_work },
 		{ "event-loop", event_loop },
 		{ "spin", spin },
 		{ "parallel", parallel },

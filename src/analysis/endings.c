@@ -1,0 +1,64 @@
+#include "analysis/endings.h"
+
+#include "base/units.h"
+#include "timeline/waits.h"
+
+static const int64_t LONG_WAIT_NS = 100 * NS_PER_MS;
+static const int64_t DYING_NS = 50 * NS_PER_MS; /* From the wake-up to the thread's end. */
+
+bool endings_by_signal(const Timeline *timeline)
+{
+	const char *outcome = trace_property(timeline->trace, PROPERTY_OUTCOME);
+	return outcome && strstr(outcome, "signal");
+}
+
+static const Span *final_long_wait(const Thread *thread)
+{
+	if (!thread->exited || !thread->span_count)
+		return NULL;
+	const Span *span = &thread->spans[thread_span_at(thread, thread->end_ns - DYING_NS)];
+	return span->state == SPAN_BLOCKED && span_duration_ns(span) >= LONG_WAIT_NS ? span : NULL;
+}
+
+static bool stack_exits(const Trace *trace, StackId stack)
+{
+	static const char *const exits[] = { "_exit", "__GI__exit", "_Exit", "exit", "do_group_exit", NULL };
+	for (; stack; stack = trace_stack(trace, stack)->outer)
+		if (g_strv_contains(exits, frame_locations(trace, stack_leaf(trace, stack))->function))
+			return true;
+	return false;
+}
+
+/* Whether the end of this wait shows that the whole process was being ended. */
+static bool is_fatal(const Timeline *timeline, const Thread *thread, const Span *wait)
+{
+	WaitMechanism mechanism = wait_mechanism(timeline->trace, wait->stack, wait->syscall);
+	if (wait->cause == WAKE_THREAD && timeline->threads[wait->waker].pid == thread->pid)
+		return stack_exits(timeline->trace, wait->waker_stack);
+	if (endings_by_signal(timeline) && timeline->recorded_ns - thread->end_ns <= DYING_NS)
+		return mechanism != WAIT_SLEEP || wait->cause != WAKE_TIMER;
+	/* Only a thread of the same process ends these in the ordinary way. */
+	return wait->cause != WAKE_UNKNOWN && (mechanism == WAIT_JOIN || mechanism == WAIT_MUTEX ||
+	                                       (mechanism == WAIT_CONDITION && wait->cause != WAKE_TIMER));
+}
+
+const Span **endings_find(const Timeline *timeline)
+{
+	const Span **waits = g_new0(const Span *, timeline->thread_count);
+	g_auto(IdTable) first_struck = { 0 }; /* By pid. */
+	for (ThreadId id = 1; id < timeline->thread_count; id++) {
+		const Thread *thread = &timeline->threads[id];
+		waits[id] = final_long_wait(thread);
+		if (!waits[id] || !is_fatal(timeline, thread, waits[id]))
+			continue;
+		ThreadId first = id_table_find(&first_struck, thread->pid, 0);
+		if (!first || span_end_ns(waits[id]) < span_end_ns(waits[first]))
+			id_table_set(&first_struck, thread->pid, 0, id);
+	}
+	for (ThreadId id = 1; id < timeline->thread_count; id++) {
+		ThreadId first = id_table_find(&first_struck, timeline->threads[id].pid, 0);
+		if (waits[id] && (!first || span_end_ns(waits[id]) < span_end_ns(waits[first])))
+			waits[id] = NULL;
+	}
+	return waits;
+}

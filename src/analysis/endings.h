@@ -1,0 +1,13 @@
+/*
+ * A process that is killed, or that exits, wakes its remaining threads so that they can die. Such a wake-up does not
+ * mean that the thread got what it waited for, or that the waker had it.
+ */
+#pragma once
+
+#include "timeline/timeline.h"
+
+/* Returns, by ThreadId, the long wait that only the end of its process ended, or NULL. Free it with g_free(). */
+const Span **endings_find(const Timeline *timeline);
+
+/* Whether the recorded command was ended by a signal. */
+bool endings_by_signal(const Timeline *timeline);
