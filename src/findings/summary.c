@@ -56,7 +56,9 @@ static bool repeats(const Finding *later, const Finding *earlier)
 {
 	if (!later->location || !earlier->location || later->location->function != earlier->location->function)
 		return false;
-	if (later->kind == FINDING_VARIATION || earlier->kind == FINDING_HANG)
+	if (later->kind == FINDING_VARIATION)
+		return false;
+	if (earlier->kind == FINDING_HANG)
 		return later->kind != FINDING_HOT;
 	if (later->kind == earlier->kind && later->kind != FINDING_BOTTLENECK)
 		return false;
@@ -70,10 +72,12 @@ static void rank_findings(GArray *findings)
 {
 	g_array_sort(findings, compare_findings);
 	for (guint i = 0; i < findings->len;) {
-		bool dropped = i >= MAX_FINDINGS;
+		/* A variation is the only pointer to a slow tail, so one always gets a place. */
+		const Finding *finding = &g_array_index(findings, Finding, i);
+		bool dropped = i >= MAX_FINDINGS &&
+		               (finding->kind != FINDING_VARIATION || finding[-1].kind == FINDING_VARIATION);
 		for (guint earlier = 0; earlier < i && !dropped; earlier++)
-			dropped = repeats(&g_array_index(findings, Finding, i),
-			                  &g_array_index(findings, Finding, earlier));
+			dropped = repeats(finding, &g_array_index(findings, Finding, earlier));
 		if (dropped)
 			g_array_remove_index(findings, i);
 		else

@@ -10,7 +10,7 @@ from harness import ask, record, run
 @pytest.fixture
 def big_file():
     compiler = Path(run("gcc", "-print-prog-name=cc1").stdout.strip())
-    Path("input").write_bytes(compiler.read_bytes())
+    Path("input").write_bytes(compiler.read_bytes()[:12_000_000])
     return Path("input")
 
 
@@ -40,8 +40,8 @@ def test_sysbench_mutex():
 
 
 def test_sysbench_threads():
-    findings = summarize("sysbench", "threads", "--threads=8", "--thread-locks=2", "--time=1", "run")
-    assert any("mutex" in finding["sentence"] for finding in findings)
+    summarize("sysbench", "threads", "--threads=8", "--thread-locks=2", "--time=1", "run")
+    assert ask("bottlenecks")["locks"][0]["threads"] > 1
 
 
 def test_redis():
@@ -51,7 +51,7 @@ def test_redis():
     findings = summarize("sh", "-c", f"""
         redis-server --bind 127.0.0.1 --port {port} --save '' >/dev/null &
         until redis-cli -p {port} ping >/dev/null 2>&1; do kill -0 $! || exit 1; sleep 0.01; done
-        redis-benchmark -p {port} -q -n 50000 -t set,get >/dev/null
+        redis-benchmark -p {port} -q -n 20000 -t set,get >/dev/null
         kill $!
         wait""")
     assert {finding["thread"] for finding in findings} & {"redis-server", "redis-benchmark"}

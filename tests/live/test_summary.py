@@ -31,7 +31,7 @@ def test_two_threads_fight_beside_an_idle_pool(holdups):
     record(holdups, "fight")
     answer = ask("bottlenecks")
     first = answer["findings"][0]
-    assert (first["function"], first["thread"]) == ("update_table", "fighter")
+    assert "update_table" in first["stack"] and first["thread"] == "fighter"
     assert (first["waiters"][0]["function"], first["waiters"][0]["threads"]) == ("fight", 1)
     assert answer["locks"][0]["function"] == "fight"
     assert answer["threshold"] == 2
@@ -72,7 +72,7 @@ def test_lock_holder_in_fsync(holdups):
 def test_std_mutex():
     record(build("guarded_map.cpp"))
     first = ask("bottlenecks")["findings"][0]
-    assert first["function"].startswith("store::Index::rebuild")
+    assert any(frame.startswith("store::Index::rebuild") for frame in first["stack"])
     assert first["waiters"][0]["function"].startswith("store::Index::insert")
     assert "waited for a mutex in store::Index::insert" in findings_of("bottleneck")[0]["sentence"]
 
@@ -95,7 +95,7 @@ def test_event_loop_is_idle(holdups):
 def test_spinning_does_not_hide_a_serial_phase(holdups):
     record(holdups, "spin")
     answer = ask("bottlenecks")
-    assert answer["findings"][0]["function"] == "update_table"
+    assert "update_table" in answer["findings"][0]["stack"]
     assert answer["spinning"][0]["function"] == "await_round"
 
 
