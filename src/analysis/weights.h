@@ -1,8 +1,14 @@
 /* Time per thread and stack: what flame graphs and profiles are drawn from. */
 #pragma once
 
-#include "export/export.h"
 #include "timeline/timeline.h"
+
+typedef enum {
+	WEIGHT_WALL,
+	WEIGHT_CPU,
+	WEIGHT_WAIT,
+	WEIGHT_CRITICALITY,
+} Weight;
 
 typedef struct {
 	ThreadId thread;

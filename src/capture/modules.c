@@ -117,6 +117,8 @@ static Binary *open_vdso(const Modules *modules, const MappedFile *file)
 
 static Binary *open_file(const MappedFile *file, const char *path, int32_t pid, int root_fd)
 {
+	if (!file->build_id && !file->inode)
+		return NULL;
 	Binary *binary = root_fd >= 0 ? open_if_same(open_regular_file(root_fd, path), file, path) : NULL;
 	if (!binary && pid) {
 		/* This reaches even a file that was deleted or replaced, but needs more privileges. */

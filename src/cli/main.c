@@ -1,7 +1,9 @@
 #include "base/text.h"
 #include "cli/command.h"
 
+#include <fcntl.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define DECLARE(name) extern const Command name##_command __attribute__((weak))
 DECLARE(record);
@@ -72,8 +74,17 @@ static int run_and_report(const Command *command, char **argv)
 	return STATUS_USAGE;
 }
 
+/* A file that took the number of a closed standard stream would get our messages. A program we run sees it closed. */
+static void occupy_closed_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
 int main(int argc, char **argv)
 {
+	occupy_closed_streams();
 	if (argc < 2) {
 		print_overview(stderr);
 		return STATUS_USAGE;

@@ -1,16 +1,9 @@
 /* Other tools' formats. Each exporter covers the timeline's window and selected threads. */
 #pragma once
 
-#include "timeline/timeline.h"
+#include "analysis/weights.h"
 
 #include <stdio.h>
-
-typedef enum {
-	WEIGHT_WALL,
-	WEIGHT_CPU,
-	WEIGHT_WAIT,
-	WEIGHT_CRITICALITY,
-} Weight;
 
 typedef struct {
 	Weight weight;
