@@ -18,7 +18,7 @@ typedef struct {
 	uint32_t instruction_count;
 	const double *cycles;   /* Spent in each, in all. */
 	const double *observed; /* The count that the samples give each. Only the sum is trusted. */
-	const uint32_t *groups; /* Samples are compared by group: basic blocks, parted where the function changes. */
+	const uint32_t *groups; /* Profiles are compared by group: basic blocks, parted where the function changes. */
 	uint32_t group_count;
 	uint64_t samples;
 
@@ -29,9 +29,10 @@ typedef struct {
 
 /* Each figure is a fraction of the loop's instructions. */
 typedef struct {
-	double residual;    /* Samples that the model expects in another group. */
-	double sensitivity; /* How far the counts move if the skid is somewhat longer or shorter. */
+	double residual;    /* Samples that the model expects at another instruction. */
+	double sensitivity; /* How far the counts move under a somewhat different skid that fits as well. */
 	double change;      /* How far they are from the observed ones. */
+	bool finished;      /* False if there were too many paths to search. */
 	bool fits, is_stable;
 } CountFit;
 

@@ -181,6 +181,8 @@ static CountedLoop fit_loop(InstructionCounts *result, const Loops *loops, uint3
 	counted.path_count = loop.path_count;
 	counted.fit = count_model_fit(&loop, skid_cycles, counts);
 	counted.verdict = !counted.fit.fits ? LOOP_POOR_FIT : !counted.fit.is_stable ? LOOP_SENSITIVE : LOOP_CORRECTED;
+	if (!counted.fit.finished)
+		counted.verdict = LOOP_TOO_MANY_PATHS;
 	if (counted.verdict == LOOP_CORRECTED)
 		add_rounded_counts(result, body, counts);
 	return counted;

@@ -7,7 +7,8 @@
 
 enum {
 	MAX_HEADS = 64, /* In one routine. */
-	MAX_LOOPS = 64,
+	MAX_ROUTINES = 256,
+	MAX_LOOPS = 32,
 	MAX_PATH_LENGTH = 1024,
 	MAX_VISITS = 1 << 16,
 	MAX_STARTS = 4,
@@ -357,7 +358,7 @@ GArray *loop_paths_find(const CodeMap *map, const Evidence *evidence, const uint
 	GArray *found = g_array_new(FALSE, FALSE, sizeof(LoopPaths));
 	g_array_set_clear_func(found, clear_paths);
 	Walk walk = { .map = map, .evidence = evidence, .samples_beneath = samples_beneath };
-	for (guint i = 0; i < ranked->len && found->len < MAX_LOOPS; i++) {
+	for (guint i = 0; i < MIN(ranked->len, MAX_ROUTINES) && found->len < MAX_LOOPS; i++) {
 		walk.routine = g_array_index(ranked, RankedRoutine, i).routine;
 		add_routine(&walk, min_samples, found);
 	}

@@ -28,6 +28,7 @@ enum {
 
 typedef enum {
 	HOLDS,
+	LATE_CYCLES, /* The cycle samples are not precise. Nor are they under the conditions below. */
 	WRONG_SKID,
 	VARYING_SKID,
 	VARYING_LOADS,
@@ -35,9 +36,8 @@ typedef enum {
 	CHANGING_COSTS,
 } Condition;
 
-static const char *const condition_names[] = {
-	"holds", "wrong-skid", "varying-skid", "varying-loads", "mispredictions", "changing-costs", NULL
-};
+static const char *const condition_names[] = { "holds",         "late-cycles",    "wrong-skid",     "varying-skid",
+	                                       "varying-loads", "mispredictions", "changing-costs", NULL };
 
 typedef struct {
 	Instruction instruction;
@@ -169,7 +169,7 @@ static void add_sample(const Simulation *simulation, Scenario *scenario, CodeNot
 	trace_writer_add_event(scenario->writer, &event);
 }
 
-/* A cycle sample reports the instruction after the one under way, as on real processors. */
+/* A cycle sample that is not precise reports the instruction after the one under way. */
 static void add_samples(const Simulation *simulation, Scenario *scenario, ThreadId thread)
 {
 	g_autoptr(CodeNotes) notes = code_notes_new(scenario->writer);
@@ -188,7 +188,7 @@ static void add_samples(const Simulation *simulation, Scenario *scenario, Thread
 			        .time_ns = i + 1,
 			        .thread = thread,
 			        .value = llround(PERIOD * ends[STEPS - 1] / STEPS) };
-		add_sample(simulation, scenario, notes, event, (low + 1) % STEPS);
+		add_sample(simulation, scenario, notes, event, (low + (simulation->condition != HOLDS)) % STEPS);
 		event.detail = 1;
 		event.value = PERIOD;
 		add_sample(simulation, scenario, notes, event,
@@ -210,6 +210,8 @@ static Timeline *simulate(Simulation *simulation)
 	trace_writer_set_property(scenario->writer, "counter.0", "cycles");
 	trace_writer_set_property(scenario->writer, "counter.1", "instructions");
 	trace_writer_set_property(scenario->writer, PROPERTY_SKID_CYCLES, "%u", simulation->skid_cycles + error_cycles);
+	trace_writer_set_property(scenario->writer, "counter_precision.0", "%d",
+	                          simulation->condition == HOLDS ? COUNTER_EXACT : 0);
 	ThreadId thread = scenario_thread(scenario, "simulated");
 	scenario_start(scenario, 0, thread);
 	add_samples(simulation, scenario, thread);
