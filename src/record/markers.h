@@ -16,15 +16,15 @@ typedef struct {
 typedef struct Markers Markers;
 
 /* Refuses a point that is malformed or cannot be found. */
-__attribute__((weak)) Markers *markers_new(const MarkerRequest *request, GError **error);
-__attribute__((weak)) void markers_free(Markers *markers);
+Markers *markers_new(const MarkerRequest *request, GError **error);
+void markers_free(Markers *markers);
 
 /* Call before target_start(). */
-__attribute__((weak)) bool markers_start(Markers *markers, Capture *capture, const Target *target, TraceWriter *writer,
+bool markers_start(Markers *markers, Capture *capture, const Target *target, TraceWriter *writer,
                                          GError **error);
 
 /* A MappingWatcher. */
-__attribute__((weak)) void markers_see_mapping(int32_t pid, const CodeRegion *region, void *markers);
+void markers_see_mapping(int32_t pid, const CodeRegion *region, void *markers);
 
 /* Call after capture_stop(). Removes the probes, and records and gives any warnings. */
-__attribute__((weak)) void markers_stop(Markers *markers, TraceWriter *writer);
+void markers_stop(Markers *markers, TraceWriter *writer);

@@ -1,0 +1,44 @@
+/*
+ * Where in x86-64 code a uprobe is safe and cheap. The kernel emulates pushes, no-ops and direct jumps and calls, and
+ * single-steps everything else, at several times the cost. So a probe moves to such a neighbour where nothing that
+ * takes time lies between.
+ */
+#pragma once
+
+#include "cpu/flow.h"
+
+typedef struct {
+	uint64_t address;
+	int32_t pushed; /* How far the stack pointer there lies below that at the wanted instruction. */
+	uint8_t condition; /* Of cpu/operand.h: whether this pass is one of the wanted instruction. */
+	bool is_stepped;
+} ProbePlace;
+
+/* A function's decoded code, with its bytes. */
+typedef struct {
+	const Flow *flow;
+	const uint8_t *bytes;
+} ProbedCode;
+
+/* A place that is passed once, right after control reaches this instruction. False if there is no safe one. */
+bool probe_place_after(ProbedCode code, uint32_t index, ProbePlace *place);
+
+/* Appends places (ProbePlace), of which one is passed right before this return. */
+void probe_places_before(ProbedCode code, uint32_t index, GArray *places);
+
+/* The place at which a direct jump is about to be taken. False if there is no safe one. */
+bool probe_place_of_jump(ProbedCode code, uint32_t index, ProbePlace *place);
+
+bool probe_is_at_nop(uint64_t address, FlowReader read, const void *source);
+
+/* The constant addresses (uint64_t) that the code puts in registers: for an IFUNC resolver, its choices. */
+GArray *probe_loaded_addresses(ProbedCode code);
+
+/* What may be a direct call or jump. Only decoding can confirm it. */
+typedef struct {
+	int32_t end;
+	int32_t target;
+} Transfer;
+
+/* Appends the Transfers in a stretch of code, as offsets from its start. The PLT may lie outside it. */
+void probe_scan_transfers(const uint8_t *bytes, uint32_t size, GArray *transfers);
