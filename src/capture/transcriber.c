@@ -42,6 +42,7 @@ struct Transcriber {
 	GArray *threads;   /* KnownThread, by ThreadId. */
 	int64_t living;
 	int64_t last_event_ns;
+	StackId newest_stack;
 };
 
 static void clear_thread(void *thread)
@@ -216,6 +217,21 @@ static void note_sampled_code(Transcriber *transcriber, const UnwoundFrame *leaf
 		                       frames_symbolizer(frames, caller), leaf[1].elf_address);
 }
 
+/* Ids count up, so a stack past the newest is the only kind that can hold a new frame. */
+static void note_callers(Transcriber *transcriber, StackId stack, const UnwoundFrame *unwound, uint32_t count)
+{
+	if (stack <= transcriber->newest_stack)
+		return;
+	transcriber->newest_stack = stack;
+	FrameWriter *frames = transcriber->frames;
+	for (const UnwoundFrame *frame = unwound; frame < unwound + count; frame++) {
+		const CodeModule *module = frame->module;
+		if (module->binary)
+			code_notes_seen(transcriber->code, frames_module(frames, module), module->binary,
+			                frames_symbolizer(frames, module), frame->elf_address);
+	}
+}
+
 /* Completes `event`. Returns false if only the kernel's half is known so far. */
 static bool join_halves(Transcriber *transcriber, Event *event, const uint64_t *kernel_frames, uint32_t kernel_count)
 {
@@ -254,6 +270,8 @@ static void write_stack(Transcriber *transcriber, const TakenStack *taken, const
 	Event event = event_from_raw(transcriber, &taken->event);
 	event.stack =
 		frames ? frames_add_user(transcriber->frames, taken->root, frames, taken->frame_count) : taken->root;
+	if (frames)
+		note_callers(transcriber, event.stack, frames, taken->frame_count);
 
 	if (event.kind == EVENT_WAIT_STACK || event.kind == RAW_WAIT_KERNEL_STACK) {
 		if (!join_halves(transcriber, &event, kernel_frames, taken->kernel_frame_count))
