@@ -12,15 +12,35 @@ enum {
 	MIN_OBSERVED_ENTRIES = 10
 };
 
+typedef struct {
+	const Timeline *timeline;
+	IdTable selected_tids;
+	bool selects_all;
+} Selection;
+
 static bool is_selected(const EdgeBatch *batch, const void *data)
 {
-	const Timeline *timeline = data;
-	return batch->thread == 0 || timeline->threads[batch->thread].selected;
+	const Selection *selection = data;
+	const Timeline *timeline = selection->timeline;
+	int64_t time_ns = (int64_t)((uint64_t)batch->time_ns - timeline->trace->origin_ns);
+	time_ns = CLAMP(time_ns, 0, timeline->recorded_ns);
+	if (batch->time_ns && (time_ns < timeline->start_ns || time_ns > timeline->end_ns))
+		return false;
+	return !batch->tid || selection->selects_all || id_table_find(&selection->selected_tids, batch->tid, 0);
 }
 
 EdgeSet *edges_of_timeline(const Timeline *timeline, GError **error)
 {
-	return edges_read(timeline->trace, is_selected, timeline, error);
+	Selection selection = { .timeline = timeline, .selects_all = true };
+	for (ThreadId id = 1; id < timeline->thread_count; id++) {
+		const Thread *thread = &timeline->threads[id];
+		if (thread->selected)
+			id_table_set(&selection.selected_tids, thread->tid, 0, true);
+		selection.selects_all &= thread->selected || thread->outside;
+	}
+	EdgeSet *set = edges_read(timeline->trace, is_selected, &selection, error);
+	id_table_clear(&selection.selected_tids);
+	return set;
 }
 
 static bool require_counts(const Trace *trace, const EdgeSet *set, GError **error)

@@ -11,6 +11,8 @@ enum {
 	STOP_COST_NS = 20000,
 	/* Kernel time that the timer counts between a resume and the next stop. */
 	STRETCH_OVERHEAD_NS = 6000,
+	/* Each miss is paid for only once, and more cheaply in a burst that is already under way. */
+	MAX_HELD_FOR_MISSES_NS = 2 * NS_PER_MS,
 };
 
 typedef struct {
@@ -25,7 +27,7 @@ typedef struct {
 	BurstResult result;
 } Burst;
 
-const char *burst_obstacle(const TaskStatus *status, int inherited_filters)
+const char *burst_obstacle(const ThreadStatus *status, int inherited_filters)
 {
 	if (status->has_shadow_stack)
 		return "it uses a shadow stack, which translated calls would not keep in step";
@@ -40,7 +42,7 @@ static bool refuse(Burst *burst)
 	return false;
 }
 
-static bool may_go_on(Burst *burst, const TaskStatus *status, GError **error)
+static bool may_go_on(Burst *burst, const ThreadStatus *status, GError **error)
 {
 	const char *obstacle = burst_obstacle(status, burst->plan->inherited_filters);
 	return !obstacle || fail(error, "%s", obstacle) || refuse(burst);
@@ -48,12 +50,12 @@ static bool may_go_on(Burst *burst, const TaskStatus *status, GError **error)
 
 static bool attach(Burst *burst, pid_t pid, pid_t tid, GError **error)
 {
-	TaskStatus status;
+	ThreadStatus status;
 	if (!task_read_status(pid, tid, &status) || !may_go_on(burst, &status, error))
 		return false;
 	if (status.tracer) {
 		/* A thread of ours that has just ended may still be on record. */
-		TaskStatus own;
+		ThreadStatus own;
 		if (!task_read_status(getpid(), status.tracer, &own) && kill(status.tracer, 0) == 0)
 			return fail(error, "process %d is tracing it", status.tracer) || refuse(burst);
 		return false;
@@ -92,7 +94,7 @@ static bool catch_thread(Burst *burst, GError **error)
 	if (tracee->stop != STOP_TIMER || thread_syscall(&tracee->registers).number >= 0)
 		return false;
 
-	TaskStatus status;
+	ThreadStatus status;
 	if (!task_read_status(tracee->pid, tracee->tid, &status) || !may_go_on(burst, &status, error))
 		return false;
 	burst->has_other_threads = status.thread_count > 1;
@@ -149,9 +151,11 @@ static bool run_stretch(Burst *burst)
 	burst->result.translated_ns += left.ticks ? MIN(left.ticks * burst->plan->ns_per_tick, cpu_ns)
 	                                          : MAX(cpu_ns - STRETCH_OVERHEAD_NS, cpu_ns / 2);
 	burst->held_ns += 2 * STOP_COST_NS;
-	if (burst->held_ns >= burst->plan->length_ns || cpu_after_ns >= burst->timer_end_ns || left.must_run_natively)
+	if (cpu_after_ns >= burst->timer_end_ns || left.must_run_natively)
 		return false;
-	return tracee->stop == STOP_MISS || (tracee->stop == STOP_SYSCALL_ENTRY && follow_syscall(burst));
+	if (tracee->stop == STOP_MISS)
+		return burst->held_ns < MAX(burst->plan->length_ns, MAX_HELD_FOR_MISSES_NS);
+	return tracee->stop == STOP_SYSCALL_ENTRY && burst->held_ns < burst->plan->length_ns && follow_syscall(burst);
 }
 
 static void run_translated(Burst *burst, GError **error)
@@ -165,6 +169,7 @@ static void run_translated(Burst *burst, GError **error)
 	Tracee *tracee = &burst->tracee;
 	Entry entry = space_enter(burst->space, tracee, error);
 	burst->result.outcome = outcomes[entry];
+	burst->result.lacked_code = entry == ENTRY_LATER;
 	if (entry != ENTRY_DONE)
 		return;
 
@@ -175,8 +180,10 @@ static void run_translated(Burst *burst, GError **error)
 		burst->result.outcome = BURST_MISSED;
 		return;
 	}
-	while (run_stretch(burst) && space_enter(burst->space, tracee, NULL) == ENTRY_DONE)
+	while (run_stretch(burst) && (entry = space_enter(burst->space, tracee, NULL)) == ENTRY_DONE)
 		;
+	burst->result.lacked_code =
+		tracee->stop == STOP_MISS && (entry == ENTRY_LATER || burst->held_ns >= burst->plan->length_ns);
 }
 
 BurstResult burst_run(Space *space, pid_t pid, pid_t tid, const BurstPlan *plan, GError **error)

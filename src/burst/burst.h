@@ -22,11 +22,12 @@ typedef struct {
 	BurstOutcome outcome;
 	int64_t start_ns;
 	int64_t translated_ns;  /* Spent in translated code. */
+	bool lacked_code;       /* It ended early, or could not begin, for want of translations. */
 	bool is_still_attached; /* The calling thread must end: see tracee.h. */
 } BurstResult;
 
 /* Why a thread in this state must be left alone, as a clause about "it". NULL if there is no reason. */
-const char *burst_obstacle(const TaskStatus *status, int inherited_filters);
+const char *burst_obstacle(const ThreadStatus *status, int inherited_filters);
 
 /*
  * The counts are left for space_take_edges(). A signal must interrupt the calling thread now and then, or its patience

@@ -19,7 +19,8 @@ typedef struct {
 	pid_t tid;
 	int64_t cpu_ns;
 	int64_t recent_ns;
-	int64_t owed_ns; /* CPU time that its next burst will stand for. */
+	int64_t owed_ns;   /* CPU time that its next burst will stand for. */
+	unsigned refusals; /* In a row. Left to the caller. */
 	unsigned last_seen;
 	TaskActivity earlier_activity;
 	double user_share;

@@ -17,10 +17,10 @@ enum {
 	PATIENCE_NS = 50 * NS_PER_MS,
 	HEARTBEAT_NS = 10 * NS_PER_MS,
 	REMOVAL_NS = 100 * NS_PER_MS,
-	/* Translating ahead may use this much CPU time at once, and a share of the time that follows. */
-	PREFILL_ALLOWANCE_NS = 60 * NS_PER_MS,
-	PREFILL_SHARE_DIVISOR = 200,
+	ALLOWANCE_NS = 150 * NS_PER_MS,
 	MAX_STRETCH = 8,
+	/* A thread blocks all signals for a moment whenever it starts another. */
+	LASTING_REFUSALS = 3,
 	MAX_WAITING_SAMPLES = 1 << 14,
 	REMEMBERED_CACHES = 64,
 };
@@ -44,9 +44,7 @@ struct Controller {
 	CensusThread *last_thread; /* Set until its burst is settled. */
 	BurstResult last_result;
 	int64_t earlier_workers_ns; /* CPU time, like the next. */
-	int64_t turn_start_ns;
-	int64_t pause_ns;
-	int64_t prefill_ns;
+	int64_t forfeited_ns;
 	int64_t removal_deadline_ns;
 	timer_t heartbeat;
 
@@ -120,20 +118,29 @@ static void take_samples(Controller *controller)
 	}
 }
 
-/* Guesses have a budget. Code that is known to run would have to be translated anyway, and with a thread waiting. */
+/* How far our own CPU time is below its budget: an allowance for warming up, and the share of the time that bursts
+ * have. */
+static int64_t spare_cpu_ns(Controller *controller)
+{
+	double share = (double)controller->options.burst_ns / controller->options.period_ns;
+	int64_t budget_ns = (monotonic_ns() - controller->start_ns) * share - controller->forfeited_ns;
+	int64_t spare_ns = ALLOWANCE_NS + budget_ns - (controller->earlier_workers_ns + thread_cpu_ns());
+	controller->forfeited_ns += MAX(spare_ns - ALLOWANCE_NS, 0);
+	return MIN(spare_ns, ALLOWANCE_NS);
+}
+
+/* Code that is known to run would have to be translated anyway, and with a thread waiting. Guesses get what is spare.
+ */
 static void prefill(Controller *controller)
 {
-	int64_t start_ns = monotonic_ns(), start_cpu_ns = thread_cpu_ns();
-	int64_t budget_ns = PREFILL_ALLOWANCE_NS + (start_ns - controller->start_ns) / PREFILL_SHARE_DIVISOR;
+	int64_t start_ns = monotonic_ns(), guessing_ns = spare_cpu_ns(controller) - ALLOWANCE_NS / 2;
 	const GPtrArray *processes = census_processes(controller->census);
 	for (guint i = 0; i < processes->len; i++) {
 		Space *space = ((CensusProcess *)processes->pdata[i])->space;
-		for (int64_t spent_ns = 0; space && spent_ns < PREFILL_ALLOWANCE_NS;
-		     spent_ns = monotonic_ns() - start_ns)
-			if (!space_prefill(space, controller->prefill_ns + spent_ns < budget_ns))
+		for (int64_t spent_ns = 0; space && spent_ns < ALLOWANCE_NS; spent_ns = monotonic_ns() - start_ns)
+			if (!space_prefill(space, spent_ns < guessing_ns))
 				break;
 	}
-	controller->prefill_ns += thread_cpu_ns() - start_cpu_ns;
 }
 
 static void set_heartbeat(Controller *controller, long interval_ns)
@@ -199,7 +206,10 @@ static BurstResult burst_thread(Controller *controller, CensusThread *thread)
 	BurstResult result = burst_run(space_of(controller, process), process->pid, thread->tid, &plan, &refusal);
 	set_heartbeat(controller, 0);
 	remember_cache(controller, process);
-	if (refusal && g_hash_table_add(controller->refusals, g_strdup(refusal->message)))
+	thread->refusals = refusal ? thread->refusals + 1 : 0;
+	if (refusal && thread->refusals < LASTING_REFUSALS)
+		result.outcome = BURST_MISSED;
+	else if (refusal && g_hash_table_add(controller->refusals, g_strdup(refusal->message)))
 		controller->options.on_refusal(process->pid, refusal->message, controller->options.data);
 	return result;
 }
@@ -232,21 +242,21 @@ static bool take_turn(Controller *controller)
 	return !controller->last_result.is_still_attached;
 }
 
-/* The work after a burst, which must wait until its thread is detached. */
-static void finish_turn(Controller *controller)
+/* The work after a burst, which must wait until its thread is detached. Returns the pause before the next. */
+static int64_t finish_turn(Controller *controller)
 {
 	const ControllerOptions *options = &controller->options;
-	bool was_missed = controller->last_thread && controller->last_result.outcome == BURST_MISSED;
+	const BurstResult *result = &controller->last_result;
+	bool is_cold = controller->last_thread && result->lacked_code;
 	if (controller->last_thread)
-		settle(controller, g_steal_pointer(&controller->last_thread), &controller->last_result);
-
-	/* Our own CPU time is held to the share that bursts have, by longer pauses. */
-	int64_t turn_ns = controller->earlier_workers_ns + thread_cpu_ns() - controller->turn_start_ns;
-	controller->pause_ns = was_missed ? options->period_ns / POLLS_PER_PERIOD : options->period_ns;
-	controller->pause_ns = MAX(controller->pause_ns, (double)turn_ns * options->period_ns / options->burst_ns);
-	controller->pause_ns = MIN(controller->pause_ns, MAX_STRETCH * options->period_ns);
+		settle(controller, g_steal_pointer(&controller->last_thread), result);
 	prefill(controller);
-	controller->turn_start_ns = controller->earlier_workers_ns + thread_cpu_ns();
+
+	int64_t spare_ns = spare_cpu_ns(controller);
+	if (spare_ns > 0)
+		return is_cold ? options->period_ns / POLLS_PER_PERIOD : options->period_ns;
+	double repayment_ns = (double)-spare_ns * options->period_ns / options->burst_ns;
+	return CLAMP(repayment_ns, options->period_ns, MAX_STRETCH * options->period_ns);
 }
 
 /* A process none of whose threads runs keeps an empty mapping. Returns like take_turn(). */
@@ -279,8 +289,7 @@ static bool remove_caches(Controller *controller)
 static bool work(Controller *controller)
 {
 	for (;;) {
-		finish_turn(controller);
-		if (!pause_about(controller, controller->pause_ns))
+		if (!pause_about(controller, finish_turn(controller)))
 			return remove_caches(controller);
 		if (!take_turn(controller))
 			return false;
@@ -322,7 +331,7 @@ static gpointer supervise(gpointer controller)
 
 bool controller_can_attach(pid_t pid, GError **error)
 {
-	TaskStatus status;
+	ThreadStatus status;
 	if (!task_read_status(pid, pid, &status))
 		return fail(error, "there is no process %d", pid);
 	const char *obstacle = burst_obstacle(&status, 0);
@@ -333,7 +342,7 @@ bool controller_can_attach(pid_t pid, GError **error)
 
 Controller *controller_start(const ControllerOptions *options)
 {
-	TaskStatus own = { 0 };
+	ThreadStatus own = { 0 };
 	task_read_status(getpid(), getpid(), &own);
 	sigaction(SIGRTMIN, &(struct sigaction){ .sa_handler = ignore_signal }, NULL);
 

@@ -9,7 +9,7 @@ typedef struct {
 	pid_t tid;
 	int64_t time_ns;
 	double scale; /* As in EdgeBatch. */
-	Edge *edges;  /* With the ids of CodeModules. The receiver may change them. */
+	Edge *edges;  /* With the ids of BurstModules. The receiver may change them. */
 	size_t edge_count;
 } BurstCounts;
 
@@ -19,7 +19,7 @@ typedef struct {
 	int64_t burst_ns;
 	int64_t period_ns;
 	bool prefill;
-	CodeModules *modules; /* The controller's alone until it has stopped, and during the calls below. */
+	BurstModules *modules; /* The controller's alone until it has stopped, and during the calls below. */
 	/* Both are called on the controller's thread. Each reason is given once. */
 	void (*on_burst)(const BurstCounts *counts, void *data);
 	void (*on_refusal)(pid_t pid, const char *reason, void *data);

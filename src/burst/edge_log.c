@@ -1,5 +1,6 @@
 #include "burst/edge_log.h"
 
+#include "base/address_set.h"
 #include "cpu/translator/code_cache.h"
 #include "cpu/translator/instruction.h"
 
@@ -9,22 +10,22 @@ typedef struct {
 } CodePlace;
 
 struct EdgeLog {
-	const CodeModules *modules;
+	const BurstModules *modules;
 	ModuleNamer name_module;
 	void *data;
-	GArray *trace_ids; /* ModuleId, by the id of a CodeModule. */
-	IdTable seen;
+	GArray *named; /* NamedModule, by the id of a BurstModule. */
+	AddressSet seen;
 	GArray *places; /* Those of `seen`, in order. */
 };
 
-EdgeLog *edge_log_new(const CodeModules *modules, ModuleNamer name_module, void *data)
+EdgeLog *edge_log_new(const BurstModules *modules, ModuleNamer name_module, void *data)
 {
 	EdgeLog *log = g_new(EdgeLog, 1);
 	*log = (EdgeLog){
 		.modules = modules,
 		.name_module = name_module,
 		.data = data,
-		.trace_ids = g_array_new(false, true, sizeof(ModuleId)),
+		.named = g_array_new(false, true, sizeof(NamedModule)),
 		.places = g_array_new(false, false, sizeof(CodePlace)),
 	};
 	return log;
@@ -32,26 +33,26 @@ EdgeLog *edge_log_new(const CodeModules *modules, ModuleNamer name_module, void 
 
 void edge_log_free(EdgeLog *log)
 {
-	g_array_unref(log->trace_ids);
-	id_table_clear(&log->seen);
+	g_array_unref(log->named);
+	address_set_clear(&log->seen);
 	g_array_unref(log->places);
 	g_free(log);
 }
 
-static ModuleId trace_id(EdgeLog *log, uint32_t module)
+static NamedModule find_named(EdgeLog *log, uint32_t module)
 {
-	if (module >= log->trace_ids->len)
-		g_array_set_size(log->trace_ids, module + 1);
-	ModuleId *id = &g_array_index(log->trace_ids, ModuleId, module);
-	if (module && !*id)
-		*id = log->name_module(code_modules_get(log->modules, module), log->data);
-	return *id;
+	if (module >= log->named->len)
+		g_array_set_size(log->named, module + 1);
+	NamedModule *named = &g_array_index(log->named, NamedModule, module);
+	if (module && !named->id)
+		*named = log->name_module(burst_modules_get(log->modules, module), log->data);
+	return *named;
 }
 
 static void note_place(EdgeLog *log, uint32_t module, uint64_t address)
 {
-	uint32_t next = log->places->len + 1;
-	if (module && id_table_intern(&log->seen, module, address, next) == next)
+	const unsigned address_bits = 47;
+	if (module && address_set_add(&log->seen, (uint64_t)module << address_bits ^ address))
 		g_array_append_val(log->places, ((CodePlace){ module, address }));
 }
 
@@ -61,8 +62,8 @@ void edge_log_add(EdgeLog *log, TraceWriter *writer, const EdgeBatch *batch, Edg
 		note_place(log, edge->from_module, edge->from);
 		if (edge->kind >= EDGE_JUMP)
 			note_place(log, edge->to_module, edge->to);
-		edge->from_module = trace_id(log, edge->from_module);
-		edge->to_module = trace_id(log, edge->to_module);
+		edge->from_module = find_named(log, edge->from_module).id;
+		edge->to_module = find_named(log, edge->to_module).id;
 	}
 	edges_write(writer, batch, edges, count);
 }
@@ -76,20 +77,20 @@ static guint hash_source(const SourceInfo *source)
 }
 
 /* The lines that never ran are named too: a compiler must be told that they are cold. */
-static void add_lines(TraceWriter *writer, ModuleId id, const CodeModule *module, uint64_t start, uint64_t size)
+static void add_lines(TraceWriter *writer, NamedModule module, const Binary *binary, uint64_t start, uint64_t size)
 {
 	g_autofree uint8_t *bytes = g_malloc(size);
-	size = binary_read(module->binary, start, bytes, size);
+	size = binary_read(binary, start, bytes, size);
 	guint previous = 0;
 	Instruction instruction;
 	for (size_t at = 0; at < size && instruction_decode(bytes + at, size - at, start + at, &instruction);
 	     at += instruction.size) {
 		if (instruction.flow == FLOW_NOP)
 			continue;
-		SourceInfo source = symbolizer_describe(module->symbolizer, start + at);
+		SourceInfo source = symbolizer_describe(module.symbolizer, start + at);
 		guint hash = hash_source(&source);
-		if (hash != previous && !trace_writer_find_frame(writer, id, start + at))
-			trace_writer_add_frame(writer, id, start + at, &source, 0);
+		if (hash != previous && !trace_writer_find_frame(writer, module.id, start + at))
+			trace_writer_add_frame(writer, module.id, start + at, &source, 0);
 		previous = flow_is_straight(instruction.flow) ? hash : 0;
 	}
 }
@@ -99,13 +100,13 @@ void edge_log_finish(EdgeLog *log, TraceWriter *writer)
 	g_auto(IdTable) functions = { 0 };
 	for (guint i = 0; i < log->places->len; i++) {
 		const CodePlace *place = &g_array_index(log->places, CodePlace, i);
-		const CodeModule *module = code_modules_get(log->modules, place->module);
-		ModuleId id = trace_id(log, place->module);
-		SourceInfo source = symbolizer_describe(module->symbolizer, place->address);
-		if (!trace_writer_find_frame(writer, id, place->address))
-			trace_writer_add_frame(writer, id, place->address, &source, 0);
+		NamedModule module = find_named(log, place->module);
+		SourceInfo source = symbolizer_describe(module.symbolizer, place->address);
+		if (!trace_writer_find_frame(writer, module.id, place->address))
+			trace_writer_add_frame(writer, module.id, place->address, &source, 0);
 		if (source.locations[0].line && source.function_size <= CODE_PIECE_MAX_SIZE &&
-		    id_table_intern(&functions, id, source.function_start, i + 1) == i + 1)
-			add_lines(writer, id, module, source.function_start, source.function_size);
+		    id_table_intern(&functions, module.id, source.function_start, i + 1) == i + 1)
+			add_lines(writer, module, burst_modules_get(log->modules, place->module)->binary,
+			          source.function_start, source.function_size);
 	}
 }

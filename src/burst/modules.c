@@ -5,35 +5,35 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct CodeModules {
+struct BurstModules {
 	GPtrArray *opened;
 	GHashTable *expected; /* Build id to GArray of addresses. */
 };
 
-static void code_module_free(gpointer data)
+static void burst_module_free(gpointer data)
 {
-	CodeModule *module = data;
+	BurstModule *module = data;
 	symbolizer_free(module->symbolizer);
 	binary_unref(module->binary);
 	g_free(module);
 }
 
-CodeModules *code_modules_new(void)
+BurstModules *burst_modules_new(void)
 {
-	CodeModules *modules = g_new(CodeModules, 1);
-	modules->opened = g_ptr_array_new_with_free_func(code_module_free);
+	BurstModules *modules = g_new(BurstModules, 1);
+	modules->opened = g_ptr_array_new_with_free_func(burst_module_free);
 	modules->expected = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
 	return modules;
 }
 
-void code_modules_free(CodeModules *modules)
+void burst_modules_free(BurstModules *modules)
 {
 	g_ptr_array_unref(modules->opened);
 	g_hash_table_unref(modules->expected);
 	g_free(modules);
 }
 
-void code_modules_expect(CodeModules *modules, const char *build_id, uint64_t elf_address)
+void burst_modules_expect(BurstModules *modules, const char *build_id, uint64_t elf_address)
 {
 	if (!*build_id)
 		return;
@@ -45,7 +45,7 @@ void code_modules_expect(CodeModules *modules, const char *build_id, uint64_t el
 	g_array_append_val(addresses, elf_address);
 }
 
-CodeModule *code_modules_get(const CodeModules *modules, uint32_t id)
+BurstModule *burst_modules_get(const BurstModules *modules, uint32_t id)
 {
 	return modules->opened->pdata[id - 1];
 }
@@ -69,11 +69,11 @@ static Binary *open_mapped_file(pid_t tid, const MapsLine *mapping)
 	return NULL;
 }
 
-CodeModule *code_modules_open(CodeModules *modules, pid_t tid, const MapsLine *mapping)
+BurstModule *burst_modules_open(BurstModules *modules, pid_t tid, const MapsLine *mapping)
 {
 	/* Each file stays open, so its inode number cannot be used again. */
 	for (guint i = 0; i < modules->opened->len; i++) {
-		CodeModule *known = modules->opened->pdata[i];
+		BurstModule *known = modules->opened->pdata[i];
 		if (known->inode == mapping->inode && known->device == mapping->device)
 			return known;
 	}
@@ -85,8 +85,8 @@ CodeModule *code_modules_open(CodeModules *modules, pid_t tid, const MapsLine *m
 	g_autofree char *program = g_file_read_link(program_link, NULL);
 	g_autofree char *root = g_strdup_printf("/proc/%d/root", tid);
 	int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	CodeModule *module = g_new(CodeModule, 1);
-	*module = (CodeModule){
+	BurstModule *module = g_new(BurstModule, 1);
+	*module = (BurstModule){
 		.id = modules->opened->len + 1,
 		.is_program = g_strcmp0(program, mapping->path) == 0,
 		.binary = binary,

@@ -14,18 +14,18 @@ typedef struct {
 	bool is_program;
 	bool has_read_bounds;  /* Whether the first, slow look-up of a function is behind us. */
 	GArray *hot_addresses; /* ELF addresses (uint64_t) that an earlier trace of this build saw, hottest first. */
-} CodeModule;
+} BurstModule;
 
-typedef struct CodeModules CodeModules;
+typedef struct BurstModules BurstModules;
 
-CodeModules *code_modules_new(void);
-void code_modules_free(CodeModules *modules);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(CodeModules, code_modules_free)
+BurstModules *burst_modules_new(void);
+void burst_modules_free(BurstModules *modules);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(BurstModules, burst_modules_free)
 
 /* Adds to the `hot_addresses` of any module with this build id that is opened later. */
-void code_modules_expect(CodeModules *modules, const char *build_id, uint64_t elf_address);
+void burst_modules_expect(BurstModules *modules, const char *build_id, uint64_t elf_address);
 
-CodeModule *code_modules_get(const CodeModules *modules, uint32_t id);
+BurstModule *burst_modules_get(const BurstModules *modules, uint32_t id);
 
 /* A line of /proc/PID/maps. */
 typedef struct {
@@ -39,4 +39,4 @@ typedef struct {
 } MapsLine;
 
 /* The file behind a thread's mapping, or NULL if that is no ELF file. It lives as long as `modules`. */
-CodeModule *code_modules_open(CodeModules *modules, pid_t tid, const MapsLine *mapping);
+BurstModule *burst_modules_open(BurstModules *modules, pid_t tid, const MapsLine *mapping);

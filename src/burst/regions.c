@@ -21,7 +21,7 @@ enum {
 struct Regions {
 	pid_t pid;
 	pid_t tid;
-	CodeModules *modules;
+	BurstModules *modules;
 	GString *text;
 	GString *fresh_text;
 	char *split_text; /* What the paths point into. */
@@ -42,7 +42,7 @@ static GArray *new_region_list(void)
 	return regions;
 }
 
-Regions *regions_new(pid_t pid, CodeModules *modules)
+Regions *regions_new(pid_t pid, BurstModules *modules)
 {
 	Regions *map = g_new(Regions, 1);
 	*map = (Regions){
@@ -240,16 +240,17 @@ static void exclude_rseq_sections(const Regions *map, CodeRegion *region, const 
 	}
 }
 
+/* Without a build id, the position of the section headers tells most files apart. */
 static void find_guard(CodeRegion *region, const MapsLine *header)
 {
 	static const uint8_t note_end[] = { NT_GNU_BUILD_ID, 0, 0, 0, 'G', 'N', 'U', 0 };
 	uint8_t page[PAGE_BYTES];
 	size_t size = binary_read(region->module->binary, header->start - region->load_bias, page, sizeof page);
 	const uint8_t *note = memmem(page, size, note_end, sizeof note_end);
-	const uint8_t *build_id = note ? note + sizeof note_end : NULL;
-	if (build_id && build_id + sizeof region->guard_value <= page + size) {
-		region->guard_address = header->start + (build_id - page);
-		memcpy(&region->guard_value, build_id, sizeof region->guard_value);
+	size_t offset = note ? note - page + sizeof note_end : offsetof(Elf64_Ehdr, e_shoff);
+	if (offset + sizeof region->guard_value <= size) {
+		region->guard_address = header->start + offset;
+		memcpy(&region->guard_value, page + offset, sizeof region->guard_value);
 	}
 }
 
@@ -266,7 +267,7 @@ static void open_region(Regions *map, CodeRegion *region)
 {
 	const MapsLine *code = &region->mapping;
 	region->is_opened = true;
-	CodeModule *module = code_modules_open(map->modules, map->tid, code);
+	BurstModule *module = burst_modules_open(map->modules, map->tid, code);
 	uint64_t shift;
 	if (!module || !binary_mapping_shift(module->binary, code->file_offset, code->end - code->start, &shift))
 		return;
@@ -331,6 +332,18 @@ bool regions_overlaps(const Regions *map, AddressRange range)
 			return true;
 	}
 	return false;
+}
+
+uint64_t regions_find_gap(const Regions *map, uint64_t size, uint64_t alignment)
+{
+	/* The gap under the stack is for its growth. */
+	const MapsLine *stack = regions_mapping_named(map, "[stack]");
+	for (const MapsLine *line = stack ? stack - 1 : NULL; line && line > (MapsLine *)map->lines->data; line--) {
+		uint64_t start = (line->start - size) / alignment * alignment;
+		if (line->start > size && start >= line[-1].end)
+			return start;
+	}
+	return 0;
 }
 
 const MapsLine *regions_mapping_at(const Regions *map, uint64_t start)

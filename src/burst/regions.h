@@ -13,19 +13,19 @@ typedef struct {
 
 typedef struct {
 	MapsLine mapping;
-	CodeModule *module; /* NULL until the region is opened. */
-	uint64_t load_bias; /* An address less this is an ELF address. */
+	BurstModule *module; /* NULL until the region is opened. */
+	uint64_t load_bias;  /* An address less this is an ELF address. */
 	bool is_opened;
 	bool is_prefilled; /* Left to the caller. */
 	GArray *excluded;  /* AddressRange */
-	/* Where a library that could be unloaded has its build id, or 0. */
+	/* A word that identifies a library that could be unloaded, and its address. Or 0. */
 	uint64_t guard_address;
 	uint64_t guard_value;
 } CodeRegion;
 
 typedef struct Regions Regions;
 
-Regions *regions_new(pid_t pid, CodeModules *modules);
+Regions *regions_new(pid_t pid, BurstModules *modules);
 void regions_free(Regions *map);
 
 typedef enum {
@@ -50,6 +50,9 @@ CodeRegion *regions_find(const Regions *map, uint64_t address);
 bool code_region_clip(const CodeRegion *region, uint64_t address, AddressRange *range);
 
 bool regions_overlaps(const Regions *map, AddressRange range);
+
+/* The highest aligned place of this size that is free, below the libraries. 0 if there is none. */
+uint64_t regions_find_gap(const Regions *map, uint64_t size, uint64_t alignment);
 
 /* The mapping that starts at an address, or the one with a name such as "[vdso]". NULL if there is none. */
 const MapsLine *regions_mapping_at(const Regions *map, uint64_t start);

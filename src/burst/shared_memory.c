@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/mman.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -87,6 +88,17 @@ static bool inject(Tracee *tracee, const Regions *map, const Syscall *call, int6
 	return fail_errno(error, "the kernel refuses it the memory for a code cache");
 }
 
+static void *map_aligned(int fd)
+{
+	const size_t room_size = CODE_CACHE_SIZE + HUGE_PAGE_SIZE;
+	uint8_t *room = mmap(NULL, room_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (room == MAP_FAILED)
+		return room;
+	munmap(room, room_size);
+	return mmap(room + -(uintptr_t)room % HUGE_PAGE_SIZE, CODE_CACHE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
+	            0);
+}
+
 static bool open_view(SharedMemory *memory, pid_t tid, GError **error)
 {
 	g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, memory->base,
@@ -99,7 +111,7 @@ static bool open_view(SharedMemory *memory, pid_t tid, GError **error)
 	void *view = MAP_FAILED;
 	errno = EINVAL;
 	if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && file.st_nlink == 0 && file.st_size == CODE_CACHE_SIZE)
-		view = mmap(NULL, CODE_CACHE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+		view = map_aligned(fd);
 	if (view == MAP_FAILED) {
 		fail_errno(error, "cannot map its code cache");
 	} else {
@@ -110,13 +122,13 @@ static bool open_view(SharedMemory *memory, pid_t tid, GError **error)
 	return view != MAP_FAILED;
 }
 
-static Syscall step_call(const SharedMemory *memory)
+static Syscall step_call(const SharedMemory *memory, const Regions *map)
 {
 	switch (memory->steps_done) {
 	case STEP_MAP:
 		return (Syscall){ SYS_mmap,
-			          { 0, CODE_CACHE_SIZE, PROT_READ | PROT_EXEC,
-			            MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0 } };
+			          { regions_find_gap(map, CODE_CACHE_SIZE, HUGE_PAGE_SIZE), CODE_CACHE_SIZE,
+			            PROT_READ | PROT_EXEC, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0 } };
 	case STEP_KEEP_FROM_CHILDREN:
 		return (Syscall){ SYS_madvise, { memory->base, CODE_CACHE_SIZE, MADV_DONTFORK } };
 	case STEP_KEEP_FROM_CORE_DUMPS:
@@ -140,7 +152,7 @@ bool shared_memory_install(SharedMemory *memory, Tracee *tracee, Regions *map, G
 	if (memory->steps_done == STEP_MAP && !has_address_space(tracee, error))
 		return false;
 	for (; memory->steps_done < STEP_COUNT; memory->steps_done++) {
-		Syscall call = step_call(memory);
+		Syscall call = step_call(memory, map);
 		int64_t result;
 		if (!inject(tracee, map, &call, &result, error))
 			return false;
@@ -167,6 +179,13 @@ bool shared_memory_is_mapped(const SharedMemory *memory, const Regions *map)
 		shared_memory_is_ready(memory) ? regions_mapping_at(map, memory->base + CODE_CACHE_DATA_SIZE) : first;
 	return first && last && first->inode == memory->inode && last->inode == memory->inode &&
 	       last->end == memory->base + CODE_CACHE_SIZE;
+}
+
+void shared_memory_merge_pages(SharedMemory *memory, uint32_t pages)
+{
+	for (uint32_t fresh = pages & ~memory->huge_pages; fresh; fresh &= fresh - 1)
+		madvise((uint8_t *)memory->view + __builtin_ctz(fresh) * HUGE_PAGE_SIZE, HUGE_PAGE_SIZE, MADV_COLLAPSE);
+	memory->huge_pages |= pages;
 }
 
 void shared_memory_remove(SharedMemory *memory, Tracee *tracee, Regions *map)

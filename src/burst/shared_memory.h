@@ -10,6 +10,7 @@ typedef struct {
 	uint64_t inode;
 	void *view;
 	unsigned steps_done;
+	uint32_t huge_pages;
 } SharedMemory;
 
 /*
@@ -22,6 +23,10 @@ bool shared_memory_is_ready(const SharedMemory *memory);
 
 /* False after an exec, or if the process has unmapped it. */
 bool shared_memory_is_mapped(const SharedMemory *memory, const Regions *map);
+
+/* Asks for these to be huge pages, one bit for each. That spares bursts their page faults and most misses of the TLB.
+ */
+void shared_memory_merge_pages(SharedMemory *memory, uint32_t pages);
 
 /* Unmaps it from the process. */
 void shared_memory_remove(SharedMemory *memory, Tracee *tracee, Regions *map);

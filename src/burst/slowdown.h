@@ -1,4 +1,7 @@
-/* What a burst's work would have taken without the instrumentation. */
+/*
+ * What a burst's work would have taken without the instrumentation. Code that is slowed more gets less far in a burst,
+ * and would be counted short if all bursts were weighted by their length.
+ */
 #pragma once
 
 #include "trace/edges.h"

@@ -9,7 +9,7 @@
 enum {
 	UNBOUNDED_PIECE_SIZE = 512,
 	/* A waiting thread is not held for a function larger than this. */
-	URGENT_PIECE_MAX_SIZE = 8 << 10,
+	URGENT_PIECE_MAX_SIZE = 16 << 10,
 	/* A callee may never run. Translating a small one costs about as much as one miss. */
 	CALLEE_MAX_SIZE = 1 << 10,
 	CALLEE_MAX_DEPTH = 2,
@@ -30,7 +30,7 @@ struct Space {
 	GByteArray *bytes;
 };
 
-Space *space_new(pid_t pid, CodeModules *modules, SpaceOptions options)
+Space *space_new(pid_t pid, BurstModules *modules, SpaceOptions options)
 {
 	Space *space = g_new(Space, 1);
 	*space = (Space){
@@ -212,7 +212,10 @@ bool space_prefill(Space *space, bool may_guess)
 	unsigned depth = 0;
 	while (depth <= CALLEE_MAX_DEPTH && space->queues[depth]->len == 0)
 		depth++;
-	if (depth > (may_guess ? CALLEE_MAX_DEPTH : 0) || !space->cache)
+	if (!space->cache)
+		return false;
+	shared_memory_merge_pages(&space->memory, code_cache_used_pages(space->cache));
+	if (depth > (may_guess ? CALLEE_MAX_DEPTH : 0))
 		return false;
 	GArray *queue = space->queues[depth];
 	uint64_t address = g_array_index(queue, uint64_t, queue->len - 1);
@@ -263,6 +266,9 @@ Entry space_enter(Space *space, Tracee *tracee, GError **error)
 	CodeRegion *region = regions_open(space->map, address);
 	if (!region || !code_region_clip(region, address, &(AddressRange){ address, address + 1 }))
 		return ENTRY_UNTRANSLATABLE;
+	if (space->is_guarded && region->guard_address &&
+	    tracee_peek(tracee, region->guard_address) != region->guard_value)
+		return ENTRY_LATER;
 	want_earlier_hot_code(space, region);
 
 	if (!space->cache) {

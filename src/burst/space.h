@@ -12,7 +12,7 @@ typedef struct {
 
 typedef struct Space Space;
 
-Space *space_new(pid_t pid, CodeModules *modules, SpaceOptions options);
+Space *space_new(pid_t pid, BurstModules *modules, SpaceOptions options);
 void space_free(Space *space);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Space, space_free)
 
@@ -38,7 +38,7 @@ Entry space_enter(Space *space, Tracee *tracee, GError **error);
 /* Gives it back its native registers. Call once for each ENTRY_DONE, at the next stop. */
 CacheExit space_leave(Space *space, Tracee *tracee);
 
-/* What ran since the last call: Edge, with the ids of CodeModules. The caller may change the array, and empties it. */
+/* What ran since the last call: Edge, with the ids of BurstModules. The caller may change the array, and empties it. */
 GArray *space_take_edges(Space *space);
 
 /* Queues the function around an address that the process is known to run. */

@@ -35,12 +35,12 @@ static const char *field(const char *text, const char *label)
 	return found ? found + strlen(label) : "";
 }
 
-TaskStatus task_status_parse(const char *text)
+ThreadStatus task_status_parse(const char *text)
 {
 	char *slash;
 	uint64_t queued = strtoull(field(text, "\nSigQ:"), &slash, 10);
 	const char *features = field(text, "\nx86_Thread_features:");
-	return (TaskStatus){
+	return (ThreadStatus){
 		.tracer = strtol(field(text, "\nTracerPid:"), NULL, 10),
 		.blocked_signals = strtoull(field(text, "\nSigBlk:"), NULL, 16),
 		.caught_signals = strtoull(field(text, "\nSigCgt:"), NULL, 16),
@@ -52,7 +52,7 @@ TaskStatus task_status_parse(const char *text)
 	};
 }
 
-bool task_read_status(pid_t pid, pid_t tid, TaskStatus *status)
+bool task_read_status(pid_t pid, pid_t tid, ThreadStatus *status)
 {
 	g_autoptr(GString) text = g_string_sized_new(2048);
 	if (!task_read(pid, tid, "status", text))

@@ -15,7 +15,7 @@ typedef struct {
 	unsigned seccomp_filters;
 	bool has_shadow_stack;
 	unsigned thread_count;
-} TaskStatus;
+} ThreadStatus;
 
 typedef struct {
 	bool is_running; /* Or ready to run. */
@@ -27,8 +27,8 @@ typedef struct {
 /* Reads /proc/PID/task/TID/NAME into `text`. */
 bool task_read(pid_t pid, pid_t tid, const char *name, GString *text);
 
-TaskStatus task_status_parse(const char *text);
-bool task_read_status(pid_t pid, pid_t tid, TaskStatus *status);
+ThreadStatus task_status_parse(const char *text);
+bool task_read_status(pid_t pid, pid_t tid, ThreadStatus *status);
 bool task_read_activity(pid_t pid, pid_t tid, TaskActivity *activity);
 
 /* Returns -1 on failure, like open(). */

@@ -26,7 +26,7 @@ static bool has_signal(uint64_t set, int signal)
 	return set >> (signal - 1) & 1;
 }
 
-int tracee_choose_signal(const TaskStatus *status)
+int tracee_choose_signal(const ThreadStatus *status)
 {
 	/* C libraries keep this one unblocked for themselves, and their handlers ignore other senders. */
 	const int library_signal = 33;
@@ -192,7 +192,7 @@ bool tracee_blocks_timer(const Tracee *tracee)
 	       has_signal(blocked, tracee->timer_signal);
 }
 
-static uint64_t peek(const Tracee *tracee, uint64_t address)
+uint64_t tracee_peek(const Tracee *tracee, uint64_t address)
 {
 	return ptrace(PTRACE_PEEKDATA, tracee->tid, address, NULL);
 }
@@ -202,11 +202,11 @@ bool tracee_is_in_rseq(const Tracee *tracee)
 	struct __ptrace_rseq_configuration rseq = { 0 };
 	if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tracee->tid, sizeof rseq, &rseq) < 0 || !rseq.rseq_abi_pointer)
 		return false;
-	uint64_t section = peek(tracee, rseq.rseq_abi_pointer + offsetof(struct rseq, rseq_cs));
+	uint64_t section = tracee_peek(tracee, rseq.rseq_abi_pointer + offsetof(struct rseq, rseq_cs));
 	if (!section)
 		return false;
-	uint64_t start = peek(tracee, section + offsetof(struct rseq_cs, start_ip));
-	uint64_t size = peek(tracee, section + offsetof(struct rseq_cs, post_commit_offset));
+	uint64_t start = tracee_peek(tracee, section + offsetof(struct rseq_cs, start_ip));
+	uint64_t size = tracee_peek(tracee, section + offsetof(struct rseq_cs, post_commit_offset));
 	return thread_address(&tracee->registers) - start < size;
 }
 

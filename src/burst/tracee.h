@@ -38,7 +38,7 @@ typedef struct {
 } Tracee;
 
 /* A signal that the thread would take, and that would do no harm if it arrived with no tracer. 0 if there is none. */
-int tracee_choose_signal(const TaskStatus *status);
+int tracee_choose_signal(const ThreadStatus *status);
 
 /* Attaches without stopping the thread. With a `timer_signal` of 0 there is no timer. */
 bool tracee_seize(Tracee *tracee, pid_t pid, pid_t tid, int timer_signal, GError **error);
@@ -68,6 +68,9 @@ bool tracee_has_fault(const Tracee *tracee);
 
 /* Whether the call that it is leaving was interrupted, so that the kernel may yet restart it. */
 bool tracee_was_interrupted(const Tracee *tracee);
+
+/* A word of its memory, or all ones. */
+uint64_t tracee_peek(const Tracee *tracee, uint64_t address);
 
 bool tracee_blocks_timer(const Tracee *tracee);
 bool tracee_is_in_rseq(const Tracee *tracee);

@@ -32,7 +32,7 @@ void edges_write(TraceWriter *writer, const EdgeBatch *batch, const Edge *edges,
 	double scale = MIN(batch->scale, MAX_SCALE);
 	for (size_t first = 0; first < count; first += EDGES_PER_RECORD) {
 		uint8_t *out = varint_put(record, first / EDGES_PER_RECORD);
-		out = varint_put(varint_put(out, batch->thread), zigzag_encode(batch->time_ns));
+		out = varint_put(varint_put(out, (uint32_t)batch->tid), zigzag_encode(batch->time_ns));
 		out = mempcpy(out, &scale, sizeof scale);
 		for (size_t i = first; i < MIN(count, first + EDGES_PER_RECORD); i++)
 			out = put_edge(out, &edges[i], i > first ? &edges[i - 1] : &(Edge){ 0 });
@@ -91,7 +91,7 @@ static bool read_record(const Trace *trace, GBytes *record, EdgeBatchFilter filt
 {
 	Cursor in = cursor_over(g_bytes_get_data(record, NULL), g_bytes_get_size(record));
 	uint64_t part = cursor_varint(&in);
-	EdgeBatch batch = { .thread = cursor_index(&in, trace->threads->len) };
+	EdgeBatch batch = { .tid = cursor_index(&in, INT32_MAX) };
 	batch.time_ns = zigzag_decode(cursor_varint(&in));
 	cursor_copy(&in, &batch.scale, sizeof batch.scale);
 	if (in.failed || !(batch.scale >= 0 && batch.scale <= MAX_SCALE))

@@ -37,8 +37,8 @@ typedef struct {
 
 /* Edges that were seen together, as in one burst. */
 typedef struct {
-	ThreadId thread; /* 0 if they are of all threads and of the whole recording. */
-	int64_t time_ns; /* On the clock of the events. */
+	int32_t tid;     /* 0 if they are of all threads. */
+	int64_t time_ns; /* On the clock of the events. 0 if they are of the whole recording. */
 	double scale;    /* How many real executions each observed one stands for. */
 } EdgeBatch;
 

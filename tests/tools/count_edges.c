@@ -11,6 +11,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/personality.h>
 #include <sys/ptrace.h>
@@ -49,7 +50,7 @@ static void finish(const Tracee *tracee)
 		g_error("the program ended with status %#x", status);
 }
 
-static void run_translated(char **command, CodeModules *modules, EdgeSink sink, void *data)
+static void run_translated(char **command, BurstModules *modules, EdgeSink sink, void *data)
 {
 	Tracee tracee = launch(command);
 	g_autoptr(Space) space = space_new(tracee.pid, modules, (SpaceOptions){ 0 });
@@ -129,8 +130,12 @@ static void add_to_flow_counts(GArray *edges, void *counts)
 	g_array_set_size(edges, 0);
 }
 
-static int check(char **command, CodeModules *modules)
+static int check(char **command, BurstModules *modules)
 {
+	/* A step is several times faster when both ends are on one CPU. */
+	cpu_set_t here = { 0 };
+	CPU_SET(sched_getcpu(), &here);
+	sched_setaffinity(0, sizeof here, &here);
 	g_auto(FlowCounts) translated = flow_counts_new();
 	g_auto(FlowCounts) stepped = flow_counts_new();
 	run_translated(command, modules, add_to_flow_counts, &translated);
@@ -146,10 +151,12 @@ typedef struct {
 	EdgeLog *log;
 } Output;
 
-static ModuleId add_module(const CodeModule *module, void *data)
+static NamedModule add_module(const BurstModule *module, void *data)
 {
-	return trace_writer_add_module(((Output *)data)->writer, module->is_program ? MODULE_PROGRAM : MODULE_LIBRARY,
-	                               binary_path(module->binary), binary_build_id(module->binary), 0);
+	ModuleId id =
+		trace_writer_add_module(((Output *)data)->writer, module->is_program ? MODULE_PROGRAM : MODULE_LIBRARY,
+	                                binary_path(module->binary), binary_build_id(module->binary), 0);
+	return (NamedModule){ id, module->symbolizer };
 }
 
 static void add_to_trace(GArray *edges, void *data)
@@ -159,7 +166,7 @@ static void add_to_trace(GArray *edges, void *data)
 	g_array_set_size(edges, 0);
 }
 
-static int write_trace(const char *path, char **command, CodeModules *modules)
+static int write_trace(const char *path, char **command, BurstModules *modules)
 {
 	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 	g_autoptr(TraceWriter) writer = trace_writer_new(fd);
@@ -175,7 +182,7 @@ static int write_trace(const char *path, char **command, CodeModules *modules)
 
 int main(int argc, char **argv)
 {
-	g_autoptr(CodeModules) modules = code_modules_new();
+	g_autoptr(BurstModules) modules = burst_modules_new();
 	if (argc > 2 && g_str_equal(argv[1], "check"))
 		return check(argv + 2, modules);
 	if (argc > 3 && g_str_equal(argv[1], "trace"))

@@ -41,9 +41,18 @@ CodeCache *code_cache_new(void *memory, uint64_t base, size_t code_limit)
 	return cache;
 }
 
-void code_cache_free(CodeCache *cache)
+static void forget_places(CodeCache *cache)
 {
 	id_table_clear(&cache->places);
+	address_set_clear(&cache->labels);
+	address_set_clear(&cache->awaited);
+	address_set_clear(&cache->pads);
+	address_set_clear(&cache->targets);
+}
+
+void code_cache_free(CodeCache *cache)
+{
+	forget_places(cache);
 	g_array_unref(cache->segments);
 	g_array_unref(cache->points);
 	g_array_unref(cache->links);
@@ -61,10 +70,8 @@ void code_cache_flush(CodeCache *cache)
 {
 	uint32_t pairs = first_pair(cache);
 	memset(cache->memory + pairs, 0, CACHE_TARGETS - pairs);
-	memset(cache->memory + CACHE_COUNTERS, 0, cache->segments->len * sizeof(uint32_t));
-	memset(cache->memory, 0, CACHE_PAIRS);
-	id_table_clear(&cache->places);
-	cache->places = (IdTable){ 0 };
+	memset(cache->memory, 0, cache_counter_offset(cache->segments->len));
+	forget_places(cache);
 	reset(cache);
 }
 
@@ -73,9 +80,21 @@ double code_cache_load(const CodeCache *cache)
 	return (double)(cache->end - CACHE_CODE) / (cache->code_limit - CACHE_CODE);
 }
 
+static uint32_t huge_pages_between(uint32_t first, uint32_t last)
+{
+	return (UINT64_C(2) << last / HUGE_PAGE_SIZE) - (1U << first / HUGE_PAGE_SIZE);
+}
+
+uint32_t code_cache_used_pages(const CodeCache *cache)
+{
+	return huge_pages_between(0, cache_counter_offset(cache->segments->len)) |
+	       huge_pages_between(first_pair(cache), cache->targets_end - 1) |
+	       huge_pages_between(CACHE_CODE, cache->end - 1);
+}
+
 bool code_cache_has(const CodeCache *cache, uint64_t address)
 {
-	return id_table_find(&cache->places, PLACE_LABEL, address) != 0;
+	return address_set_has(&cache->labels, address);
 }
 
 /* Adds the way in that the thread lacked when it last left. */
@@ -83,9 +102,9 @@ static void learn_from_miss(CodeCache *cache, const CodePiece *piece, uint64_t a
 {
 	if (cache->last_target != address || code_cache_is_full(cache))
 		return;
-	if (cache->last_cause == CAUSE_INDIRECT && !id_table_find(&cache->places, PLACE_TARGET, address))
+	if (cache->last_cause == CAUSE_INDIRECT && !address_set_has(&cache->targets, address))
 		emit_indirect_target(cache, piece, address);
-	if (cache->last_cause == CAUSE_RETURN && !id_table_find(&cache->places, PLACE_PAD, address)) {
+	if (cache->last_cause == CAUSE_RETURN && !address_set_has(&cache->pads, address)) {
 		emit_return_pad(cache, address);
 		emit_link(cache, emit_jump(cache, address), label);
 	}

@@ -17,6 +17,7 @@
 enum {
 	CODE_CACHE_SIZE = 64 << 20,
 	CODE_CACHE_DATA_SIZE = 16 << 20, /* The target maps this much writable, and the rest executable. */
+	HUGE_PAGE_SIZE = 2 << 20,
 	CODE_PIECE_MAX_SIZE = 256 << 10,
 };
 
@@ -63,6 +64,9 @@ bool code_cache_is_full(const CodeCache *cache);
 
 /* How much of the room for code is taken, from 0 to 1. */
 double code_cache_load(const CodeCache *cache);
+
+/* One bit for each huge page of the memory that is in use. */
+uint32_t code_cache_used_pages(const CodeCache *cache);
 
 bool code_cache_has(const CodeCache *cache, uint64_t address);
 

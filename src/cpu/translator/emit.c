@@ -317,7 +317,7 @@ void emit_return_pad(CodeCache *cache, uint64_t address)
 	PUT(cache, OP_LOOP, next_pad - (cache->end + 2));
 	mark(cache, AT_ADDRESS, address, 0, LOOKUP_REGISTERS);
 	restore(cache, LOOKUP_REGISTERS);
-	id_table_set(&cache->places, PLACE_PAD, address, true);
+	address_set_add(&cache->pads, address);
 }
 
 /* mov r11, the branch's operand */
@@ -426,5 +426,5 @@ void emit_indirect_target(CodeCache *cache, const CodePiece *piece, uint64_t add
 	cache_set64(cache, entry + ENTRY_CODE, cache->base + code);
 	cache_set32(cache, entry + ENTRY_NEXT, cache_get32(cache, bucket));
 	cache_set32(cache, bucket, entry);
-	id_table_set(&cache->places, PLACE_TARGET, address, true);
+	address_set_add(&cache->targets, address);
 }

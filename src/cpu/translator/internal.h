@@ -1,7 +1,7 @@
 /* The state that the translator's files share. It is all in the tracer's own memory. */
 #pragma once
 
-#include "base/id_table.h"
+#include "base/address_set.h"
 #include "cpu/translator/code_cache.h"
 #include "cpu/translator/instruction.h"
 #include "cpu/translator/layout.h"
@@ -12,7 +12,7 @@ enum {
 	/* A limited counter goes up in steps of this, and its thread leaves when the sign bit is set. */
 	LIMITED_STEP = 256,
 	MAX_SITES = 1 << 16,
-	MAX_SEGMENTS = (CACHE_CODE - CACHE_COUNTERS) / sizeof(uint32_t),
+	MAX_SEGMENTS = (CACHE_PAIRS - CACHE_COUNTERS) / sizeof(uint32_t),
 };
 
 /*
@@ -47,11 +47,9 @@ typedef struct {
 
 /* What `CodeCache.places` knows of an original address. */
 typedef enum {
-	PLACE_LABEL,  /* The offset of its translation. */
-	PLACE_STUB,   /* The offset of the stub that leaves for it. */
-	PLACE_LINKS,  /* The first Link that waits for it. */
-	PLACE_PAD,    /* It has a return pad. */
-	PLACE_TARGET, /* It is in the table of indirect targets. */
+	PLACE_LABEL, /* The offset of its translation. */
+	PLACE_STUB,  /* The offset of the stub that leaves for it. */
+	PLACE_LINKS, /* The first Link that waits for it. */
 } Place;
 
 struct CodeCache {
@@ -64,6 +62,10 @@ struct CodeCache {
 	uint8_t last_cause;
 	uint64_t last_target;
 	IdTable places;
+	AddressSet labels;  /* Original addresses that have a translation, */
+	AddressSet awaited; /* a stub, */
+	AddressSet pads;    /* a return pad, */
+	AddressSet targets; /* and an entry among the indirect targets. */
 	GArray *segments;
 	GArray *points;
 	GArray *links;

@@ -25,9 +25,10 @@
 #define CACHE_RETURN_BUCKETS 0x001000 /* To return pads, from CACHE_CODE. */
 #define CACHE_PAIR_BUCKETS 0x041000   /* To counted pairs of an indirect branch and a target. */
 #define CACHE_TARGET_BUCKETS 0x081000 /* To the addresses that indirect branches may reach. */
-#define CACHE_PAIRS 0x100000
-#define CACHE_TARGETS 0x400000
-#define CACHE_COUNTERS 0xc00000 /* 32 bits for each segment. */
+/* The parts of these that fill first share two huge pages. */
+#define CACHE_COUNTERS 0x100000 /* 32 bits for each segment. */
+#define CACHE_PAIRS 0x500000
+#define CACHE_TARGETS 0x700000
 #define CACHE_CODE 0x1000000
 #define CACHE_SIZE 0x4000000
 

@@ -179,7 +179,7 @@ static bool write_transfer(Translation *translation, uint32_t segment, const Ins
 		emit_exit(cache, last->address, CAUSE_UNSUPPORTED, 0);
 		return false;
 	}
-	if (id_table_find(&cache->places, PLACE_PAD, instruction_end(last)))
+	if (address_set_has(&cache->pads, instruction_end(last)))
 		return false;
 	emit_return_pad(cache, instruction_end(last));
 	return true;
@@ -245,6 +245,9 @@ static bool write_segment(Translation *translation, size_t *index, bool follows_
 static void define_label(CodeCache *cache, uint64_t address)
 {
 	id_table_set(&cache->places, PLACE_LABEL, address, cache->end);
+	address_set_add(&cache->labels, address);
+	if (!address_set_has(&cache->awaited, address))
+		return;
 	for (uint32_t i = id_table_find(&cache->places, PLACE_LINKS, address); i;) {
 		const Link *link = &g_array_index(cache->links, Link, i);
 		emit_link(cache, link->offset, cache->end);
@@ -275,6 +278,7 @@ static void link_to_stub(CodeCache *cache, const OpenBranch *branch, GArray *wan
 	uint32_t stub = id_table_intern(&cache->places, PLACE_STUB, branch->address, cache->end);
 	if (stub == cache->end) {
 		emit_exit(cache, branch->address, CAUSE_MISS, 0);
+		address_set_add(&cache->awaited, branch->address);
 		if (wanted)
 			g_array_append_val(wanted, branch->address);
 	}
@@ -307,7 +311,7 @@ static size_t room_left(const CodeCache *cache)
 {
 	size_t room = (cache->code_limit - cache->end) / MAX_BYTES_PER_INSTRUCTION;
 	room = MIN(room, (MAX_SEGMENTS - cache->segments->len) / 2);
-	room = MIN(room, (CACHE_COUNTERS - cache->targets_end) / ENTRY_SIZE);
+	room = MIN(room, (CACHE_CODE - cache->targets_end) / ENTRY_SIZE);
 	return MIN(room, MAX_SITES - cache->site_count);
 }
 

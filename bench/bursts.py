@@ -1,0 +1,157 @@
+"""Cost and accuracy of `whyslow burst`. Needs root, and `scripts/build all`.
+
+Usage: bench/bursts.py overlap|overhead [--runs N] [--options 'FLAGS'] [PROGRAM...]
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+SOURCES = ROOT / "bench/burst_programs"
+WORK = ROOT / "build/bench-bursts"
+WHYSLOW = os.environ.get("WHYSLOW", str(ROOT / "build/whyslow"))
+
+Counts = dict[tuple[object, ...], int]
+
+
+def output_of(*command: object) -> bytes:
+    return subprocess.run([str(word) for word in command], stdout=subprocess.PIPE, check=True).stdout
+
+
+def made(name: str, make: Callable[[Path], object]) -> str:
+    """A file in the work folder, made on first use."""
+    path = WORK / name
+    if not path.exists():
+        WORK.mkdir(parents=True, exist_ok=True)
+        make(path.with_suffix(".new"))
+        path.with_suffix(".new").rename(path)
+    return str(path)
+
+
+def compiler_bytes(megabytes: float) -> str:
+    sample = Path(output_of("gcc", "-print-prog-name=cc1").decode().strip()).read_bytes()[8 << 20:12 << 20]
+    size = int(megabytes * 2**20)
+    return made(f"input-{size}", lambda path: path.write_bytes((sample * (size // len(sample) + 1))[:size]))
+
+
+def compile_templates(copies: int) -> list[str]:
+    source = made(f"templates-{copies}.ii",
+                  lambda path: output_of("g++", "-E", f"-DCOPIES={copies}", SOURCES / "templates.cpp", "-o", path))
+    return [output_of("g++", "-print-prog-name=cc1plus").decode().strip(), "-quiet", "-O2", source, "-o", "-"]
+
+
+def query_orders(rounds: int) -> list[str]:
+    script = made(f"orders-{rounds}.sql", lambda path: path.write_text((SOURCES / "orders.sql").read_text() * rounds))
+    return ["sqlite3", ":memory:", f".read {script}"]
+
+
+def phased(rounds: int) -> list[str]:
+    return [made("phased", lambda path: output_of("gcc", "-O2", "-g", SOURCES / "phased.c", "-o", path)), str(rounds)]
+
+
+# Each gives a command that runs for about this many seconds on the machine named in docs/bursts.md.
+PROGRAMS: dict[str, Callable[[int], list[str]]] = {
+    "gzip": lambda seconds: ["gzip", "-c", compiler_bytes(11 * seconds)],
+    "bzip2": lambda seconds: ["bzip2", "-c", compiler_bytes(7 * seconds)],
+    "xz": lambda seconds: ["xz", "-T1", "-2", "-c", compiler_bytes(2 * seconds)],
+    "python3": lambda seconds: ["/usr/bin/python3", str(SOURCES / "words.py"), str(33 * seconds)],
+    "sqlite3": lambda seconds: query_orders(9 * seconds),
+    "cc1plus": lambda seconds: compile_templates(max(1, seconds - 2)),
+    "phased": lambda seconds: phased(seconds),
+}
+
+
+def edge_counts(trace: str) -> Counts:
+    """Both directions of conditional branches, direct calls, and the targets of indirect calls and jumps."""
+    answer = json.loads(output_of(WHYSLOW, "edges", "--json", trace))
+    counts: Counts = {}
+    for branch in answer["branches"]:
+        for direction in ("taken", "not_taken"):
+            counts[branch["module"], branch["address"], direction] = branch[direction]
+    for call in answer["calls"]:
+        if not call["indirect"]:
+            counts[call["module"], call["address"]] = call["count"]
+    for site in answer["indirect"]:
+        for target in site["targets"]:
+            counts[site["module"], site["address"], target["module"], target["address"]] = target["count"]
+    return counts
+
+
+def overlap(first: Counts, second: Counts) -> float:
+    first_total, second_total = sum(first.values()), sum(second.values())
+    return sum(min(count / first_total, second.get(edge, 0) / second_total) for edge, count in first.items())
+
+
+@dataclass
+class Run:
+    wall_s: float
+    own_cpu_s: float  # Without that of its children.
+
+
+def timed(command: list[str]) -> Run:
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+    wall_s = time.perf_counter() - start
+    process_clock = ~process.pid << 3 | 2  # As clock_getcpuclockid() builds it.
+    run = Run(wall_s, time.clock_gettime(process_clock))
+    if process.wait() != 0:
+        sys.exit(f"{command} failed")
+    return run
+
+
+def under_bursts(command: list[str], options: list[str]) -> list[str]:
+    WORK.mkdir(parents=True, exist_ok=True)
+    return [WHYSLOW, "burst", "-o", str(WORK / "bursts.trace"), *options, "--", *command]
+
+
+def measure_overlap(name: str, runs: int, options: list[str]) -> None:
+    command = PROGRAMS[name](10)
+    exact = edge_counts(made(f"{name}-exact.trace",
+                             lambda path: output_of(ROOT / "build/tests/count_edges", "trace", path, *command)))
+    for _ in range(runs):
+        run = timed(under_bursts(command, options))
+        sampled = edge_counts(str(WORK / "bursts.trace"))
+        print(f"{name:8} {run.wall_s:5.1f} s  overlap {overlap(exact, sampled):.1%}  "
+              f"estimated total {sum(sampled.values()) / sum(exact.values()):.2f} of the true one  "
+              f"whyslow's CPU {run.own_cpu_s / run.wall_s:.1%}", flush=True)
+
+
+def measure_overhead(name: str, runs: int, options: list[str]) -> None:
+    """The program is timed by a shell around it, so whyslow's start and finish are left out."""
+    elapsed = WORK / "elapsed"
+    command = ["bash", "-c", f'TIMEFORMAT=%R; {{ time "$@"; }} 2>{elapsed}', "bash", *PROGRAMS[name](2)]
+
+    def seconds(words: list[str]) -> float:
+        timed(words)
+        return float(elapsed.read_text())
+
+    traced = under_bursts(command, options)
+    ratios = sorted(seconds(traced) / seconds(command) for _ in range(runs))
+    print(f"{name:8} slowdown {statistics.median(ratios) - 1:+.1%}  "
+          f"(quartiles {ratios[runs // 4] - 1:+.1%} to {ratios[-1 - runs // 4] - 1:+.1%}, {runs} pairs)", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measure", choices=["overlap", "overhead"])
+    parser.add_argument("programs", nargs="*", default=list(PROGRAMS))
+    parser.add_argument("--runs", type=int)
+    parser.add_argument("--options", default="", help="flags for whyslow burst")
+    arguments = parser.parse_intermixed_args()
+    os.environ["PYTHONHASHSEED"] = "0"
+    measure, runs = (measure_overlap, 1) if arguments.measure == "overlap" else (measure_overhead, 15)
+    for name in arguments.programs:
+        measure(name, runs if arguments.runs is None else arguments.runs, arguments.options.split())
+
+
+if __name__ == "__main__":
+    main()

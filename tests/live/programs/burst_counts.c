@@ -1,0 +1,68 @@
+/* Branches, loops and calls whose frequencies are known by construction. The argument picks the shape. */
+#include "program.h"
+
+#include <string.h>
+
+static volatile long sink;
+
+FRAME static void usual(void)
+{
+	sink++;
+}
+
+FRAME static void unusual(void)
+{
+	sink--;
+}
+
+FRAME static void seven_trips(int trips)
+{
+	for (int i = 0; i < trips; i++) /* the loop */
+		sink += i;
+}
+
+FRAME static void decide(long i)
+{
+	static void (*volatile const targets[])(void) = { usual, usual, usual, unusual };
+	if (i % 5 == 0) /* the branch */
+		seven_trips(7);
+	targets[i & 3](); /* the call */
+}
+
+FRAME static void decide_for(long cpu_ms)
+{
+	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < cpu_ms * 1000000)
+		for (long i = 0; i < 200000; i++)
+			decide(i);
+}
+
+static void *run_thread(void *cpu_ms)
+{
+	decide_for((long)cpu_ms);
+	return NULL;
+}
+
+/* Equal work on either side of a system call. */
+FRAME static void around_syscalls(void)
+{
+	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < 1000000000) {
+		for (int i = 0; i < 10000; i++)
+			usual();
+		for (int i = 0; i < 10000; i++)
+			unusual();
+	}
+}
+
+int main(int argc, char **argv)
+{
+	const char *shape = argc > 1 ? argv[1] : "";
+	if (strcmp(shape, "threads") == 0) {
+		pthread_t light = start_thread("light", run_thread, (void *)400);
+		pthread_join(start_thread("heavy", run_thread, (void *)1200), NULL);
+		pthread_join(light, NULL);
+	} else if (strcmp(shape, "syscalls") == 0) {
+		around_syscalls();
+	} else {
+		decide_for(600);
+	}
+}

@@ -1,0 +1,96 @@
+"""What bursts count, and what compilers make of it."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from harness import PROGRAMS, WHYSLOW, ask, build, folded, run, time_under, whyslow
+
+COUNT_EDGES = WHYSLOW.parent / "tests/count_edges"
+SOURCE = PROGRAMS / "burst_counts.c"
+
+
+def burst(*command, options=()):
+    whyslow("burst", "--period", "4ms", *options, "--", *command)
+    return ask("edges")
+
+
+def row_at(rows, remark):
+    line = next(number for number, text in enumerate(SOURCE.read_text().splitlines(), 1) if remark in text)
+    return next(row for row in rows if row["file"].endswith(SOURCE.name) and row["line"] == line)
+
+
+def calls_to(answer, callee):
+    return sum(call["count"] for call in answer["calls"] if call["callee"] == callee)
+
+
+@pytest.mark.parametrize("source, flags, argument", [("burst_throws.cpp", ["-static"], 3), ("burst_hazards.c", [], "once")])
+def test_whole_run_equals_single_steps(source, flags, argument):
+    command = [build(source, *flags), argument]
+    verdict = json.loads(run(COUNT_EDGES, "check", *command).stderr)
+    assert verdict["differences"] == 0 and verdict["edges"] > 500
+
+
+def test_branches_loops_and_targets():
+    answer = burst(build(SOURCE))
+    branch = row_at(answer["branches"], "the branch")
+    assert min(branch["taken"], branch["not_taken"]) / (branch["taken"] + branch["not_taken"]) == pytest.approx(0.2, abs=0.01)
+    assert row_at(answer["loops"], "the loop")["trips"] == pytest.approx(7, abs=0.05)
+    call = row_at(answer["indirect"], "the call")
+    assert {target["function"]: round(target["count"] / call["count"], 2) for target in call["targets"]} == {
+        "usual": 0.75, "unusual": 0.25}
+    assert answer["coverage"]["covered_ns"] > 0.7 * answer["coverage"]["cpu_ns"]
+
+    text = whyslow("edges", "--function", "decide").stdout
+    assert re.search(r"75% +-> usual", text) and "Loops" not in text
+    assert "decide" in whyslow("edges", "--function", "decied", status=1).stderr
+
+    samples = folded("cpu")
+    assert time_under(samples, "decide_for") > 0.8 * time_under(samples)
+
+
+def test_threads_take_turns_by_cpu_use():
+    burst(build(SOURCE), "threads")
+    heavy, light = (calls_to(ask("edges", "--thread", name), "decide") for name in ("heavy", "light"))
+    assert heavy / (heavy + light) == pytest.approx(0.75, abs=0.12)
+
+
+def test_code_after_a_system_call_counts_like_code_before():
+    answer = burst(build(SOURCE), "syscalls")
+    assert calls_to(answer, "usual") / calls_to(answer, "unusual") == pytest.approx(1, abs=0.2)
+
+
+def test_children_are_followed_and_time_can_be_chosen():
+    answer = burst("sh", "-c", f"{build(SOURCE)}; {build('burst_throws.cpp')} 200000; true")
+    assert {"burst_counts", "burst_throws"} <= {call["module"] for call in answer["calls"]}
+    assert "burst_throws" not in {call["module"] for call in ask("edges", "--to", "300ms")["calls"]}
+
+
+def test_cache_is_filled_from_an_earlier_trace():
+    program = build(SOURCE)
+    burst(program)
+    Path("whyslow.trace").rename("earlier.trace")
+    assert calls_to(burst(program, options=["--prefill", "earlier.trace"]), "usual") > 0
+    assert calls_to(burst(program, options=["--no-prefill"]), "usual") > 0
+    assert "missing.trace" in whyslow("burst", "--prefill", "missing.trace", "--", program, status=1).stderr
+
+
+def test_llvm_and_bolt_take_the_profile():
+    compile_it = ["clang", "-O2", "-g", "-fdebug-info-for-profiling", "-D_GNU_SOURCE", "-pthread", SOURCE]
+    run(*compile_it, "-Wl,--emit-relocs", "-o", "program")
+    burst("./program")
+
+    whyslow("export", "--format", "llvm-sample", "-o", "profile.txt")
+    run("llvm-profdata", "merge", "--sample", "profile.txt", "-o", "profile.data")
+    code = run(*compile_it, "-fprofile-sample-use=profile.data", "-S", "-emit-llvm", "-o", "-").stdout
+    weights = [(int(a), int(b)) for a, b in re.findall(r'"branch_weights", i32 (\d+), i32 (\d+)}', code)]
+    assert any(min(pair) / sum(pair) == pytest.approx(0.2, abs=0.02) for pair in weights if sum(pair) > 1000)
+
+    whyslow("export", "--format", "bolt", "-o", "profile.bolt")
+    converted = run("llvm-bolt-19", "--aggregate-only", "--pa", "-p", "profile.bolt", "-o", "profile.fdata",
+                    "program").stdout
+    assert "mismatching disassembled function contents: 0 " in converted
+    assert re.search(r"1 decide/1 \w+ 1 usual/1 0 0 [1-9]", Path("profile.fdata").read_text())
+    run("llvm-bolt-19", "program", "-data", "profile.fdata", "-reorder-blocks=ext-tsp", "-o", "bolted")
+    run("./bolted")
