@@ -25,17 +25,17 @@ def calls_to(answer, callee):
     return sum(call["count"] for call in answer["calls"] if call["callee"] == callee)
 
 
-@pytest.mark.parametrize("source, flags, argument", [("burst_throws.cpp", ["-static"], 3), ("burst_hazards.c", [], "once")])
-def test_whole_run_equals_single_steps(source, flags, argument):
-    command = [build(source, *flags), argument]
-    verdict = json.loads(run(COUNT_EDGES, "check", *command).stderr)
+@pytest.mark.parametrize("linking", ["-pie", "-static"])
+def test_whole_run_equals_single_steps(linking):
+    verdict = json.loads(run(COUNT_EDGES, "check", build("burst_hazards.c", linking), "once").stderr)
     assert verdict["differences"] == 0 and verdict["edges"] > 500
 
 
 def test_branches_loops_and_targets():
     answer = burst(build(SOURCE))
     branch = row_at(answer["branches"], "the branch")
-    assert min(branch["taken"], branch["not_taken"]) / (branch["taken"] + branch["not_taken"]) == pytest.approx(0.2, abs=0.01)
+    directions = branch["taken"], branch["not_taken"]
+    assert min(directions) / sum(directions) == pytest.approx(0.2, abs=0.01)
     assert row_at(answer["loops"], "the loop")["trips"] == pytest.approx(7, abs=0.05)
     call = row_at(answer["indirect"], "the call")
     assert {target["function"]: round(target["count"] / call["count"], 2) for target in call["targets"]} == {
@@ -90,7 +90,7 @@ def test_llvm_and_bolt_take_the_profile():
     whyslow("export", "--format", "bolt", "-o", "profile.bolt")
     converted = run("llvm-bolt-19", "--aggregate-only", "--pa", "-p", "profile.bolt", "-o", "profile.fdata",
                     "program").stdout
-    assert "mismatching disassembled function contents: 0 " in converted
+    assert re.search(r"mismatching disassembled function contents: 0\b", converted)
     assert re.search(r"1 decide/1 \w+ 1 usual/1 0 0 [1-9]", Path("profile.fdata").read_text())
     run("llvm-bolt-19", "program", "-data", "profile.fdata", "-reorder-blocks=ext-tsp", "-o", "bolted")
     run("./bolted")

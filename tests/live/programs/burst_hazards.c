@@ -227,8 +227,19 @@ static void brief(void)
 	work(40000);
 }
 
+static int compare_numbers(const void *a, const void *b)
+{
+	return *(const int *)a - *(const int *)b;
+}
+
+/* Short enough to be single-stepped: callbacks, a long jump and formatted output. */
 static void once(void)
 {
+	int numbers[] = { 5, 3, 9, 1, 7, 2, 8 };
+	qsort(numbers, sizeof numbers / sizeof *numbers, sizeof *numbers, compare_numbers);
+	if (sigsetjmp(after_fault, 1) == 0)
+		siglongjmp(after_fault, 1);
+	printf("%d %g\n", numbers[0], strtod("2.5e3", NULL));
 	work(1);
 }
 
