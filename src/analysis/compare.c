@@ -182,7 +182,7 @@ static const Execution *find_example(const Scorer *scorer)
 		first++;
 	const Group *slow = scorer->groups[1];
 	const ExecutionTrees *trees = slow->trees;
-	if (first == end || first->difference.delta_ns <= 0 || !trees->executions)
+	if (first == end || first->difference.delta_ns <= 0 || comparison->total.delta_ns <= 0 || !trees->executions)
 		return NULL;
 
 	const Execution *nearest = NULL;

@@ -16,7 +16,8 @@ typedef struct {
 	/* Where the last search ended. The next is usually close by. */
 	uint32_t span;
 	uint32_t sample;
-	bool waiting; /* We are inside one of its waits, so it cannot be the cause. */
+	ThreadId namesake; /* The first thread with its name. */
+	bool waiting;      /* We are inside one of its waits, so it cannot be the cause. */
 } ThreadCursor;
 
 struct PathWalker {
@@ -45,6 +46,9 @@ PathWalker *path_walker_new(const Timeline *timeline)
 	walker->cursors = g_new0(ThreadCursor, timeline->thread_count);
 	walker->turn_cursors = g_new0(uint32_t, timeline->cpu_count);
 	walker->legs = g_array_new(FALSE, FALSE, sizeof(Leg));
+	g_auto(IdTable) names = { 0 };
+	for (ThreadId id = 1; id < timeline->thread_count; id++)
+		walker->cursors[id].namesake = id_table_intern(&names, 0, (uintptr_t)timeline->threads[id].name, id);
 	return walker;
 }
 
@@ -148,7 +152,7 @@ static uint64_t donor_class(const Thread *thread, const Span *span, const Segmen
 	bool before_wait = span_end_ns(span) == end_of(piece) && span[1].state != SPAN_RUNNING;
 	class = class * 1024 + (after_wait ? span[-1].syscall % 1024 : 0);
 	class = class * 1024 + (before_wait ? span[1].syscall % 1024 : 0);
-	return class << 32 | thread->id;
+	return class << 33;
 }
 
 static StackId nearest_stack(const Thread *thread, const Span *span, uint32_t next_sample, const Segment *piece)
@@ -173,15 +177,21 @@ static void emit_running(PathWalker *walker, Segment piece, const Thread *thread
 	                            &walker->cursors[thread->id].sample);
 	bool is_short = piece.duration_ns < 2 * walker->timeline->sample_period_ns;
 	uint64_t class = is_short ? donor_class(thread, span, &piece) : 0;
+	/* A thread too short-lived for any sample of its own borrows from those of the same name. */
+	uint64_t own_class = class | thread->id,
+		 shared_class = class | UINT64_C(1) << 32 | walker->cursors[thread->id].namesake;
 	int64_t end_ns = end_of(&piece);
 	if (next == thread->sample_count || samples[next].time_ns >= end_ns) {
-		StackId borrowed = is_short ? id_table_find(&walker->donors, piece.blame, class) : STACK_NONE;
+		StackId borrowed =
+			id_table_find(&walker->donors, piece.blame, thread->sample_count ? own_class : shared_class);
 		emit_link(walker, piece, thread->id, borrowed ? borrowed : nearest_stack(thread, span, next, &piece),
 		          EVIDENCE_ESTIMATED);
 		return;
 	}
-	if (is_short)
-		id_table_set(&walker->donors, piece.blame, class, samples[next].stack);
+	if (is_short) {
+		id_table_set(&walker->donors, piece.blame, own_class, samples[next].stack);
+		id_table_set(&walker->donors, piece.blame, shared_class, samples[next].stack);
+	}
 	for (; next + 1 < thread->sample_count && samples[next + 1].time_ns < end_ns; next++)
 		if (samples[next + 1].stack != samples[next].stack)
 			emit_link(walker, cut(&piece, (samples[next].time_ns + samples[next + 1].time_ns) / 2),

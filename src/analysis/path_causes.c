@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-/* Of a theme's main cause. */
+/* Parts of a theme below this share do not change how it is told. */
 static const double NOTABLE_SHARE = 0.1;
 
 typedef struct {
@@ -79,19 +79,10 @@ typedef struct {
 	ContextId gatherer; /* This key or the nearest above it that stands for its callees. */
 } KeyNode;
 
-/* Numbers the combinations of a kind and a function, and returns the number of each cause. */
-static uint32_t *number_functions(const Causes *causes, const KeyNode *nodes, double *function_ns)
+/* Numbers the combinations of a kind and a function, from 1. */
+static uint32_t function_number(IdTable *numbers, const ContextTree *tree, const KeyNode *nodes, ContextId key)
 {
-	const ContextTree *tree = chain_keys_tree(causes->keys->chains);
-	g_auto(IdTable) numbers = { 0 };
-	uint32_t *function_of = g_new(uint32_t, causes->causes->len);
-	for (uint32_t i = 0; i < causes->causes->len; i++) {
-		ContextId key = detail_of(causes, i)->culprit_key;
-		function_of[i] = id_table_intern(&numbers, nodes[key].kind, (uintptr_t)context_get(tree, key)->name,
-		                                 numbers.count + 1);
-		function_ns[function_of[i]] += causes_at(causes, i)->ns;
-	}
-	return function_of;
+	return id_table_intern(numbers, nodes[key].kind, (uintptr_t)context_get(tree, key)->name, numbers->count + 1);
 }
 
 /* Small amounts rise through their callers until they add up to something. Children have larger ids. */
@@ -120,23 +111,43 @@ static void join_theme(Causes *causes, uint32_t index, uint32_t theme_index)
 	g_array_index(causes->themes, Theme, theme_index).ns += cause->ns;
 }
 
-static const Blame *first_link(Chain chain)
-{
-	const Blame *blame = chain_last(chain);
-	while (blame->waiter)
-		blame = blame_get(chain.blames, blame->waiter);
-	return blame;
-}
-
 static bool begin_alike(Chain a, Chain b)
 {
-	const Blame *left = first_link(a), *right = first_link(b);
+	const Blame *left = chain_first(a), *right = chain_first(b);
 	const Location *here = stack_culprit(blames_timeline(a.blames)->trace, left->stack).location;
 	const Location *there = stack_culprit(blames_timeline(b.blames)->trace, right->stack).location;
 	return left->state == right->state && g_str_equal(here->function, there->function);
 }
 
-static void describe_themes(Causes *causes)
+/*
+ * The largest cause of a scattered theme is often an odd one that happens to be in one piece. Going down into the
+ * heaviest branch at every frame finds a typical one.
+ */
+static uint32_t find_typical_cause(const Causes *causes, uint32_t theme)
+{
+	const ContextTree *tree = chain_keys_tree(causes->keys->chains);
+	g_autofree struct {
+		double ns, best_ns;
+		uint32_t best_cause;
+	} *branches = g_malloc0_n(context_count(tree), sizeof *branches);
+	double sign = causes_theme(causes, theme)->ns < 0 ? -1 : 1;
+	for (uint32_t i = 0; i < causes->causes->len; i++) {
+		double ns = sign * causes_at(causes, i)->ns;
+		if (causes_at(causes, i)->theme == theme && ns > 0)
+			branches[detail_of(causes, i)->key] = (typeof(*branches)){ ns, ns, i };
+	}
+	for (ContextId key = context_count(tree); --key;) {
+		typeof(branches) parent = &branches[context_get(tree, key)->parent];
+		parent->ns += branches[key].ns;
+		if (branches[key].ns > parent->best_ns) {
+			parent->best_ns = branches[key].ns;
+			parent->best_cause = branches[key].best_cause;
+		}
+	}
+	return branches[CONTEXT_ROOT].best_cause;
+}
+
+static void choose_main_causes(Causes *causes, double small_ns)
 {
 	for (uint32_t i = 0; i < causes->causes->len; i++) {
 		const Cause *cause = causes_at(causes, i);
@@ -145,6 +156,16 @@ static void describe_themes(Causes *causes)
 		if (theme->ns < 0 ? lead_ns < 0 : lead_ns > 0)
 			theme->main_cause = i;
 	}
+	for (uint32_t i = 0; i < causes->themes->len; i++) {
+		Theme *theme = &g_array_index(causes->themes, Theme, i);
+		if (fabs(theme->ns) > small_ns / 2 &&
+		    fabs(causes_at(causes, theme->main_cause)->ns) < fabs(theme->ns) / 2)
+			theme->main_cause = find_typical_cause(causes, i);
+	}
+}
+
+static void describe_themes(Causes *causes)
+{
 	g_auto(IdTable) names = { 0 };
 	for (uint32_t i = 0; i < causes->causes->len; i++) {
 		const Cause *cause = causes_at(causes, i);
@@ -158,6 +179,20 @@ static void describe_themes(Causes *causes)
 	}
 }
 
+/* A theme that is nearly all one function is better told by that name. */
+static void drop_needless_callers(Causes *causes, const uint32_t *function_of)
+{
+	g_autofree double *main_ns = g_new0(double, causes->themes->len + 1);
+	for (uint32_t i = 0; i < causes->causes->len; i++) {
+		const Cause *cause = causes_at(causes, i);
+		if (function_of[i] == function_of[causes_theme(causes, cause->theme)->main_cause])
+			main_ns[cause->theme] += cause->ns;
+	}
+	for (uint32_t i = 0; i < causes->themes->len; i++)
+		if (fabs(main_ns[i]) >= (1 - NOTABLE_SHARE) * fabs(causes_theme(causes, i)->ns))
+			g_array_index(causes->themes, Theme, i).caller = NULL;
+}
+
 void causes_find_themes(Causes *causes, double small_ns)
 {
 	const ContextTree *tree = chain_keys_tree(causes->keys->chains);
@@ -166,8 +201,13 @@ void causes_find_themes(Causes *causes, double small_ns)
 	for (ContextId key = 1; key < context_count(tree); key++)
 		nodes[key].kind = context_get(tree, key)->parent ? nodes[context_get(tree, key)->parent].kind : key;
 
+	g_auto(IdTable) numbers = { 0 };
 	g_autofree double *function_ns = g_new0(double, count + 1);
-	g_autofree uint32_t *function_of = number_functions(causes, nodes, function_ns);
+	g_autofree uint32_t *function_of = g_new(uint32_t, count);
+	for (uint32_t i = 0; i < count; i++) {
+		function_of[i] = function_number(&numbers, tree, nodes, detail_of(causes, i)->culprit_key);
+		function_ns[function_of[i]] += causes_at(causes, i)->ns;
+	}
 	for (uint32_t i = 0; i < count; i++) {
 		if (fabs(function_ns[function_of[i]]) < small_ns) {
 			nodes[detail_of(causes, i)->culprit_key].unclaimed_ns += causes_at(causes, i)->ns;
@@ -180,15 +220,16 @@ void causes_find_themes(Causes *causes, double small_ns)
 	for (uint32_t i = 0; i < count; i++) {
 		ContextId key = detail_of(causes, i)->culprit_key;
 		ContextId gatherer = fabs(function_ns[function_of[i]]) < small_ns ? nodes[key].gatherer : 0;
-		uint32_t index =
-			id_table_intern(&theme_ids, gatherer, gatherer ? 0 : function_of[i], causes->themes->len + 1) -
-			1;
+		uint32_t function = gatherer ? function_number(&numbers, tree, nodes, gatherer) : function_of[i];
+		uint32_t index = id_table_intern(&theme_ids, function, 0, causes->themes->len + 1) - 1;
 		join_theme(causes, i, index);
 		Theme *theme = &g_array_index(causes->themes, Theme, index);
-		theme->caller = gatherer ? context_get(tree, gatherer)->name : NULL;
+		theme->caller = gatherer ? context_get(tree, gatherer)->name : theme->caller;
 		theme->anywhere = key == nodes[key].kind;
 	}
+	choose_main_causes(causes, small_ns);
 	describe_themes(causes);
+	drop_needless_callers(causes, function_of);
 }
 
 int causes_compare(const Causes *causes, uint32_t a, uint32_t b)

@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
 	double ns;
-	uint32_t main_cause;
+	uint32_t main_cause;   /* The one to show for it. */
 	uint32_t thread_names; /* How many have a notable part in it. */
 	double own_way_ns;     /* The part of `ns` whose first thread waits, or runs, just as in the main cause. */
 	/* Set if this is a caller that stands for many small callees. The name is its context's. */
@@ -57,6 +57,14 @@ const Location *chain_location(Chain chain);
 static inline const Blame *chain_last(Chain chain)
 {
 	return blame_get(chain.blames, chain.id);
+}
+
+static inline const Blame *chain_first(Chain chain)
+{
+	const Blame *blame = chain_last(chain);
+	while (blame->waiter)
+		blame = blame_get(chain.blames, blame->waiter);
+	return blame;
 }
 
 static inline const Cause *causes_at(const Causes *causes, uint32_t index)

@@ -72,8 +72,10 @@ static ContextId append_function(ChainKeys *keys, const Side *side, ContextId ke
 	if (!keys->two_recordings || !place_is_unnamed(context->name) ||
 	    g_hash_table_contains(other->build_ids, context->module->build_id))
 		return context_append_label(keys->tree, key, context->name);
-	return context_append_label(keys->tree, key,
-	                            context->module->kind == MODULE_PROGRAM ? "[program]" : context->module->name);
+	g_autofree char *name =
+		g_strconcat("unnamed code in ",
+	                    context->module->kind == MODULE_PROGRAM ? "the program" : context->module->name, NULL);
+	return context_append_label(keys->tree, key, name);
 }
 
 static ContextId append_to_culprit(ChainKeys *keys, Side *side, ContextId key, StackId stack)

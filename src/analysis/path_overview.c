@@ -12,45 +12,52 @@ enum {
 };
 
 typedef struct {
+	guint step;
+	int64_t ns;
+} ThemeInStep;
+
+typedef struct {
 	PathOverview *overview;
 	GArray *theme_of; /* By BlameId. */
 	int64_t *thread_ns;
 	Step run; /* Neighbouring segments of one theme and thread. */
 	ThreadId run_thread;
 	int64_t run_longest_ns;
-	/* Of the last step. */
 	ThreadId step_thread;
-	int64_t step_longest_ns, absorbed_ns;
+	ThemeInStep *themes;
 } Surveyor;
+
+static bool joins_last_step(Surveyor *surveyor, Step *last)
+{
+	const Step *run = &surveyor->run;
+	int64_t least_ns = surveyor->overview->times.duration_ns / STEP_DIVISOR;
+	bool is_same = last->theme == run->theme && surveyor->step_thread == surveyor->run_thread;
+	bool is_blip = last->duration_ns - last->theme_ns + run->duration_ns < last->duration_ns / BLIP_DIVISOR;
+	if (!last->mixed && (is_same || is_blip))
+		return true;
+	if (run->duration_ns >= least_ns || (!last->mixed && last->duration_ns >= least_ns))
+		return false;
+	return last->mixed = true;
+}
 
 static void end_run(Surveyor *surveyor)
 {
 	GArray *steps = surveyor->overview->steps;
-	Step run = surveyor->run, *last = steps->len ? &g_array_index(steps, Step, steps->len - 1) : NULL;
-	int64_t least_ns = surveyor->overview->times.duration_ns / STEP_DIVISOR;
-	if (!run.duration_ns)
+	const Step *run = &surveyor->run;
+	if (!run->duration_ns)
 		return;
-	bool continues =
-		last && !last->mixed && last->theme == run.theme && surveyor->step_thread == surveyor->run_thread;
-	if (last && !last->mixed && !continues &&
-	    surveyor->absorbed_ns + run.duration_ns < last->duration_ns / BLIP_DIVISOR) {
-		surveyor->absorbed_ns += run.duration_ns;
-		last->duration_ns += run.duration_ns;
-	} else if (continues) {
-		last->duration_ns += run.duration_ns;
-	} else if (last && run.duration_ns < least_ns && (last->mixed || last->duration_ns < least_ns)) {
-		if (run.duration_ns > surveyor->step_longest_ns) {
-			surveyor->step_longest_ns = run.duration_ns;
-			last->chain = run.chain;
-			last->theme = run.theme;
-		}
-		last->duration_ns += run.duration_ns;
-		last->mixed = true;
-	} else {
-		surveyor->step_longest_ns = run.duration_ns;
+	if (!steps->len || !joins_last_step(surveyor, &g_array_index(steps, Step, steps->len - 1))) {
+		g_array_append_val(steps, ((Step){ .start_ns = run->start_ns }));
 		surveyor->step_thread = surveyor->run_thread;
-		surveyor->absorbed_ns = 0;
-		g_array_append_val(steps, run);
+	}
+	ThemeInStep *sum = &surveyor->themes[run->theme];
+	*sum = (ThemeInStep){ steps->len, (sum->step == steps->len ? sum->ns : 0) + run->duration_ns };
+	Step *step = &g_array_index(steps, Step, steps->len - 1);
+	step->duration_ns += run->duration_ns;
+	if (sum->ns > step->theme_ns) {
+		step->chain = step->theme_ns && step->theme == run->theme ? step->chain : run->chain;
+		step->theme = run->theme;
+		step->theme_ns = sum->ns;
 	}
 }
 
@@ -158,7 +165,8 @@ PathOverview *path_overview_new(const Timeline *timeline, const Execution *execu
 
 	g_autoptr(GArray) theme_of = find_causes(overview);
 	g_autofree int64_t *thread_ns = g_new0(int64_t, timeline->thread_count);
-	Surveyor surveyor = { .overview = overview, .theme_of = theme_of, .thread_ns = thread_ns };
+	g_autofree ThemeInStep *themes = g_new0(ThemeInStep, overview->causes->themes->len);
+	Surveyor surveyor = { .overview = overview, .theme_of = theme_of, .thread_ns = thread_ns, .themes = themes };
 	path_walker_rewind(overview->trees->walker);
 	path_walk(overview->trees->walker, execution, survey, &surveyor);
 	path_walker_rewind(overview->trees->walker);

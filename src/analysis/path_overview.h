@@ -13,9 +13,10 @@ typedef struct {
 typedef struct {
 	int64_t start_ns;
 	int64_t duration_ns;
-	Chain chain;    /* Of its longest segment. */
-	uint32_t theme; /* Likewise. */
-	bool mixed;     /* It stands for a run of steps too short to show. */
+	uint32_t theme; /* The one with most of its time. */
+	int64_t theme_ns;
+	Chain chain; /* An example of that theme. */
+	bool mixed;  /* It stands for a run of steps too short to show. */
 } Step;
 
 typedef struct {

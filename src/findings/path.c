@@ -57,21 +57,22 @@ static void add_share(Summary *summary, const PathOverview *overview, const Path
 		chain_describe_briefly(cause->example, causes_theme(overview->causes, cause->theme));
 	g_autofree char *turns =
 		share->threads > 1 ? g_strdup_printf(", %s of them in turn", format_count(share->threads).text) : NULL;
-	summary_add(summary,
-	            (Finding){
-			    .kind = FINDING_PATH,
-			    .sentence = g_strdup_printf(
-				    "%s of the run (%s) is spent waiting for %s%s. For %s of that, %s.",
-				    format_time(share->ns).text,
-				    format_share((double)share->ns, (double)overview->times.duration_ns).text,
-				    share->name, turns ? turns : "", format_time((int64_t)theme_ns).text, activity),
-			    .command = summary_command(summary, "path", NULL),
-			    .weight_ns = share->ns,
-			    .context = blame_context(cause->example.blames, cause->example.id),
-			    .location = chain_location(cause->example),
-			    .thread = share->name,
-			    .state = path_state_name(chain_last(cause->example)->state),
-		    });
+	bool is_first = share->name == overview->timeline->threads[overview->first_thread].name;
+	summary_add(summary, (Finding){
+				     .kind = FINDING_PATH,
+				     .sentence = g_strdup_printf(
+					     "%s of the run (%s) is spent %s %s%s. For %s of that, %s.",
+					     format_time(share->ns).text,
+					     format_share((double)share->ns, (double)overview->times.duration_ns).text,
+					     is_first ? "in" : "waiting for", share->name, turns ? turns : "",
+					     format_time((int64_t)theme_ns).text, activity),
+				     .command = summary_command(summary, "path", NULL),
+				     .weight_ns = share->ns,
+				     .context = blame_context(cause->example.blames, cause->example.id),
+				     .location = chain_location(cause->example),
+				     .thread = share->name,
+				     .state = path_state_name(chain_last(cause->example)->state),
+			     });
 }
 
 void findings_from_path(Summary *summary)

@@ -20,16 +20,26 @@ static const Blame *link_at(const Speaker *speaker, BlameId id)
 	return blame_get(speaker->chain.blames, id);
 }
 
+static void say_caller(Speaker *speaker, StackId stack, const char *caller)
+{
+	const ContextTree *tree = speaker->timeline->contexts;
+	ContextId context = timeline_context(speaker->timeline, stack);
+	while (context && !g_str_equal(context_get(tree, context)->name, caller))
+		context = context_get(tree, context)->parent;
+	g_autofree char *name = place_describe_in(tree, context, &(Location){ .function = caller, .file = "" });
+	g_string_append_printf(speaker->text, "%s and what it calls%s", caller, name + strlen(caller));
+}
+
 static void say_place(Speaker *speaker, BlameId id)
 {
 	const Theme *theme = speaker->theme;
-	StackId stack = link_at(speaker, id)->stack;
+	StackId stack = link_at(speaker, id)->stack, root = trace_stack(speaker->timeline->trace, stack)->root;
 	if (theme && theme->caller && id == blame_culprit(speaker->chain.blames, speaker->chain.id)) {
-		g_string_append_printf(speaker->text, "%s and what it calls", theme->caller);
-	} else if (stack < STACK_FIRST_FREE) {
-		g_string_append(speaker->text, stack == STACK_STARTING  ? "its start-up"
-		                               : stack == STACK_EXITING ? "its exit"
-		                                                        : "code without a stack");
+		say_caller(speaker, stack, theme->caller);
+	} else if (stack < STACK_FIRST_FREE || root == STACK_STARTING || root == STACK_EXITING) {
+		g_string_append(speaker->text, root == STACK_STARTING  ? "its start-up"
+		                               : root == STACK_EXITING ? "its exit"
+		                                                       : "code without a stack");
 	} else {
 		ContextId context = timeline_context(speaker->timeline, stack);
 		g_autofree char *place = place_describe_in(speaker->timeline->contexts, context,
@@ -41,7 +51,9 @@ static void say_place(Speaker *speaker, BlameId id)
 static void say_thread(Speaker *speaker, BlameId id)
 {
 	bool has_peers = speaker->theme && speaker->theme->thread_names > 1 && id == speaker->chain.id;
-	g_string_append_printf(speaker->text, "thread %s%s", link_at(speaker, id)->thread,
+	const char *name = link_at(speaker, id)->thread;
+	bool is_namesake = name == chain_first(speaker->chain)->thread;
+	g_string_append_printf(speaker->text, is_namesake ? "another %s thread%s" : "thread %s%s", name,
 	                       has_peers ? " or one like it" : "");
 }
 
@@ -197,9 +209,9 @@ static void outline_link(GPtrArray *names, const Timeline *timeline, const Blame
 	const Context *context = culprit;
 	for (; context->depth && names->len - start < OUTLINE_OWN_FRAMES;
 	     context = context_get(timeline->contexts, context->parent))
-		if (context->own || context == culprit)
+		if ((context->own && !place_is_unnamed(context->name)) || context == culprit)
 			g_ptr_array_insert(names, (gint)start, g_strdup(context->name));
-	if (context->own && strcmp(context->name, "_start") != 0)
+	if (context->own)
 		g_ptr_array_insert(names, (gint)start, g_strdup("..."));
 
 	const char *entry =

@@ -85,8 +85,12 @@ static void print_steps(const Screen *screen, const PathOverview *overview)
 		g_autofree char *lead =
 			g_strdup_printf("%9s %9s  ", format_time(step->start_ns - overview->start_ns).text,
 		                        format_time(step->duration_ns).text);
-		screen_paragraph(screen, lead, "%s%s%s%s", step->mixed ? screen->dim : "",
-		                 step->mixed ? "short steps; in the longest, " : "", words, screen->plain);
+		if (step->mixed)
+			screen_paragraph(screen, lead, "%sshort steps; for %s of their time, %s%s", screen->dim,
+			                 format_share((double)step->theme_ns, (double)step->duration_ns).text, words,
+			                 screen->plain);
+		else
+			screen_paragraph(screen, lead, "%s", words);
 	}
 }
 
