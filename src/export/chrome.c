@@ -20,12 +20,17 @@ typedef struct {
 	GString *line;
 	uint64_t event_count;
 	json_int_t flow_count;
-	GArray *calls; /* InferredCall, of one thread. */
+	bool marks_only; /* In place of each arrow, write an instant where it starts. */
+	GArray *calls;   /* InferredCall, of one thread. */
 } Stream;
 
+/*
+ * Readers add a start and a duration, in floating point or in nanoseconds, and drop a slice that then seems to overlap
+ * the next. Eighths of a microsecond are exact both ways.
+ */
 static double microseconds(int64_t ns)
 {
-	return (double)ns / NS_PER_US;
+	return (double)(ns - ns % (NS_PER_US / 8)) / NS_PER_US;
 }
 
 static int append_text(const char *text, size_t size, void *line)
@@ -55,9 +60,9 @@ static void write_event(Stream *stream, const char *phase, const char *category,
 	write_json(stream, event);
 }
 
-static json_t *slice_fields(int64_t duration_ns, json_t *arguments)
+static json_t *slice_fields(int64_t start_ns, int64_t end_ns, json_t *arguments)
 {
-	return json_pack("{sf so}", "dur", microseconds(duration_ns), "args", arguments);
+	return json_pack("{sf so}", "dur", microseconds(end_ns) - microseconds(start_ns), "args", arguments);
 }
 
 static void name_track(Stream *stream, const Thread *thread, int64_t track, const char *name)
@@ -120,6 +125,11 @@ static void write_flow(Stream *stream, const char *name, const Thread *source, c
 	if (!source->selected || ready->start_ns < source->start_ns || ready->start_ns >= source->end_ns ||
 	    running == end || running->start_ns >= thread->end_ns)
 		return;
+	if (stream->marks_only) {
+		write_event(stream, "i", "state", name, source->pid, source->tid, ready->start_ns,
+		            json_pack("{ss s{ss}}", "s", "t", "args", "thread", thread->name));
+		return;
+	}
 	json_int_t id = ++stream->flow_count;
 	write_event(stream, "s", "state", name, source->pid, source->tid, ready->start_ns, json_pack("{sI}", "id", id));
 	write_event(stream, "f", "state", name, thread->pid, thread->tid, running->start_ns,
@@ -132,14 +142,13 @@ static void write_states(Stream *stream, const Thread *thread)
 	name_track(stream, thread, thread->tid, thread->name);
 	for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++) {
 		bool is_guess = !timeline->has_schedule && span->state != SPAN_RUNNING;
-		if (span_duration_ns(span))
+		if (microseconds(span_end_ns(span)) > microseconds(span->start_ns))
 			write_event(stream, "X", "state", is_guess ? "not sampled" : span_state_name(span->state),
 			            thread->pid, thread->tid, span->start_ns,
-			            slice_fields(span_duration_ns(span), describe_span(timeline, span)));
+			            slice_fields(span->start_ns, span_end_ns(span), describe_span(timeline, span)));
 	}
 }
 
-/* After all slices, since a reader binds each end of an arrow to a slice that it has already met. */
 static void write_flows(Stream *stream, const Thread *thread)
 {
 	const Thread *threads = stream->timeline->threads;
@@ -149,6 +158,13 @@ static void write_flows(Stream *stream, const Thread *thread)
 	for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++)
 		if (span->state == SPAN_BLOCKED && span->cause == WAKE_THREAD)
 			write_flow(stream, "wake", &threads[span->waker], thread, span + 1);
+}
+
+static void write_threads(Stream *stream, void (*write)(Stream *stream, const Thread *thread))
+{
+	for (ThreadId id = 1; id < stream->timeline->thread_count; id++)
+		if (stream->timeline->threads[id].selected)
+			write(stream, &stream->timeline->threads[id]);
 }
 
 #if WHYSLOW_LATENCY
@@ -175,7 +191,7 @@ static void flush_calls(Stream *stream)
 		                           (json_int_t)(call->latest_ns - call->earliest_ns));
 		write_event(stream, "X", "call", context_get(tree, call->context)->name, thread->pid,
 		            CALL_TRACKS + thread->id, call->start_ns,
-		            slice_fields(call->end_ns - call->start_ns, bounds));
+		            slice_fields(call->start_ns, call->end_ns, bounds));
 	}
 	g_array_set_size(stream->calls, 0);
 }
@@ -185,7 +201,7 @@ static void collect_call(const InferredCall *call, void *data)
 	Stream *stream = data;
 	if (stream->calls->len && g_array_index(stream->calls, InferredCall, 0).thread != call->thread)
 		flush_calls(stream);
-	if (call->end_ns > call->start_ns)
+	if (microseconds(call->end_ns) > microseconds(call->start_ns))
 		g_array_append_val(stream->calls, *call);
 }
 
@@ -245,12 +261,15 @@ bool export_chrome(const Timeline *timeline, const ExportOptions *options, FILE 
 	Stream stream = { timeline, out, .line = line };
 	fputs("{\"traceEvents\":[", out);
 	name_processes(&stream);
-	for (ThreadId id = 1; id < timeline->thread_count; id++)
-		if (timeline->threads[id].selected)
-			write_states(&stream, &timeline->threads[id]);
-	for (ThreadId id = 1; id < timeline->thread_count; id++)
-		if (timeline->threads[id].selected)
-			write_flows(&stream, &timeline->threads[id]);
+	/*
+	 * DevTools draws an arrow between two events that have exactly its times, in the order of the file. Perfetto
+	 * needs the slices before the arrows.
+	 */
+	stream.marks_only = true;
+	write_threads(&stream, write_flows);
+	write_threads(&stream, write_states);
+	stream.marks_only = false;
+	write_threads(&stream, write_flows);
 #if WHYSLOW_LATENCY
 	if (timeline->has_stacks)
 		write_calls(&stream);

@@ -40,6 +40,12 @@ static Task *current_task(Replay *replay, const PerfFileRecord *record)
 	return task;
 }
 
+/* System-wide, perf starts to note forks and execs before it starts to record switches. */
+static bool is_scheduling(const Replay *replay)
+{
+	return replay->survey->system_wide ? replay->schedule.switches > 0 : perf_survey_has_schedule(replay->survey);
+}
+
 static void follow(Task *task)
 {
 	if (task)
@@ -199,7 +205,7 @@ static bool on_comm(Replay *replay, const PerfFileRecord *record, Moment *at)
 	if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
 		address_spaces_exec(replay->code->spaces, pid, at->time_ns);
 		follow(at->task);
-		if (perf_survey_has_schedule(replay->survey))
+		if (is_scheduling(replay))
 			schedule_enter(&replay->schedule, at);
 	}
 	return true;
@@ -220,7 +226,7 @@ static void on_fork(Replay *replay, const PerfFileRecord *record, const TaskIds 
 	follow(at->task);
 
 	Task *child;
-	if (perf_survey_has_schedule(replay->survey)) {
+	if (is_scheduling(replay)) {
 		schedule_running(&replay->schedule, at, 0);
 		child = schedule_fork(&replay->schedule, at, ids->tid);
 	} else {
@@ -236,7 +242,7 @@ static void on_fork(Replay *replay, const PerfFileRecord *record, const TaskIds 
 static void on_exit_record(Replay *replay, const TaskIds *ids, Moment *at)
 {
 	at->task = tasks_get(&replay->schedule.tasks, ids->tid);
-	if (!at->task || !perf_survey_has_schedule(replay->survey))
+	if (!at->task || !is_scheduling(replay))
 		return;
 	follow(at->task);
 	at->task->exiting = true;

@@ -106,6 +106,10 @@ void perf_branches_add(PerfBranches *branches, const PerfFileRecord *record, Cur
 	if (filter & PERF_SAMPLE_BRANCH_CALL_STACK)
 		return;
 	AddressView view = address_spaces_view(branches->code->spaces, record->pid, time_ns);
+	/* Some Intel CPUs give the newest entry twice, which would make up a run between the two. */
+	if (cursor_left(&entries) >= 2 * sizeof(PerfBranch) &&
+	    memcmp(entries.at, entries.at + sizeof(PerfBranch), offsetof(PerfBranch, flags)) == 0)
+		cursor_take(&entries, sizeof(PerfBranch));
 	for (Place next = { 0 }; cursor_left(&entries);) {
 		PerfBranch branch;
 		cursor_copy(&entries, &branch, sizeof branch);
