@@ -1,0 +1,173 @@
+"""perf records a program, and whyslow's reading of that is compared with perf's own."""
+
+import json
+import os
+import re
+import shutil
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from consumers import pprof_top
+from harness import WHYSLOW, ask, build, folded, run, time_under, whyslow
+
+CLOCK = ["-e", "cpu-clock", "-F", "2000"]
+SCHED = ["-e", "sched:sched_switch", "-e", "sched:sched_waking", "-e", "sched:sched_process_fork"]
+WITH_TRACEFS = ["unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@"', "-"]
+
+
+@pytest.fixture(autouse=True)
+def private_perf_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+
+def perf_record(*words, pipe=False, inside=()):
+    """Leaves perf.data, and returns what the program said of itself."""
+    done = run(*WITH_TRACEFS, *inside, "perf", "record", "--no-bpf-event", "-o", "-" if pipe else "perf.data", *words,
+               text=False)
+    if pipe:
+        Path("perf.data").write_bytes(done.stdout)
+    return json.loads(re.search(b"{.*}", done.stderr)[0])
+
+
+def imported(file="perf.data"):
+    """Returns the import's messages, unwrapped."""
+    return " ".join(whyslow("import", file).stdout.split())
+
+
+def perf_report(*options):
+    text = run("perf", "report", "-i", "perf.data", "--stdio", "--no-children", "-g", "none", "-q", "-t", "\t",
+               "-F", "sample,sym", *options, text=False).stdout.decode(errors="backslashreplace")
+    counts = Counter()
+    for count, name in re.findall(r"^ *(\d+) *\t\[.\] (.*?) *$", text, re.MULTILINE):
+        counts[name] += int(count)
+    return counts
+
+
+def thread_of(tid):
+    return next(thread for thread in ask("info")["threads"] if thread["tid"] == tid)
+
+
+@pytest.mark.parametrize("options, pipe", [
+    ([], False),
+    (["-g", "-z"], False),
+    (["--call-graph", "dwarf,2048"], False),
+    (["--call-graph", "dwarf", "-z"], True),
+    (["--buildid-mmap"], True),
+])
+def test_samples_equal_perf_report(options, pipe):
+    perf_record(*CLOCK, "-m", "16M", *options, "--", build("relay.c"), "with a child", pipe=pipe)
+    imported()
+    ours = {name: own for name, (own, _) in pprof_top("samples", "-noinlines").items()}
+    assert sum(ours.values()) == sum(perf_report().values())
+    theirs = perf_report("--dsos", "relay")
+    assert {"prepare", "digest", "run_child"} <= set(theirs)
+    for name, count in theirs.items():
+        if "@plt" not in name and not name.startswith("0x"):
+            assert ours[name] == count, name
+
+
+def test_kernel_functions_equal_perf_report():
+    run("perf", "record", "--no-bpf-event", "-o", "perf.data", *CLOCK,
+        "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=60")
+    imported()
+    ours, theirs = pprof_top("samples"), perf_report()
+    assert max(own for own, _ in ours.values()) == max(theirs.values())
+    assert ours[theirs.most_common(1)[0][0].split(".")[0]][0] == max(theirs.values())
+
+
+@pytest.mark.parametrize("graph, flags", [("dwarf", []), ("fp", ["-fno-omit-frame-pointer", "-O0"])])
+def test_stacks(graph, flags):
+    perf_record(*CLOCK, "-m", "16M", "--call-graph", graph, "--", build("relay.c", *flags), "with a child")
+    imported()
+    stacks = folded("cpu")
+    for caller, function in (("work", "digest"), ("main", "prepare"), ("main", "run_child")):
+        assert time_under(stacks, caller, function) >= 0.97 * time_under(stacks, function) > 0
+    if graph == "dwarf":
+        assert time_under(stacks, "[truncated]") <= 0.03 * time_under(stacks)
+
+
+def test_run_times_agree_with_timehist():
+    """timehist charges a thread from the last switch that it saw, which is right only if that switch was to it."""
+    perf_record(*SCHED[:2], "--", "taskset", "-c", min(os.sched_getaffinity(0)), build("relay.c"))
+    assert "--switch-events" in imported()
+    table = run("perf", "sched", "timehist", "--next", "-i", "perf.data").stdout
+    rows = re.findall(r"\[\d+\] +\S+?\[(\d+)(?:/\d+)?\] +[\d.]+ +[\d.]+ +([\d.]+) +next: .*\[(\d+)\]", table)
+    slices = [(int(tid), float(ms) * 1000) for (_, _, arrived), (tid, ms, _) in zip(rows, rows[1:]) if arrived == tid]
+    assert len(slices) >= 10
+    events = json.loads(whyslow("export", "--format", "chrome").stdout)["traceEvents"]
+    runs = iter(sorted((e["ts"], e["tid"], e["dur"]) for e in events if e["name"] == "running"))
+    for tid, us in slices:  # It prints whole microseconds, and the export eighths of one.
+        assert any(tid == our_tid and abs(our_us - us) <= 1.13 for _, our_tid, our_us in runs), (tid, us)
+
+
+@pytest.mark.parametrize("events, inside", [
+    ([], []),
+    (SCHED, []),
+    (SCHED, ["unshare", "--pid", "--fork", "--mount-proc"]),
+])
+def test_running_time_is_the_programs_own(events, inside):
+    truth = perf_record("--switch-events", *CLOCK, *events, "--", build("relay.c"), inside=inside)
+    imported()
+    assert len(ask("info")["threads"]) == 2
+    # A hypervisor's stolen time counts as running here, but not in the thread's own clock.
+    assert 0.95 <= thread_of(truth["worker_tid"])["running_ns"] / truth["worker_cpu_ns"] <= 1.5
+
+
+def test_waits_have_stacks_and_wakers():
+    truth = perf_record("--switch-events", "--call-graph", "dwarf", "-m", "16M", *CLOCK, *SCHED, "--", build("relay.c"),
+                        pipe=True)
+    whyslow("import", "-", input=Path("perf.data").read_bytes(), text=False)
+    waits = folded("wait", "--thread", "worker")
+    assert time_under(waits, "work", "await") >= 0.9 * thread_of(truth["worker_tid"])["blocked_ns"]
+    assert not any(frame.startswith("perf_trace") for frames, _ in waits for frame in frames)
+    path = ask("path")["segments"]
+    assert sum(s["duration_ns"] for s in path if s["thread"] == "worker" and "digest" in s["stack"]) > 50_000_000
+
+
+@pytest.mark.parametrize("pipe", [False, True])
+def test_a_changed_binary_lends_no_names(pipe):
+    perf_record(*CLOCK, "--no-buildid-cache", "--", build("relay.c"), pipe=pipe)
+    imported()
+    assert time_under(folded("cpu"), "digest")
+    time.sleep(2.1 * pipe)  # Without build ids, the file's time is the evidence.
+    shutil.copyfile(build("relay.c", "-O1", output="other"), "relay")
+    assert "Frames in relay show file offsets" in imported()
+    stacks = folded("cpu")
+    assert not time_under(stacks, "digest")
+    assert max(stacks, key=lambda stack: stack[1])[0][-1].startswith("relay+0x")
+
+
+def test_perfs_cache_outlives_a_rebuild():
+    perf_record(*CLOCK, "--", build("relay.c"))
+    build("relay.c", "-O1")
+    imported()
+    assert pprof_top("samples", "-noinlines")["digest"][0] == perf_report()["digest"]
+
+
+def test_a_cut_file_keeps_its_whole_records():
+    perf_record(*CLOCK, "--", build("relay.c"))
+    imported()
+    whole = ask("info")["events"]
+    data = Path("perf.data").read_bytes()
+    start, size = (int.from_bytes(data[at:at + 8], "little") for at in (40, 48))
+    Path("cut.data").write_bytes(data[:start + size // 2 + 3])
+    assert "cut short" in imported("cut.data")
+    assert 0.3 * whole < ask("info")["events"] < 0.7 * whole
+
+
+def test_straight_from_perf():
+    run("bash", "-c", f"set -o pipefail; perf record -e cpu-clock -o - {build('relay.c')} | {WHYSLOW} import -")
+    assert time_under(folded("cpu"), "digest") > 0
+
+
+@pytest.mark.unprivileged
+def test_a_failed_import_destroys_nothing():
+    Path("notes.txt").write_text("hello\n")
+    Path("whyslow.trace").write_text("earlier")
+    assert "neither perf.data nor ftrace" in whyslow("import", "notes.txt", status=1).stderr
+    assert "would replace" in whyslow("import", "notes.txt", "-o", "./notes.txt", status=2).stderr
+    assert "directory" in whyslow("import", ".", status=1).stderr
+    assert {file.name: file.read_text() for file in Path().iterdir()} == {"notes.txt": "hello\n",
+                                                                          "whyslow.trace": "earlier"}
