@@ -50,6 +50,8 @@ typedef struct {
 	uint16_t syscall;
 	StackId syscall_stack;
 	uint32_t repeat_depth;
+
+	IdTable recent_waits; /* The last stack seen, by syscall and length. */
 } Walk;
 
 typedef struct {
@@ -296,6 +298,14 @@ static bool hide_kernel_calls(Inference *inference, const Step *step, const Stac
 	return true;
 }
 
+/* Lengths that share a class differ by a quarter at most. */
+static uint64_t length_class(const Look *wait)
+{
+	uint64_t length_ns = wait->reach_to_ns - wait->from_ns;
+	unsigned shift = MAX(g_bit_storage(length_ns), 3) - 3;
+	return length_ns >> shift << shift;
+}
+
 static void take_look(Inference *inference, const Look *look)
 {
 	Walk *walk = &inference->walk;
@@ -322,15 +332,20 @@ static void take_look(Inference *inference, const Look *look)
 
 	bool certain = (look->kind == LOOK_WAIT || look->kind == LOOK_SYSCALL) && !walk->skipped_wait;
 	inference->evidence += certain ? EVIDENCE_CERTAIN : EVIDENCE_CHANCE;
+	if (look->kind == LOOK_WAIT && walk->skipped_wait && !facts->cut)
+		id_table_set(&walk->recent_waits, look->span->syscall, length_class(look), look->stack);
 	walk->skipped_wait = false;
 	walk->last_whole_ns = facts->cut ? walk->last_whole_ns : look->to_ns;
 	walk->last = *look;
 }
 
+/* Estimated stacks get the time right but not the count. Only waits of one length had the same chance of a stack. */
 static void report_unseen_wrappers(Inference *inference, const Look *look)
 {
-	const StackFacts *facts = stacks_facts(&inference->stacks, look->stack);
-	ContextId context = context_of(inference, look->stack);
+	StackId stack =
+		id_table_find(&inference->walk.recent_waits, look->span->syscall, length_class(look)) ?: look->stack;
+	const StackFacts *facts = stacks_facts(&inference->stacks, stack);
+	ContextId context = context_of(inference, stack);
 	for (uint32_t depth = facts->depth; depth > facts->wrapper_depth; depth--) {
 		inference->visitor->unseen_call(context, look->reach_to_ns - look->from_ns, inference->visitor->data);
 		context = context_get(inference->timeline->contexts, context)->parent;
@@ -375,6 +390,7 @@ static void walk_thread(Inference *inference, const Thread *thread)
 	}
 	charge_missing_time(inference, 0);
 	close_calls(inference, &(Step){ 0 }, thread->exited ? 0 : CALL_UNFINISHED);
+	id_table_clear(&walk->recent_waits);
 }
 
 void inference_visit(const Timeline *timeline, const InferenceVisitor *visitor)
