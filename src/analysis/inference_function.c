@@ -55,7 +55,7 @@ CallDoubt inference_doubt(uint64_t calls, uint64_t glimpsed, uint64_t barely_apa
 {
 	if (5 * glimpsed > 2 * calls)
 		return DOUBT_SHORT;
-	return 5 * barely_apart > 2 * calls ? DOUBT_MERGED : DOUBT_NONE;
+	return barely_apart > 1 && 5 * barely_apart > 2 * calls ? DOUBT_MERGED : DOUBT_NONE;
 }
 
 bool inference_name_matches(const char *name, const char *function)

@@ -86,7 +86,7 @@ static Timeline *serve_three_times(const uint8_t *code, size_t size)
 			     steps[] = { { .function = "parse" }, { .function = "reply" } };
 	stack_at(scenario, main_stack, 0x100, &serve, 1);
 	if (code)
-		code_write(scenario->writer, scenario->program, 0x100, code, size, NULL);
+		code_write(scenario->writer, scenario->program, 0x100, code, size, NULL, 0);
 	for (int i = 0; i < 3 * 2 * 5; i++) {
 		int step = i / 5 % 2;
 		StackId site = stack_at(scenario, main_stack, 0x104 + 5 * step, &serve, 1);
