@@ -162,11 +162,14 @@ static void open_call(Inference *inference, const Step *step, uint32_t index, Co
 		flags | (!walk->stack && walk->thread->spans[0].flags & SPAN_BEGAN_EARLIER ? CALL_BEGAN_EARLIER : 0);
 
 	uint64_t left_at = g_array_index(inference->left_at, uint64_t, context);
-	if (left_at <= walk->first_evidence || left_at == inference->evidence)
+	if (left_at <= walk->first_evidence)
 		return;
+	bool same_caller = index && index == step->kept_depth && left_at > open[-1].evidence_before;
 	if (inference->evidence - left_at == EVIDENCE_CHANCE && index < step->parted_depth)
 		call->flags |= CALL_BARELY_APART;
-	if (index && index == step->kept_depth && left_at > open[-1].evidence_before)
+	else if (same_caller)
+		call->flags |= CALL_RECURS;
+	if (same_caller && left_at < inference->evidence)
 		open[-1].repeats++;
 }
 
@@ -186,8 +189,12 @@ static void open_calls(Inference *inference, const Step *step, ContextId context
 		uint32_t count = trace_frame(trace, stack->frame)->location_count;
 		stack = trace_stack(trace, stack->outer);
 		bool from_loop = order_repetition(inference->stacks.order, stack->frame) == REPETITION_LOOP;
-		for (; count-- && index > step->kept_depth; context = context_get(tree, context)->parent)
-			open_call(inference, step, --index, context, from_loop && !count ? CALL_FROM_LOOP : 0);
+		while (count-- && index > step->kept_depth) {
+			ContextId caller = context_get(tree, context)->parent;
+			open_call(inference, step, --index, context,
+			          from_loop && !count && context_get(tree, caller)->own ? CALL_FROM_LOOP : 0);
+			context = caller;
+		}
 	}
 	inference->walk.depth = inference->walk.seen_depth = depth;
 }

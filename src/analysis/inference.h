@@ -12,7 +12,8 @@ typedef enum {
 	CALL_GLIMPSED = 1 << 2,      /* Seen once and by chance, so others like it were missed. */
 	CALL_BARELY_APART = 1 << 3,  /* One chance look parts it from the last call in its context. */
 	CALL_REPEATS = 1 << 4,       /* It came back to a callee: either it loops, or it is several calls. */
-	CALL_FROM_LOOP = 1 << 5,     /* The caller's code is known, and can come back to this call site. */
+	CALL_FROM_LOOP = 1 << 5,     /* The program's own code calls it, from a place that lies in a loop. */
+	CALL_RECURS = 1 << 6,        /* The same call of its caller made an earlier one, clearly apart from this. */
 	CALL_CUT_BY_WINDOW = CALL_BEGAN_EARLIER | CALL_UNFINISHED,
 } CallFlags;
 
@@ -64,7 +65,20 @@ typedef enum {
 	DOUBT_MERGED, /* Many of the pauses between calls do. */
 } CallDoubt;
 
-CallDoubt inference_doubt(uint64_t calls, uint64_t glimpsed, uint64_t barely_apart);
+typedef struct {
+	uint64_t calls, glimpsed, barely_apart, from_loop, recurring;
+} CallEvidence;
+
+static inline void call_evidence_add(CallEvidence *evidence, CallFlags flags)
+{
+	evidence->calls++;
+	evidence->glimpsed += !!(flags & CALL_GLIMPSED);
+	evidence->barely_apart += !!(flags & CALL_BARELY_APART);
+	evidence->from_loop += !!(flags & CALL_FROM_LOOP);
+	evidence->recurring += !!(flags & CALL_RECURS);
+}
+
+CallDoubt inference_doubt(const CallEvidence *evidence, bool callers_merge);
 
 /* Whether a frame's name is that of the function, with or without its parameters or template arguments. */
 bool inference_name_matches(const char *name, const char *function);

@@ -9,6 +9,7 @@
 
 enum {
 	MIN_STACKS = 5,
+	MIN_PAUSES = 2,
 	/* Below this length, an error of one sample period at each end is too large a part of a call. */
 	MIN_PRECISE_PERIODS = 3,
 };
@@ -51,11 +52,16 @@ bool inference_check_stacks(const Timeline *timeline, GError **error)
 }
 
 /* Calls or pauses of 1.6 sample periods are seen only once 40% of the time. None is missed until they fall to 1. */
-CallDoubt inference_doubt(uint64_t calls, uint64_t glimpsed, uint64_t barely_apart)
+CallDoubt inference_doubt(const CallEvidence *evidence, bool callers_merge)
 {
-	if (5 * glimpsed > 2 * calls)
+	if (5 * evidence->glimpsed > 2 * evidence->calls)
 		return DOUBT_SHORT;
-	return barely_apart > 1 && 5 * barely_apart > 2 * calls ? DOUBT_MERGED : DOUBT_NONE;
+	if (evidence->barely_apart > 1 && 5 * evidence->barely_apart > 2 * evidence->calls)
+		return DOUBT_MERGED;
+	/* Where calls can follow each other directly, it takes visible pauses to show that they do not. */
+	bool may_follow = callers_merge || 2 * evidence->from_loop > evidence->calls;
+	bool pauses_show = evidence->recurring >= MIN_PAUSES && 4 * evidence->recurring >= evidence->calls;
+	return may_follow && !pauses_show ? DOUBT_MERGED : DOUBT_NONE;
 }
 
 bool inference_name_matches(const char *name, const char *function)
@@ -122,29 +128,29 @@ static int compare_starts(const void *left, const void *right)
 
 static char *describe_doubt(const Timeline *timeline, const GArray *calls, const char *function)
 {
-	uint64_t glimpsed = 0, barely_apart = 0, vague = 0;
+	CallEvidence evidence = { 0 };
+	uint64_t vague = 0;
 	int64_t total_ns = 0, repeating_ns = 0;
 	g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
 	for (guint i = 0; i < calls->len; i++) {
 		const InferredCall *call = &g_array_index(calls, InferredCall, i);
 		int64_t duration_ns = call->end_ns - call->start_ns;
 		int64_t slack_ns = call->latest_ns - call->earliest_ns - (call->last_seen_ns - call->first_seen_ns);
-		glimpsed += !!(call->flags & CALL_GLIMPSED);
-		barely_apart += !!(call->flags & CALL_BARELY_APART);
+		call_evidence_add(&evidence, call->flags);
 		vague += duration_ns <= MIN_PRECISE_PERIODS * timeline->sample_period_ns && 2 * slack_ns > duration_ns;
 		total_ns += duration_ns;
 		repeating_ns += call->flags & CALL_REPEATS ? duration_ns : 0;
 		g_hash_table_add(threads, GUINT_TO_POINTER(call->thread));
 	}
 
-	CallDoubt doubt = inference_doubt(calls->len, glimpsed, barely_apart);
+	CallDoubt doubt = inference_doubt(&evidence, false);
 	if (doubt == DOUBT_SHORT || 2 * vague > calls->len)
 		return g_strdup_printf(
 			"the calls of %s are near the sample period of %s, so their lengths are rough and "
 			"some may be missed",
 			function, format_time(timeline->sample_period_ns).text);
 	if (doubt == DOUBT_MERGED)
-		return g_strdup_printf("the calls of %s run together, so several count as one", function);
+		return g_strdup_printf("the calls of %s seem to run together, so several may count as one", function);
 	if (2 * repeating_ns > total_ns)
 		return g_strdup_printf(
 			"the calls of %s may run together: each repeats its steps, so either it loops or "

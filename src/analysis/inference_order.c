@@ -8,8 +8,8 @@
 
 enum {
 	/* Instructions visited in all. Past this, no more is proved. */
-WORK_LIMIT = 1 << 24,
-DECODING_WORK_PER_BYTE = 8,
+	WORK_LIMIT = 1 << 24,
+	DECODING_WORK_PER_BYTE = 8,
 };
 
 /* Where control can go once it leaves a basic block. */
@@ -19,21 +19,21 @@ typedef struct {
 } Reach;
 
 typedef struct {
-const CodeRecord *code;
-Flow *flow; /* NULL if the bytes do not decode. */
+	const CodeRecord *code;
+	Flow *flow; /* NULL if the bytes do not decode. */
 } Routine;
 
 typedef struct {
-const Routine *routine; /* NULL if the code is unknown. */
-const Reach *reach;
+	const Routine *routine; /* NULL if the code is unknown. */
+	const Reach *reach;
 	uint32_t index, block_end; /* Of instructions in the routine. */
 	bool ready;
 } Place;
 
 struct Order {
 	const Trace *trace;
-GArray *records;
-Routine *routines; /* By record, decoded on use. */
+	GArray *records;
+	Routine *routines;   /* By record, decoded on use. */
 	Place *places;       /* By frame. */
 	GHashTable *reaches; /* By the last instruction of a block. */
 	uint64_t work;
@@ -43,8 +43,8 @@ Order *order_new(const Trace *trace)
 {
 	Order *order = g_new0(Order, 1);
 	order->trace = trace;
-order->records = code_read(trace);
-order->routines = g_new0(Routine, order->records->len);
+	order->records = code_read(trace);
+	order->routines = g_new0(Routine, order->records->len);
 	order->places = g_new0(Place, trace->frames->len);
 	order->reaches = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	return order;
@@ -53,9 +53,9 @@ order->routines = g_new0(Routine, order->records->len);
 void order_free(Order *order)
 {
 	for (guint i = 0; i < order->records->len; i++)
-flow_free(order->routines[i].flow);
-g_free(order->routines);
-g_array_unref(order->records);
+		flow_free(order->routines[i].flow);
+	g_free(order->routines);
+	g_array_unref(order->records);
 	g_free(order->places);
 	g_hash_table_unref(order->reaches);
 	g_free(order);
@@ -118,57 +118,59 @@ static const Reach *reach_from(Order *order, const Routine *routine, uint32_t in
 
 static int compare_frame_to_code(const void *key, const void *record)
 {
-const Frame *frame = key;
-const CodeRecord *code = record;
-if (frame->module != code->module)
-return COMPARE(frame->module, code->module);
-return frame->address - code->elf_address < code->size ? 0 : COMPARE(frame->address, code->elf_address);
+	const Frame *frame = key;
+	const CodeRecord *code = record;
+	if (frame->module != code->module)
+		return COMPARE(frame->module, code->module);
+	return frame->address - code->elf_address < code->size ? 0 : COMPARE(frame->address, code->elf_address);
 }
 
 static const Routine *routine_of(Order *order, const Frame *frame)
 {
-const CodeRecord *first = (const CodeRecord *)order->records->data;
-const CodeRecord *code = order->records->len ? bsearch(frame, first, order->records->len, sizeof *first, compare_frame_to_code) : NULL;
-if (!code)
-return NULL;
-Routine *routine = &order->routines[code - first];
-if (!routine->code) {
-*routine = (Routine){ code, flow_recover(code->bytes, code->size, code->elf_address) };
-for (Cursor offsets = code->table_offsets; routine->flow && cursor_left(&offsets);)
-flow_add_indirect_target(routine->flow, code->elf_address + cursor_varint(&offsets));
-order->work += (uint64_t)DECODING_WORK_PER_BYTE * code->size;
-}
-return routine->flow ? routine : NULL;
+	const CodeRecord *first = (const CodeRecord *)order->records->data;
+	const CodeRecord *code =
+		order->records->len ? bsearch(frame, first, order->records->len, sizeof *first, compare_frame_to_code)
+				    : NULL;
+	if (!code)
+		return NULL;
+	Routine *routine = &order->routines[code - first];
+	if (!routine->code) {
+		*routine = (Routine){ code, flow_recover(code->bytes, code->size, code->elf_address) };
+		for (Cursor offsets = code->table_offsets; routine->flow && cursor_left(&offsets);)
+			flow_add_indirect_target(routine->flow, code->elf_address + cursor_varint(&offsets));
+		order->work += (uint64_t)DECODING_WORK_PER_BYTE * code->size;
+	}
+	return routine->flow ? routine : NULL;
 }
 
 static void locate(Order *order, const Frame *frame, Place *place)
 {
-place->ready = true;
-place->routine = order->work > WORK_LIMIT ? NULL : routine_of(order, frame);
-if (!place->routine)
-return;
-const Flow *flow = place->routine->flow;
-place->index = place->block_end = flow_holding(flow, frame->address);
-while (place->block_end + 1 < flow->count && !(flow->instructions[place->block_end + 1].traits & TRAIT_LEADER))
-place->block_end++;
-order->work += place->block_end - place->index;
-place->reach = reach_from(order, place->routine, place->block_end);
+	place->ready = true;
+	place->routine = order->work > WORK_LIMIT ? NULL : routine_of(order, frame);
+	if (!place->routine)
+		return;
+	const Flow *flow = place->routine->flow;
+	place->index = place->block_end = flow_holding(flow, frame->address);
+	while (place->block_end + 1 < flow->count && !(flow->instructions[place->block_end + 1].traits & TRAIT_LEADER))
+		place->block_end++;
+	order->work += place->block_end - place->index;
+	place->reach = reach_from(order, place->routine, place->block_end);
 }
 
 static const Place *place_of(Order *order, FrameId frame)
 {
-Place *place = &order->places[frame];
-if (!place->ready)
-locate(order, trace_frame(order->trace, frame), place);
-return place;
+	Place *place = &order->places[frame];
+	if (!place->ready)
+		locate(order, trace_frame(order->trace, frame), place);
+	return place;
 }
 
 bool order_may_follow(Order *order, FrameId before, FrameId after)
 {
-const Place *from = place_of(order, before), *to = place_of(order, after);
-if (!from->routine || from->routine != to->routine || from->reach->anywhere)
-return true;
-return (to->index >= from->index && to->index <= from->block_end) || reaches(from->reach, to->index);
+	const Place *from = place_of(order, before), *to = place_of(order, after);
+	if (!from->routine || from->routine != to->routine || from->reach->anywhere)
+		return true;
+	return (to->index >= from->index && to->index <= from->block_end) || reaches(from->reach, to->index);
 }
 
 Repetition order_repetition(Order *order, FrameId frame)

@@ -53,9 +53,9 @@ typedef struct {
 	ContextId context;
 	ChangeKind kind;
 	SpanState state;
-	int64_t before_ns, after_ns;
-	int64_t caused_ns; /* The difference, without waiting for a CPU or for threads whose own changes explain it. */
-	bool follows;      /* Such waiting is most of the difference. */
+	int64_t before_ns, after_ns; /* Without waiting for a CPU, unless it `follows`. */
+	int64_t caused_ns;           /* The difference, without waiting for threads whose own changes explain it. */
+	bool follows;                /* Only such waiting differs, or waiting for a CPU. Then it caused nothing. */
 } LatencyChange;
 
 typedef struct {

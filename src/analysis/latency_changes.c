@@ -76,23 +76,25 @@ static bool fills_time(const ContextLatency *sums)
 static int64_t passive_ns(Pair pair, const LatencyChange *change)
 {
 	bool same_calls = change->kind == CHANGE_SLOWER_CALLS || change->kind == CHANGE_FASTER_CALLS;
-	if (fills_time(pair.before) && fills_time(pair.after) && !same_calls)
+	bool waits_changed = same_calls && pair.after->calls > 2 * (uint64_t)pair.after->threads;
+	if (fills_time(pair.before) && fills_time(pair.after) && !waits_changed)
 		return pair.after->own_state_ns[SPAN_BLOCKED] - pair.before->own_state_ns[SPAN_BLOCKED];
 	return pair.after->own_following_ns - pair.before->own_following_ns;
 }
 
-static LatencyChange describe_change(Pair pair, ContextId context)
+static LatencyChange describe_change(Pair pair, ContextId context, bool follows)
 {
-	int64_t delta_ns[SPAN_STATE_COUNT];
-	for (int state = 0; state < SPAN_STATE_COUNT; state++)
+	LatencyChange change = { .context = context, .follows = follows };
+	int64_t delta_ns[SPAN_STATE_COUNT] = { 0 };
+	for (int state = 0; state < SPAN_STATE_COUNT; state++) {
+		if (state == SPAN_RUNNABLE && !follows)
+			continue;
+		change.before_ns += pair.before->own_state_ns[state];
+		change.after_ns += pair.after->own_state_ns[state];
 		delta_ns[state] = pair.after->own_state_ns[state] - pair.before->own_state_ns[state];
-	LatencyChange change = {
-		.context = context,
-		.state = states_largest(delta_ns),
-		.before_ns = states_sum_ns(pair.before->own_state_ns),
-		.after_ns = states_sum_ns(pair.after->own_state_ns),
-		.caused_ns = delta_ns[SPAN_RUNNING] + delta_ns[SPAN_BLOCKED],
-	};
+	}
+	change.state = states_largest(delta_ns);
+	change.caused_ns = follows ? 0 : change.after_ns - change.before_ns;
 	change.kind = classify(pair, change.before_ns, change.after_ns);
 	return change;
 }
@@ -108,36 +110,42 @@ static int compare_changes(const void *left, const void *right, void *tree)
 static void excuse_waits(const Latency *latency, GArray *changes)
 {
 	int64_t active_ns[2] = { 0 }; /* Saved, and caused. */
+	int64_t queued_ns = latency->table.contexts[CONTEXT_ROOT].state_ns[SPAN_RUNNABLE] -
+	                    latency->baseline.contexts[CONTEXT_ROOT].state_ns[SPAN_RUNNABLE];
+	active_ns[queued_ns > 0] = ABS(queued_ns);
 	for (guint i = 0; i < changes->len; i++) {
 		const LatencyChange *change = &g_array_index(changes, LatencyChange, i);
-		int64_t ns = change->caused_ns - passive_ns(pair_of(latency, change->context), change);
+		int64_t ns =
+			change->follows ? 0 : change->caused_ns - passive_ns(pair_of(latency, change->context), change);
 		active_ns[ns > 0] += ABS(ns);
 	}
 	for (guint i = 0; i < changes->len; i++) {
 		LatencyChange *change = &g_array_index(changes, LatencyChange, i);
 		Pair pair = pair_of(latency, change->context);
 		int64_t ns = passive_ns(pair, change);
-		if (2 * active_ns[ns > 0] >= ABS(ns) / MAX(1, MAX(pair.before->threads, pair.after->threads)))
-			change->caused_ns -= ns;
-		int64_t base_ns = MIN(change->before_ns - pair.before->own_state_ns[SPAN_RUNNABLE],
-		                      change->after_ns - pair.after->own_state_ns[SPAN_RUNNABLE]);
-		change->follows = !is_real(latency, pair, base_ns, base_ns + ABS(change->caused_ns));
-		change->caused_ns = change->follows ? 0 : change->caused_ns;
+		if (change->follows ||
+		    2 * active_ns[ns > 0] < ABS(ns) / MAX(1, MAX(pair.before->threads, pair.after->threads)))
+			continue;
+		change->caused_ns -= ns;
+		if (!is_real(latency, pair, change->before_ns, change->before_ns + change->caused_ns))
+			*change = describe_change(pair, change->context, true);
 	}
 }
 
 GArray *latency_find_changes(const Latency *latency)
 {
 	GArray *changes = g_array_new(FALSE, FALSE, sizeof(LatencyChange));
+	if (!latency->options.baseline)
+		return changes;
 	ContextTree *tree = latency->timeline->contexts;
-	for (ContextId id = 1; latency->options.baseline && id < context_count(tree); id++) {
+	for (ContextId id = 1; id < context_count(tree); id++) {
 		if (!latency->included[id] || context_get(tree, id)->culprit != id)
 			continue;
 		Pair pair = pair_of(latency, id);
-		LatencyChange change = describe_change(pair, id);
-		int64_t base_ns = change.before_ns - pair.before->own_state_ns[SPAN_RUNNABLE];
-		if (is_real(latency, pair, change.before_ns, change.after_ns) ||
-		    is_real(latency, pair, base_ns, base_ns + change.caused_ns))
+		LatencyChange change = describe_change(pair, id, false);
+		if (!is_real(latency, pair, change.before_ns, change.after_ns))
+			change = describe_change(pair, id, true);
+		if (is_real(latency, pair, change.before_ns, change.after_ns))
 			g_array_append_val(changes, change);
 	}
 	excuse_waits(latency, changes);

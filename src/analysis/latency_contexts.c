@@ -12,7 +12,7 @@ typedef struct {
 	int64_t longest_cut_ns;
 	int64_t guessed_ns; /* In spans with estimated stacks. */
 	int64_t waited_ns;  /* In waits with stacks of their own. */
-	uint64_t seen_calls, glimpsed, barely_apart, from_loop;
+	CallEvidence seen;
 } Evidence;
 
 typedef struct {
@@ -59,10 +59,7 @@ static void add_call(const InferredCall *call, void *data)
 	sums->low_ns += call->sure_ns;
 	sums->high_ns += call->latest_ns - MAX(call->earliest_ns, evidence->high_until_ns);
 	evidence->high_until_ns = call->latest_ns;
-	evidence->seen_calls++;
-	evidence->glimpsed += !!(call->flags & CALL_GLIMPSED);
-	evidence->barely_apart += !!(call->flags & CALL_BARELY_APART);
-	evidence->from_loop += !!(call->flags & CALL_FROM_LOOP);
+	call_evidence_add(&evidence->seen, call->flags);
 	if (call->flags & CALL_CUT_BY_WINDOW)
 		evidence->longest_cut_ns = MAX(evidence->longest_cut_ns, call->end_ns - call->start_ns);
 	else
@@ -129,22 +126,19 @@ static CallDoubt judge_count(const ContextLatency *sums, const Evidence *evidenc
 	if (!sums->calls)
 		return DOUBT_SHORT;
 	/* Each wait of a wrapper was counted, with a stack or without. */
-	if (sums->calls > 2 * evidence->seen_calls)
+	if (sums->calls > 2 * evidence->seen.calls)
 		return DOUBT_NONE;
-	CallDoubt doubt = inference_doubt(evidence->seen_calls, evidence->glimpsed, evidence->barely_apart);
-	bool never_seen_again = sums->calls <= parent->calls;
-	if (!doubt && never_seen_again && (2 * evidence->from_loop > sums->calls || parent->doubt == DOUBT_MERGED))
-		return DOUBT_MERGED;
-	return doubt;
+	return inference_doubt(&evidence->seen, parent->doubt == DOUBT_MERGED);
 }
 
 /* The bounds of single calls say nothing of calls and pauses that were never seen. A margin of error covers those. */
 static void widen_bounds(const Summer *summer, ContextLatency *sums, const Evidence *evidence, int64_t ceiling_ns)
 {
-	double looks = (double)(sums->doubt ? evidence->seen_calls + 1 : evidence->glimpsed + evidence->barely_apart);
+	double looks = (double)(sums->doubt ? evidence->seen.calls + 1
+	                                    : evidence->seen.glimpsed + evidence->seen.barely_apart);
 	double weight_ns = (double)summer->timeline->sample_period_ns;
-	if (sums->doubt || sums->calls > evidence->seen_calls)
-		weight_ns = MAX(weight_ns, (double)evidence->guessed_ns / (double)(evidence->seen_calls + 1));
+	if (sums->doubt || sums->calls > evidence->seen.calls)
+		weight_ns = MAX(weight_ns, (double)evidence->guessed_ns / (double)(evidence->seen.calls + 1));
 	/* With few looks, the count can fall short by more than its root suggests. */
 	double margin = looks ? MARGIN_ERRORS * sqrt(looks) + (sums->doubt ? MARGIN_ERRORS : 0) : 0;
 	int64_t margin_ns = (int64_t)MIN(margin * weight_ns, (double)ceiling_ns);

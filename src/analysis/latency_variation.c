@@ -24,7 +24,7 @@ static const double CALLEE_SHARE = 0.75;
 typedef struct {
 	Durations busy;     /* Each call's length, less its excused time. */
 	int64_t excused_ns; /* Of the open call. */
-	uint64_t glimpsed, barely_apart;
+	CallEvidence evidence;
 	ContextId parent;
 	bool own;
 } Tally;
@@ -82,8 +82,7 @@ static void note_call(const InferredCall *call, void *data)
 	Tally *tally = tally_of(data, call->context);
 	if (tally->own && !(call->flags & CALL_CUT_BY_WINDOW)) {
 		durations_add(&tally->busy, MAX(0, call->end_ns - call->start_ns - tally->excused_ns));
-		tally->glimpsed += !!(call->flags & CALL_GLIMPSED);
-		tally->barely_apart += !!(call->flags & CALL_BARELY_APART);
+		call_evidence_add(&tally->evidence, call->flags);
 	}
 	tally_of(data, tally->parent)->excused_ns += tally->excused_ns;
 	tally->excused_ns = 0;
@@ -96,10 +95,10 @@ static Variation judge(const Timeline *timeline, const Tally *tally, ContextId c
 	if (busy->count < MIN_CALLS)
 		return (Variation){ 0 };
 	Variation variation = { context, busy->count, .usual_ns = durations_quantile(busy, 0.5) };
-	variation.counted = !inference_doubt(busy->count, tally->glimpsed, tally->barely_apart);
+	variation.counted = !inference_doubt(&tally->evidence, false);
 	int64_t limit_ns = MAX(SLOW_FACTOR * variation.usual_ns,
 	                       variation.usual_ns + SLOW_PERIODS * MAX(timeline->sample_period_ns, NS_PER_MS / 4));
-	if (!variation.counted || 10 * tally->barely_apart > busy->count)
+	if (!variation.counted || 10 * tally->evidence.barely_apart > busy->count)
 		limit_ns = MAX(limit_ns, MERGED_FACTOR * durations_quantile(busy, 0.75));
 
 	DurationSum slow = durations_between(busy, limit_ns, INT64_MAX);

@@ -107,7 +107,10 @@ static void print_row(const Screen *screen, const Latency *latency, ContextId id
 	fprintf(screen->out, "%s %8s", sums->doubt ? screen->dim : "", has_calls ? latency_call_count(sums).text : "");
 	const int64_t lengths_ns[] = { sums->p50_ns, sums->p99_ns, sums->max_ns };
 	for (size_t i = 0; i < G_N_ELEMENTS(lengths_ns); i++)
-		fprintf(screen->out, " %8s", !has_calls ? "" : lengths_ns[i] ? format_time(lengths_ns[i]).text : "brief");
+		fprintf(screen->out, " %8s",
+		        !has_calls      ? ""
+		        : lengths_ns[i] ? format_time(lengths_ns[i]).text
+		                        : "brief");
 	fputs(screen->plain, screen->out);
 	print_states(screen, sums->state_ns);
 
@@ -126,11 +129,13 @@ static bool is_passed_through(const Latency *latency, guint index)
 	const LatencyRow *row = &g_array_index(latency->rows, LatencyRow, index);
 	const Context *context = context_get(tree, row->context);
 	if (index + 1 == latency->rows->len || row[1].level <= row->level || (latency->options.function && !row->level))
-return false;
-const Context *caller = context_get(tree, context->parent);
-bool within_recursion = caller->name == context->name && context_get(tree, row[1].context)->name == context->name;
-bool within_system_code = !context->own && !caller->own && context->module && context->module->kind != MODULE_LABEL;
-return (within_recursion || within_system_code) &&
+		return false;
+	const Context *caller = context_get(tree, context->parent);
+	bool within_recursion =
+		caller->name == context->name && context_get(tree, row[1].context)->name == context->name;
+	bool within_system_code =
+		!context->own && !caller->own && context->module && context->module->kind != MODULE_LABEL;
+	return (within_recursion || within_system_code) &&
 	       (double)latency_table_get(&latency->table, row[1].context)->total_ns >=
 	               PASSING_SHARE * (double)latency_table_get(&latency->table, row->context)->total_ns;
 }
