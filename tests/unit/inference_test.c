@@ -35,7 +35,7 @@ static void test_boundaries(void)
 		                  call->last_seen_ns, call->end_ns,   call->latest_ns };
 	const int64_t expected[] = { 85, 90, 95, 135, 140, 145 };
 	g_assert_cmpmem(times, sizeof times, expected, sizeof expected);
-	g_assert_cmpint(call->flags, ==, 0);
+	g_assert_cmpint(call->flags, ==, CALL_RECURS);
 
 	g_assert_true(timeline_clip(timeline, 40, 190, NULL));
 	g_autoptr(FunctionCalls) clipped = calls_of(timeline, "work");
