@@ -176,7 +176,7 @@ static inline WallKind kind_of_tier(const Tier *tier, bool critical)
 	static const WallKind precedence[] = { WALL_SPINNING, WALL_THROTTLED, WALL_NO_CPU,
 		                               WALL_DISK,     WALL_BLOCKED,   WALL_SLEEP };
 	if (tier->by_kind[WALL_SERIAL])
-		return critical ? WALL_SERIAL : WALL_PARALLEL;
+		return critical ? WALL_SERIAL : tier->by_kind[WALL_SERIAL] > 1 ? WALL_PARALLEL : WALL_TAKING_TURNS;
 	for (size_t i = 0; i < G_N_ELEMENTS(precedence); i++)
 		if (tier->by_kind[precedence[i]])
 			return precedence[i];

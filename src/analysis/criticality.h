@@ -9,7 +9,8 @@
 /* What the program as a whole was doing. */
 typedef enum {
 	WALL_PARALLEL,
-	WALL_SERIAL, /* Running, with fewer active threads than the threshold. */
+	WALL_TAKING_TURNS, /* Enough threads are active, but only one has a CPU. */
+	WALL_SERIAL,       /* Running, with fewer active threads than the threshold. */
 	WALL_SPINNING,
 	WALL_NO_CPU, /* Ready, with no thread on a CPU. */
 	WALL_THROTTLED,

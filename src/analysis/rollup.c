@@ -46,6 +46,7 @@ typedef struct {
 	bool *taken;
 	GArray *rollups;
 	double least_ns;
+	IdTable rollup_ids;
 } Gatherer;
 
 static ContextId find_anchor(const Timeline *timeline, StackId stack)
@@ -71,10 +72,15 @@ static const void *place_key(const Gatherer *gatherer, guint item, RollupKind *k
 	return *kind == ROLLUP_MODULE ? (const void *)anchor->module : anchor->name;
 }
 
-static uint32_t open_rollup(Gatherer *gatherer, RollupKind kind, ContextId context)
+/* Opens the rollup if the key is new. */
+static uint32_t find_rollup(Gatherer *gatherer, RollupKind kind, const void *key, ContextId context)
 {
-	Rollup rollup = { kind, context, .items = g_array_new(FALSE, FALSE, sizeof(RollupItem)) };
-	return g_array_append_val(gatherer->rollups, rollup)->len;
+	uint32_t id = id_table_intern(&gatherer->rollup_ids, kind, (uintptr_t)key, gatherer->rollups->len + 1);
+	if (id > gatherer->rollups->len)
+		g_array_append_vals(gatherer->rollups,
+		                    &(Rollup){ kind, context, .items = g_array_new(FALSE, FALSE, sizeof(RollupItem)) },
+		                    1);
+	return id;
 }
 
 static void take_item(Gatherer *gatherer, uint32_t rollup_id, guint item)
@@ -88,17 +94,17 @@ static void take_item(Gatherer *gatherer, uint32_t rollup_id, guint item)
 static void gather_by_place(Gatherer *gatherer)
 {
 	g_auto(Vote) sums = { 0 };
-	g_auto(IdTable) rollup_ids = { 0 };
+
 	RollupKind kind;
 	for (guint i = 0; i < gatherer->items->len; i++) {
 		const void *key = place_key(gatherer, i, &kind);
 		double sum_ns = vote_add(&sums, key, kind, NULL, g_array_index(gatherer->items, RollupItem, i).ns);
-		if (sum_ns >= gatherer->least_ns && !id_table_find(&rollup_ids, kind, (uintptr_t)key))
-			id_table_set(&rollup_ids, kind, (uintptr_t)key, open_rollup(gatherer, kind, CONTEXT_ROOT));
+		if (sum_ns >= gatherer->least_ns)
+			find_rollup(gatherer, kind, key, CONTEXT_ROOT);
 	}
 	for (guint i = 0; i < gatherer->items->len; i++) {
 		const void *key = place_key(gatherer, i, &kind);
-		uint32_t id = id_table_find(&rollup_ids, kind, (uintptr_t)key);
+		uint32_t id = id_table_find(&gatherer->rollup_ids, kind, (uintptr_t)key);
 		if (id)
 			take_item(gatherer, id, i);
 	}
@@ -125,7 +131,8 @@ static void gather_by_caller(Gatherer *gatherer)
 		/* A remainder says little, so it has to be larger. */
 		if (node->loose_ns >= gatherer->least_ns * (node->above_place ? 2 : 1) && context->own &&
 		    !place_is_unnamed(context->name))
-			node->rollup = open_rollup(gatherer, node->above_place ? ROLLUP_REST : ROLLUP_SUBTREE, id);
+			node->rollup = find_rollup(gatherer, node->above_place ? ROLLUP_REST : ROLLUP_SUBTREE,
+			                           context->name, id);
 		parent->above_place |= node->above_place || node->rollup;
 		parent->loose_ns += node->rollup ? 0 : node->loose_ns;
 	}
@@ -189,6 +196,8 @@ static void describe(const Timeline *timeline, Rollup *rollup)
 			vote_add(&callees, callee, 0, callee, item->ns);
 		if (trace_module(trace, stack_leaf(trace, item->stack)->module)->kind == MODULE_KERNEL)
 			rollup->kernel_ns += item->ns;
+		if (place_is_unnamed(stack_culprit(trace, item->stack).location->function))
+			rollup->nameless_ns += item->ns;
 		rollup->thread = rollup->thread == item->thread ? rollup->thread : NULL;
 	}
 	rollup->location = lines.winner ? lines.winner : context->location;
@@ -216,9 +225,10 @@ GArray *rollup_gather(const Timeline *timeline, const GArray *items, double leas
 	GArray *rollups = g_array_new(FALSE, FALSE, sizeof(Rollup));
 	g_array_set_clear_func(rollups, clear_rollup);
 
-	Gatherer gatherer = { timeline, items, anchors, taken, rollups, MAX(least_ns, 1) };
+	Gatherer gatherer = { timeline, items, anchors, taken, rollups, .least_ns = MAX(least_ns, 1) };
 	gather_by_place(&gatherer);
 	gather_by_caller(&gatherer);
+	id_table_clear(&gatherer.rollup_ids);
 	for (guint i = 0; i < rollups->len; i++)
 		describe(timeline, &g_array_index(rollups, Rollup, i));
 	g_array_sort_with_data(rollups, compare_rollups, timeline->contexts);

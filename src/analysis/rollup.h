@@ -31,7 +31,8 @@ typedef struct {
 	const char *callee; /* The system function that takes most of the time beneath it, or NULL. */
 	double callee_ns;
 	double kernel_ns;
-	GArray *items; /* RollupItem, the heaviest first. */
+	double nameless_ns; /* In functions without symbols. */
+	GArray *items;      /* RollupItem, the heaviest first. */
 } Rollup;
 
 /* Returns the places with at least `least_ns`, as Rollup, largest first. No item is in two of them. */

@@ -66,7 +66,8 @@ Tie standings_tie(const Standings *standings, const Thread *thread, const Span *
 		return TIE_LOCK;
 	if (mechanism == WAIT_JOIN || mechanism == WAIT_CHILD || mechanism == WAIT_SIGNAL)
 		return TIE_LOOSE;
-	bool never_works = 2 * span_duration_ns(span) > thread->end_ns - thread->start_ns &&
+	bool never_works = mechanism != WAIT_BARRIER &&
+	                   2 * span_duration_ns(span) > thread->end_ns - thread->start_ns &&
 	                   (double)thread->state_ns[SPAN_RUNNING] < IDLE_WORKER_MAX_RUNNING * life_of(thread);
 	return never_works ? TIE_LOOSE : TIE_WORK;
 }
@@ -86,7 +87,7 @@ static Standing standing_of_sleeper(const Role *role, const uint32_t waiters[TIE
 	if (waiters[TIE_WORK])
 		return STANDING_AWAITED;
 	if (waiters[TIE_LOOSE])
-		return STANDING_JOINED_SLEEP;
+		return role->heartbeat ? STANDING_JOINED_HEARTBEAT : STANDING_JOINED_SLEEP;
 	return role->main ? STANDING_MAIN_SLEEP : unnoticed;
 }
 

@@ -9,18 +9,19 @@
 #include "timeline/waits.h"
 
 typedef enum {
-	STANDING_NONE,         /* Waits for another thread of the program. */
-	STANDING_FORGOTTEN,    /* Idle: waits for a wake-up that never comes. */
-	STANDING_BYSTANDER,    /* Mostly sleeps, and nobody waits for it. */
-	STANDING_PARKED,       /* Idle: waits for a signal, for work or for something unknown. */
-	STANDING_LISTENING,    /* Idle: waits for input that does not come. */
-	STANDING_MAIN_SLEEP,   /* The main thread, which mostly sleeps. */
-	STANDING_RECEIVING,    /* Idle: waits for input that comes. */
-	STANDING_JOINED_SLEEP, /* Mostly sleeps, and a thread waits for its end. */
-	STANDING_OWN_WAIT,     /* A sleep or I/O in the middle of work. */
-	STANDING_AWAITED,      /* Sleeps while a thread waits for its output. */
-	STANDING_NEEDED_WAIT,  /* An own wait of the main thread, or of one that is waited for. */
-	STANDING_HOLDS_LOCK,   /* Any wait, while a thread waits for its lock. */
+	STANDING_NONE,             /* Waits for another thread of the program. */
+	STANDING_FORGOTTEN,        /* Idle: waits for a wake-up that never comes. */
+	STANDING_BYSTANDER,        /* Mostly sleeps, and nobody waits for it. */
+	STANDING_PARKED,           /* Idle: waits for a signal, for work or for something unknown. */
+	STANDING_LISTENING,        /* Idle: waits for input that does not come. */
+	STANDING_MAIN_SLEEP,       /* The main thread, which mostly sleeps. */
+	STANDING_JOINED_HEARTBEAT, /* A heartbeat for whose end a thread waits. */
+	STANDING_RECEIVING,        /* Idle: waits for input that comes. */
+	STANDING_JOINED_SLEEP,     /* Mostly sleeps, and a thread waits for its end. */
+	STANDING_OWN_WAIT,         /* A sleep or I/O in the middle of work. */
+	STANDING_AWAITED,          /* Sleeps while a thread waits for its output. */
+	STANDING_NEEDED_WAIT,      /* An own wait of the main thread, or of one that is waited for. */
+	STANDING_HOLDS_LOCK,       /* Any wait, while a thread waits for its lock. */
 	STANDING_SPINNING,
 	STANDING_ACTIVE,
 	STANDING_COUNT,

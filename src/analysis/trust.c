@@ -58,11 +58,28 @@ Trust trust_measure(const Timeline *timeline)
 	return trust;
 }
 
+static size_t limitation_rank(const char *key)
+{
+	static const char *const weightiest[] = { "damage",  "losses", "privileges", "switches",       "wakers",
+		                                  "samples", "stacks", "symbols",    "outside_wakers", "interrupts" };
+	size_t rank = 0;
+	while (rank < G_N_ELEMENTS(weightiest) && !g_str_equal(key + strlen(PROPERTY_LIMITATION), weightiest[rank]))
+		rank++;
+	return rank;
+}
+
+static int compare_limitations(const void *left, const void *right)
+{
+	const char *a = *(const char *const *)left, *b = *(const char *const *)right;
+	return COMPARE(limitation_rank(a), limitation_rank(b)) ?: strcmp(a, b);
+}
+
 GPtrArray *trust_limitations(const Timeline *timeline)
 {
 	const Trace *trace = timeline->trace;
 	GPtrArray *sentences = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) keys = trace_property_keys(trace, PROPERTY_LIMITATION);
+	g_ptr_array_sort(keys, compare_limitations);
 	for (guint i = 0; i < keys->len; i++)
 		g_ptr_array_add(sentences, g_strdup(trace_property(trace, keys->pdata[i])));
 	if (!keys->len && !timeline->has_schedule && has_samples(timeline))

@@ -21,5 +21,5 @@ typedef struct {
 
 Trust trust_measure(const Timeline *timeline);
 
-/* Sentences on the kinds of event that the trace lacks, and how to record them. The array frees them. */
+/* Sentences on what the trace lacks and how to record it, the weightiest first. The array frees them. */
 GPtrArray *trust_limitations(const Timeline *timeline);

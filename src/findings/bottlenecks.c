@@ -65,7 +65,8 @@ static GArray *roll_up(const Summary *summary, const GArray *findings, Class cla
 
 static void merge_waiter(GArray *waiters, IdTable *ids, Waiter waiter)
 {
-	uint32_t id = id_table_intern(ids, waiter.mechanism << 1 | waiter.spinning,
+	uint32_t who = id_table_intern(ids, UINT32_MAX, (uintptr_t)waiter.thread, ids->count + 1);
+	uint32_t id = id_table_intern(ids, who << 8 | waiter.mechanism << 1 | waiter.spinning,
 	                              (uintptr_t)waiter.location->function, waiters->len + 1);
 	if (id > waiters->len) {
 		g_array_append_val(waiters, waiter);
@@ -74,7 +75,6 @@ static void merge_waiter(GArray *waiters, IdTable *ids, Waiter waiter)
 	Waiter *known = &g_array_index(waiters, Waiter, id - 1);
 	known->waited_ns += waiter.waited_ns;
 	known->threads = MAX(known->threads, waiter.threads);
-	known->thread = known->thread == waiter.thread ? known->thread : NULL;
 }
 
 static int compare_waiters(const void *left, const void *right)
@@ -163,7 +163,9 @@ static void add_bottleneck(Summary *summary, const Rollup *rollup, Class class)
 	            (Finding){ .kind = FINDING_BOTTLENECK,
 	                       .sentence = g_string_free(text, FALSE),
 	                       .state = span_state_name(class == CLASS_RUNNING ? SPAN_RUNNING : SPAN_BLOCKED),
-	                       .stalls_others = stalls_others && major });
+	                       .stalls_others = stalls_others && major,
+	                       .blocks_lock = waiters->len &&
+	                                      mechanism_is_lock(g_array_index(waiters, Waiter, 0).mechanism) });
 }
 
 static void add_idle(Summary *summary, const Rollup *rollup)

@@ -45,7 +45,8 @@ static void add_contention(Summary *summary, const Contention *site, FindingKind
 	                                .weight_ns = (int64_t)(share * at_work_ns),
 	                                .context = site->context,
 	                                .location = site->location,
-	                                .stalls_others = site->threads > 1 });
+	                                .stalls_others = site->threads > 1,
+	                                .blocks_lock = kind == FINDING_LOCK });
 }
 
 static char *describe_lock(const Summary *summary, const Contention *lock, double wanted_ns)

@@ -61,9 +61,13 @@ static void add_hot(Summary *summary, const Rollup *rollup, double wall_per_cpu)
 	                       format_share(rollup->ns, summary->trust.state_ns[SPAN_RUNNING]).text,
 	                       format_time((int64_t)rollup->ns).text, inside);
 	if (run_share < 0.9 * rollup->ns / summary->trust.state_ns[SPAN_RUNNING])
-		g_string_append_printf(text, " That is %s of the wall time.", format_share(run_share, 1).text);
-	if (rollup->kind == ROLLUP_MODULE)
-		g_string_append(text, " Install its debug symbols and record again to see which function.");
+		g_string_append_printf(text, " That is about %s of the wall time.", format_share(run_share, 1).text);
+	const Module *module = context_get(timeline->contexts, rollup->context)->module;
+	if (module && module->kind == MODULE_GENERATED && g_str_equal(rollup->location->function, module->name))
+		g_string_append(text,
+		                " To name it, have the runtime write a perf map, as node --perf-basic-prof does.");
+	else if (rollup->kind == ROLLUP_MODULE && 2 * rollup->callee_ns < rollup->ns)
+		g_string_append(text, " Its debug symbols would show which function.");
 
 	bool named = rollup->kind != ROLLUP_THREAD;
 	summary_add(summary, (Finding){ .kind = FINDING_HOT,
@@ -81,13 +85,18 @@ static void find_hot_code(Summary *summary)
 	const Timeline *timeline = summary->timeline;
 	const int64_t *wall_ns = summary->bottlenecks->wall.ns;
 	double cpu_ns = summary->trust.state_ns[SPAN_RUNNING];
-	double busy_ns = (double)(wall_ns[WALL_PARALLEL] + wall_ns[WALL_SERIAL] + wall_ns[WALL_SPINNING]);
+	double busy_ns = (double)(wall_ns[WALL_PARALLEL] + wall_ns[WALL_TAKING_TURNS] + wall_ns[WALL_SERIAL] +
+	                          wall_ns[WALL_SPINNING]);
 	if (cpu_ns <= 0 || busy_ns <= 0)
 		return;
-	double wall_per_cpu = MIN(busy_ns / cpu_ns, 1);
+	double program_cpu_ns = 0;
+	for (ThreadId id = 1; id < timeline->thread_count; id++)
+		program_cpu_ns += (double)timeline->threads[id].state_ns[SPAN_RUNNING];
+	double wall_per_cpu = busy_ns / program_cpu_ns;
 
 	/* In a service that is mostly idle, what matters is the time that it does work. */
-	double at_work_ns = (double)(timeline_duration_ns(timeline) - wall_ns[WALL_IDLE]);
+	double at_work_ns =
+		summary->trust.unselected_threads ? 0 : (double)(timeline_duration_ns(timeline) - wall_ns[WALL_IDLE]);
 	double least_ns = MAX(LEAST_CPU_SHARE * cpu_ns, LEAST_HOT * at_work_ns / wall_per_cpu);
 	g_autoptr(GArray) rollups =
 		roll_up_cpu(summary, MAX(least_ns, FEWEST_SAMPLES * (double)timeline->sample_period_ns));
@@ -128,7 +137,8 @@ static void find_queueing(Summary *summary)
 		cause = g_strdup("The program keeps every CPU busy, so more threads will not help.");
 	} else if (queue->rival && queue->mean_rivals >= 0.5 * usable) {
 		cause = g_strdup_printf("Other programs take the CPUs, above all %s.", queue->rival->name);
-	} else if (!has_finding(summary, FINDING_LOCK)) { /* Handing a lock around has this effect. */
+	} else if (timeline->has_wakers && !has_finding(summary, FINDING_LOCK)) {
+		/* Threads that hand a lock around queue like this too, and then the lock is the answer. */
 		cause = g_strdup_printf("The machine has %.0f CPU%s, so look at CPU affinity, other load, and how "
 		                        "often threads wake each other.",
 		                        cpus, plural((guint64)cpus));

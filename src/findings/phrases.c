@@ -13,10 +13,13 @@ static int compare_shares(const void *left, const void *right)
 GArray *phrase_wall_shares(const Bottlenecks *bottlenecks)
 {
 	const Timeline *timeline = bottlenecks->timeline;
+	bool ever_parallel = bottlenecks->wall.ns[WALL_PARALLEL] || bottlenecks->wall.ns[WALL_TAKING_TURNS];
 	WallShare rows[WALL_KIND_COUNT] = {
 		[WALL_PARALLEL] = { "parallel", "running in parallel" },
+		[WALL_TAKING_TURNS] = { "taking_turns", "running one thread, others ready" },
 		[WALL_SERIAL] = { "serial", bottlenecks->threshold > 2 ? "running, with few threads at work"
-		                                                       : "running, one thread alone" },
+		                            : ever_parallel            ? "running, one thread alone"
+		                                                       : "running" },
 		[WALL_SPINNING] = { "spinning", "only spinning or yielding" },
 		[WALL_NO_CPU] = { "no_cpu", "ready, but waiting for a CPU" },
 		[WALL_THROTTLED] = { "throttled", "stopped by a CPU quota" },
@@ -47,13 +50,23 @@ char *phrase_cost(const Timeline *timeline, double ns)
 
 static void append_place(GString *text, const Timeline *timeline, const Rollup *rollup, const Module *module)
 {
+	if (module->kind == MODULE_GENERATED && !strcmp(rollup->location->function, module->name)) {
+		g_string_append(text, "Nameless code generated at run time");
+		return;
+	}
 	if (rollup->kind == ROLLUP_MODULE) {
 		g_string_append_printf(text, "Code without symbols in %s", module->name);
 		return;
 	}
 	g_autofree char *place = place_describe_in(timeline->contexts, rollup->context, rollup->location);
-	g_string_append_printf(text, "%s%s", rollup->kind == ROLLUP_REST ? "Other code under " : "", place);
-	if (!rollup->location->line && module->kind != MODULE_PROGRAM && !place_is_unnamed(rollup->location->function))
+	bool beneath = rollup->kind == ROLLUP_SUBTREE ||
+	               (2 * rollup->nameless_ns > rollup->ns && !place_is_unnamed(rollup->location->function));
+	g_string_append_printf(text, "%s%s",
+	                       rollup->kind == ROLLUP_REST ? "Other code under "
+	                       : beneath                   ? "Code under "
+	                                                   : "",
+	                       place);
+	if (!rollup->location->line && module->kind == MODULE_LIBRARY && !place_is_unnamed(rollup->location->function))
 		g_string_append_printf(text, " (%s)", module->name);
 }
 
@@ -67,8 +80,7 @@ char *phrase_rollup(const Timeline *timeline, const Rollup *rollup, bool name_th
 	if (name_thread && rollup->thread &&
 	    !(place_is_unnamed(context->name) && g_str_equal(rollup->thread, context->module->name)))
 		g_string_append_printf(text, " in thread %s", rollup->thread);
-	if (rollup->kind == ROLLUP_SUBTREE)
-		g_string_append(text, ", with what it calls,");
+
 	return g_string_free(text, FALSE);
 }
 
@@ -104,9 +116,12 @@ static char *phrase_waiting_place(const Timeline *timeline, const Waiter *waiter
 	if (context_get(timeline->contexts, waiter->context)->module->kind == MODULE_LABEL)
 		return NULL;
 	g_autofree char *place = place_describe_in(timeline->contexts, waiter->context, waiter->location);
+	if (!place_is_unnamed(place) || !g_str_equal(place, waiter->location->function))
+		return g_steal_pointer(&place);
 	const char *entry = wait_entry_point(timeline->trace, waiter->stack);
-	bool nameless = place_is_unnamed(place) && g_str_equal(place, waiter->location->function);
-	return nameless && entry ? g_strdup(entry) : g_steal_pointer(&place);
+	return g_strdup(entry && !place_is_unnamed(entry)
+	                        ? entry
+	                        : context_get(timeline->contexts, waiter->context)->module->name);
 }
 
 char *phrase_waiter(const Timeline *timeline, const Waiter *waiter, const char *awaited, double cause_ns)

@@ -9,6 +9,8 @@ enum {
 	MAX_COMMAND_LENGTH = 40,
 	/* A finding that stalls other threads leads one that merely uses this many times as much of the run. */
 	STALL_FACTOR = 5,
+	LOCK_FACTOR = 2,
+	MAX_LIMITATIONS = 3,
 	FEW_SAMPLES = 30,
 };
 
@@ -42,7 +44,8 @@ static FindingKind rank_class(const Finding *finding)
 
 static double rank_weight(const Finding *finding)
 {
-	return (double)finding->weight_ns * (finding->stalls_others ? STALL_FACTOR : 1);
+	return (double)finding->weight_ns * (finding->stalls_others ? STALL_FACTOR : 1) *
+	       (finding->blocks_lock ? LOCK_FACTOR : 1);
 }
 
 static int compare_findings(const void *left, const void *right)
@@ -52,15 +55,26 @@ static int compare_findings(const void *left, const void *right)
 	               ?: COMPARE(rank_weight(b), rank_weight(a)) ?: strcmp(a->sentence, b->sentence);
 }
 
+static bool same_subject(const Finding *later, const Finding *earlier)
+{
+	if (!later->location || !earlier->location)
+		return !later->location && !earlier->location && later->thread && later->thread == earlier->thread;
+	/* A path's sentence may name a caller of its location. */
+	if (earlier->kind == FINDING_PATH && later->kind == FINDING_HOT && later->thread == earlier->thread &&
+	    strstr(earlier->sentence, later->location->function))
+		return true;
+	return later->location->function == earlier->location->function;
+}
+
 static bool repeats(const Finding *later, const Finding *earlier)
 {
-	if (!later->location || !earlier->location || later->location->function != earlier->location->function)
+	if (!same_subject(later, earlier))
 		return false;
 	if (later->kind == FINDING_VARIATION)
 		return false;
 	if (earlier->kind == FINDING_HANG)
 		return later->kind != FINDING_HOT;
-	if (later->kind == earlier->kind && later->kind != FINDING_BOTTLENECK)
+	if (later->kind == earlier->kind && later->kind != FINDING_BOTTLENECK && later->kind != FINDING_HOT)
 		return false;
 	if (later->state && earlier->state && !g_str_equal(later->state, earlier->state))
 		return false;
@@ -131,6 +145,12 @@ static void write_caveats(Summary *summary)
 	const Trust *trust = &summary->trust;
 	double duration_ns = (double)timeline_duration_ns(timeline);
 	summary->caveats = trust_limitations(timeline);
+	guint unshown = summary->caveats->len > MAX_LIMITATIONS ? summary->caveats->len - MAX_LIMITATIONS : 0;
+	g_ptr_array_set_size(summary->caveats, (gint)(summary->caveats->len - unshown));
+	if (unshown) {
+		g_autofree char *command = summary_command(summary, "info", NULL);
+		ADD_CAVEAT(summary, "%u more limitation%s in '%s'.", unshown, unshown == 1 ? " is" : "s are", command);
+	}
 	if (timeline->trace->damage)
 		ADD_CAVEAT(summary, "The trace is incomplete (%s), so this covers only its first %s.",
 		           timeline->trace->damage, format_time(timeline->recorded_ns).text);
@@ -142,12 +162,13 @@ static void write_caveats(Summary *summary)
 		ADD_CAVEAT(summary, "The program %s.", trace_property(timeline->trace, PROPERTY_OUTCOME));
 	if (timeline->losses[LOSS_MAPPINGS])
 		ADD_CAVEAT(summary, "Records of loaded code were lost, so some functions lack their names.");
-	if (!timeline->has_stacks && trust->threads)
+	bool told_of_stacks = !timeline->has_stacks || trace_property(timeline->trace, PROPERTY_LIMITATION "stacks");
+	if (!timeline->has_stacks && trust->threads && !summary->caveats->len)
 		ADD_CAVEAT(summary, "The trace holds no stacks, so only threads can be named.");
-	else if (timeline->has_schedule && trust->missing_ns > NOTABLE_WITHOUT_STACK * trust->thread_ns)
+	if (!told_of_stacks && timeline->has_schedule && trust->missing_ns > NOTABLE_WITHOUT_STACK * trust->thread_ns)
 		ADD_CAVEAT(summary, "%s of thread time has no stack.",
 		           format_share(trust->missing_ns, trust->thread_ns).text);
-	if (trust->truncated_ns > NOTABLE_WITHOUT_STACK * trust->thread_ns)
+	if (!told_of_stacks && trust->truncated_ns > NOTABLE_WITHOUT_STACK * trust->thread_ns)
 		ADD_CAVEAT(summary, "%s of thread time has a stack whose outer callers are unknown.",
 		           format_share(trust->truncated_ns, trust->thread_ns).text);
 

@@ -29,6 +29,7 @@ typedef struct {
 	const char *thread;       /* Or NULL. */
 	const char *state;        /* Or NULL. */
 	bool stalls_others;       /* Its time is lost on several threads at once, so it ranks higher. */
+	bool blocks_lock;         /* Those threads want a lock, not work, so it ranks higher still. */
 } Finding;
 
 typedef struct {

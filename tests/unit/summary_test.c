@@ -70,13 +70,12 @@ static void test_trivial_serial_phase_is_left_out(void)
 static void test_small_functions_roll_up(void)
 {
 	ASSERT_SENTENCES(parallel_then_serial(0, "main parse@3 rule%d", ""),
-	                 "parse (app.c:3), with what it calls, uses 100% of the CPU time (2.00 s).");
+	                 "Code under parse (app.c:3) uses 100% of the CPU time (2.00 s).");
 	ASSERT_SENTENCES(parallel_then_serial(0, "main deflate@3 app+0x%d", ""),
-	                 "deflate (app.c:3) uses 100% of the CPU time (2.00 s).");
-	ASSERT_SENTENCES(
-		parallel_then_serial(0, "libc:start_thread app+0x%d", ""),
-		"Code without symbols in app uses 100% of the CPU time (2.00 s). Install its debug symbols and "
-		"record again to see which function.");
+	                 "Code under deflate (app.c:3) uses 100% of the CPU time (2.00 s).");
+	ASSERT_SENTENCES(parallel_then_serial(0, "libc:start_thread app+0x%d", ""),
+	                 "Code without symbols in app uses 100% of the CPU time (2.00 s). Its debug symbols would show "
+	                 "which function.");
 }
 
 static void test_one_function_is_told_once(void)
@@ -100,9 +99,9 @@ static void test_lone_thread(void)
 {
 	ASSERT_SENTENCES(work_then_wait(100, THREAD_SLEEPING, SYS_nanosleep, WAKE_TIMER, "main rest@9 libc:usleep"),
 	                 "rest (app.c:9) sleeps in usleep for 300 ms (75% of the run).",
-	                 "compute (app.c:2) uses 100% of the CPU time (100 ms). That is 25% of the wall time.");
+	                 "compute (app.c:2) uses 100% of the CPU time (100 ms). That is about 25% of the wall time.");
 	ASSERT_SENTENCES(work_then_wait(300, THREAD_IO_WAIT, SYS_fsync, WAKE_DISK, "main save@4 libc:fsync"),
-	                 "compute (app.c:2) uses 100% of the CPU time (300 ms). That is 75% of the wall time.",
+	                 "compute (app.c:2) uses 100% of the CPU time (300 ms). That is about 75% of the wall time.",
 	                 "save (app.c:4) waits for the disk in fsync for 100 ms (25% of the run).");
 	ASSERT_SENTENCES(work_then_wait(2, THREAD_SLEEPING, SYS_recvfrom, WAKE_NETWORK, "main fetch@6 libc:recv"),
 	                 "fetch (app.c:6) waits for the network in recv for 398 ms (100% of the run). The program has "
