@@ -2,13 +2,11 @@
  * Four workers price orders and write each to an audit log. Most of the CPU time goes to pricing, so that is what a
  * CPU profiler shows. What makes the program slow is elsewhere: one call is made with the log's lock held.
  */
-#define _GNU_SOURCE
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <unistd.h>
-
-#define NOT_INLINED __attribute__((noipa, optimize("no-optimize-sibling-calls")))
 
 enum {
 	WORKERS = 4,
@@ -18,9 +16,9 @@ enum {
 };
 
 static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
-static uint64_t log_checksum;
+static volatile uint64_t log_checksum;
 
-NOT_INLINED static uint64_t price_order(uint64_t order)
+__attribute__((noinline)) static uint64_t price_order(uint64_t order)
 {
 	for (int step = 0; step < PRICING_STEPS; step++)
 		order = (order ^ order >> 29) * 0x9e3779b97f4a7c15 + 1;
@@ -28,12 +26,12 @@ NOT_INLINED static uint64_t price_order(uint64_t order)
 }
 
 /* Stands for a round trip to another machine. */
-NOT_INLINED static void wait_for_replica(void)
+static void wait_for_replica(void)
 {
 	usleep(REPLICA_DELAY_US);
 }
 
-NOT_INLINED static void write_audit_log(uint64_t price)
+static void write_audit_log(uint64_t price)
 {
 	pthread_mutex_lock(&log_lock);
 	log_checksum += price;
@@ -43,7 +41,7 @@ NOT_INLINED static void write_audit_log(uint64_t price)
 
 static void *handle_orders(void *unused)
 {
-	pthread_setname_np(pthread_self(), "worker");
+	prctl(PR_SET_NAME, "worker");
 	for (uint64_t order = 0; order < ORDERS_PER_WORKER; order++)
 		write_audit_log(price_order(order));
 	return unused;

@@ -15,20 +15,22 @@ GArray *phrase_wall_shares(const Bottlenecks *bottlenecks)
 	const Timeline *timeline = bottlenecks->timeline;
 	bool ever_parallel = bottlenecks->wall.ns[WALL_PARALLEL] || bottlenecks->wall.ns[WALL_TAKING_TURNS];
 	WallShare rows[WALL_KIND_COUNT] = {
-		[WALL_PARALLEL] = { "parallel", "running in parallel" },
-		[WALL_TAKING_TURNS] = { "taking_turns", "running one thread, others ready" },
-		[WALL_SERIAL] = { "serial", bottlenecks->threshold > 2 ? "running, with few threads at work"
-		                            : ever_parallel            ? "running, one thread alone"
-		                                                       : "running" },
-		[WALL_SPINNING] = { "spinning", "only spinning or yielding" },
-		[WALL_NO_CPU] = { "no_cpu", "ready, but waiting for a CPU" },
-		[WALL_THROTTLED] = { "throttled", "stopped by a CPU quota" },
-		[WALL_SLEEP] = { "sleep", "held up by a sleep" },
-		[WALL_DISK] = { "disk", "held up by the disk" },
-		[WALL_BLOCKED] = { "blocked", "held up by another wait" },
-		[WALL_IDLE] = { "idle", !timeline->has_schedule ? "on no CPU, for reasons not recorded"
-		                        : !timeline->has_wakers ? "blocked, with no wake-up recorded"
-		                                                : "idle, or waiting for input" },
+		[WALL_PARALLEL] = { .key = "parallel", .label = "running in parallel" },
+		[WALL_TAKING_TURNS] = { .key = "taking_turns", .label = "running one thread, others ready" },
+		[WALL_SERIAL] = { .key = "serial",
+		                  .label = bottlenecks->threshold > 2 ? "running, with few threads at work"
+		                           : ever_parallel            ? "running, one thread alone"
+		                                                      : "running" },
+		[WALL_SPINNING] = { .key = "spinning", .label = "only spinning or yielding" },
+		[WALL_NO_CPU] = { .key = "no_cpu", .label = "ready, but waiting for a CPU" },
+		[WALL_THROTTLED] = { .key = "throttled", .label = "stopped by a CPU quota" },
+		[WALL_SLEEP] = { .key = "sleep", .label = "held up by a sleep" },
+		[WALL_DISK] = { .key = "disk", .label = "held up by the disk" },
+		[WALL_BLOCKED] = { .key = "blocked", .label = "held up by another wait" },
+		[WALL_IDLE] = { .key = "idle",
+		                .label = !timeline->has_schedule ? "on no CPU, for reasons not recorded"
+		                         : !timeline->has_wakers ? "blocked, with no wake-up recorded"
+		                                                 : "idle, or waiting for input" },
 	};
 	GArray *shares = g_array_new(FALSE, FALSE, sizeof(WallShare));
 	for (WallKind kind = 0; kind < WALL_KIND_COUNT; kind++) {
