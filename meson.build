@@ -34,7 +34,7 @@ libraries = [
 ]
 
 subdir('src')
-executable('whyslow', command_sources, dependencies: core, install: true)
+executable('whyslow', 'src/cli/main.c', dependencies: core, install: true)
 
 if get_option('tests')
   subdir('tests')

@@ -6,8 +6,7 @@ foreach folder : ['capture', 'export', 'view/html']
   endif
 endforeach
 
-sources = run_command('find', '.', '-name', '*.c', '!', '-name', '*.bpf.c', '!', '-path', './cli/*', check: true)
-command_sources = files(run_command('find', 'cli', '-name', '*.c', check: true).stdout().split())
+sources = run_command('find', '.', '-name', '*.c', '!', '-name', '*.bpf.c', '!', '-path', './cli/main.c', check: true)
 
 includes = include_directories('.')
 core = declare_dependency(

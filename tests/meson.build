@@ -16,3 +16,14 @@ endforeach
 foreach file : run_command('find', 'tools', '-name', '*.c', check: false).stdout().split()
   executable(fs.stem(file), file, dependencies: support)
 endforeach
+
+if get_option('fuzzers')
+  foreach name : ['filter', 'flow', 'ftrace', 'perf', 'trace', 'unwind']
+    executable(
+      name + '_fuzzer',
+      ['fuzz' / name + '_fuzzer.c', 'fuzz/importer.c'],
+      dependencies: support,
+      link_args: '-fsanitize=fuzzer',
+    )
+  endforeach
+endif

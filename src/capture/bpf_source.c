@@ -128,7 +128,11 @@ static void *map_memory(const struct bpf_map *map, int protection)
 static bool load(BpfSource *source, GError **error)
 {
 	struct recorder_bpf *skeleton = source->skeleton;
-	if (recorder_bpf__load(skeleton) != 0)
+	int result = recorder_bpf__load(skeleton);
+	if (result == -EACCES)
+		return fail(error,
+		            "this kernel's verifier rejected whyslow's BPF programs (G_MESSAGES_DEBUG=all shows why)");
+	if (result != 0)
 		return fail_errno(error, "the kernel refused whyslow's BPF programs");
 	RingMemory *memory = &source->memory;
 	if (!(memory->cpus = map_memory(skeleton->maps.cpus, PROT_READ | PROT_WRITE)) ||

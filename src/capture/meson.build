@@ -1,6 +1,6 @@
 clang = find_program('clang')
 bpftool = find_program('bpftool', '/usr/sbin/bpftool')
-multiarch = run_command(cc.cmd_array(), '-dumpmachine', check: true).stdout().strip()
+multiarch = host_machine.cpu_family() + '-linux-gnu'
 
 foreach name : ['recorder', 'markers']
   if not fs.exists('bpf' / name + '.bpf.c')

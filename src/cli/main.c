@@ -1,32 +1,9 @@
 #include "base/text.h"
-#include "cli/command.h"
+#include "cli/commands.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
-
-#define DECLARE(name) extern const Command name##_command __attribute__((weak))
-DECLARE(record);
-DECLARE(report);
-DECLARE(info);
-DECLARE(bottlenecks);
-DECLARE(executions);
-DECLARE(path);
-DECLARE(compare);
-DECLARE(latency);
-DECLARE(hot);
-DECLARE(burst);
-DECLARE(edges);
-DECLARE(export);
-DECLARE(import);
-DECLARE(doctor);
-DECLARE(run);
-
-static const Command *const commands[] = {
-	&record_command, &report_command,  &info_command,    &bottlenecks_command, &executions_command,
-	&path_command,   &compare_command, &latency_command, &hot_command,         &burst_command,
-	&edges_command,  &export_command,  &import_command,  &doctor_command,
-};
 
 static void print_overview(FILE *out)
 {
@@ -35,9 +12,8 @@ static void print_overview(FILE *out)
 	      "Records a program and says why it is slow. The first form takes the options of 'record', and\n"
 	      "ends with the summary. FILE is " DEFAULT_TRACE " unless you name another.\n\nCommands:\n",
 	      out);
-	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-		if (commands[i])
-			fprintf(out, "  %-12s %s\n", commands[i]->name, commands[i]->summary);
+	for (const Command *const *command = commands; *command; command++)
+		fprintf(out, "  %-12s %s\n", (*command)->name, (*command)->summary);
 	fputs("\nEach command has --help. --version prints the version.\n\n"
 	      "Example:\n  sudo whyslow -- pigz -k big.file\n",
 	      out);
@@ -45,13 +21,12 @@ static void print_overview(FILE *out)
 
 static const Command *find_command(const char *name)
 {
-	const char *names[G_N_ELEMENTS(commands)];
-	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-		names[i] = commands[i] ? commands[i]->name : "";
-		if (g_str_equal(name, names[i]))
-			return commands[i];
-	}
-	g_autofree char *hint = text_suggest(name, names, G_N_ELEMENTS(names));
+	if (commands_find(name))
+		return commands_find(name);
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
+	for (const Command *const *command = commands; *command; command++)
+		g_ptr_array_add(names, (void *)(*command)->name);
+	g_autofree char *hint = text_suggest(name, (const char *const *)names->pdata, names->len);
 	command_note("'%s' is not a command.%s\nTo record a program, put -- before it: whyslow -- %s", name, hint,
 	             name);
 	return NULL;

@@ -143,4 +143,5 @@ def test_file_that_is_no_trace(contents, message):
 def test_trace_of_format_version_1_opens_whole():
     trace = ROOT / "tests/data/format-1.trace"
     assert whyslow("info", trace).stderr == ""
-    assert ask("bottlenecks", trace)["findings"][0]["function"] == "serve"
+    assert len(ask("executions", trace)["executions"]) == 12
+    assert time_under(folded("cpu", trace), "janitor", "compact") > 10e6

@@ -49,7 +49,9 @@ static __always_inline void begin_wait(struct raw_cpu *cpu, struct task_struct *
 	if (change->detail == THREAD_DEAD || !settings.schedule_stacks)
 		return;
 
-	struct raw_event event = { .kind = EVENT_WAIT_STACK, .time_ns = now_ns, .value = now_ns, .thread = thread->key };
+	struct raw_event event = {
+		.kind = EVENT_WAIT_STACK, .time_ns = now_ns, .value = now_ns, .thread = thread->key
+	};
 	if (budget_allows(cpu, cpu->eager_spent_ns, now_ns))
 		charge_eager(cpu, now_ns, send_own_stack(cpu, task, thread, &event));
 	else if (settings.resumes_anywhere || change->syscall)
@@ -75,7 +77,8 @@ static __always_inline void end_wait(struct raw_cpu *cpu, struct task_struct *ta
 		struct raw_event event = {
 			.kind = RAW_WAIT_KERNEL_STACK, .time_ns = now_ns, .value = since_ns, .thread = thread->key
 		};
-		charge_deferred(cpu, now_ns, send_stack(cpu, take_stack(0, cpu, task, thread, TAKE_KERNEL_OF_TASK), &event));
+		charge_deferred(cpu, now_ns,
+		                send_stack(cpu, take_stack(0, cpu, task, thread, TAKE_KERNEL_OF_TASK), &event));
 	}
 	if (!thread->stack_deferred)
 		return;
@@ -111,7 +114,11 @@ int BPF_PROG(on_sched_switch, bool preempted, struct task_struct *previous, stru
 	cpu->last_switch_ns = now_ns;
 	cpu->hard_cause = cpu->soft_cause = 0;
 	cpu->resume_wanted = false;
-	if (!leaving && !entering && !follows_outsiders(cpu, next)) {
+	/* The compiler would test both pointers with one OR, which older verifiers refuse. */
+	uint64_t leaving_key = leaving ? leaving->key : 0, entering_key = entering ? entering->key : 0;
+	OPAQUE(leaving_key);
+	OPAQUE(entering_key);
+	if (!leaving_key && !entering_key && !follows_outsiders(cpu, next)) {
 		cpu->switches_skipped = true;
 		return 0;
 	}
@@ -182,7 +189,9 @@ int BPF_PROG(on_sys_exit)
 static __always_inline void send_waker_stack(struct raw_cpu *cpu, struct task_struct *task, struct raw_thread *waker,
                                              uint32_t woken_key, uint64_t waited_ns, uint64_t now_ns)
 {
-	struct raw_event event = { .kind = EVENT_WAKER_STACK, .time_ns = now_ns, .thread = waker->key, .other = woken_key };
+	struct raw_event event = {
+		.kind = EVENT_WAKER_STACK, .time_ns = now_ns, .thread = waker->key, .other = woken_key
+	};
 	if (!settings.schedule_stacks)
 		return;
 	if (budget_allows(cpu, cpu->eager_spent_ns, now_ns))
