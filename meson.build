@@ -15,6 +15,10 @@ add_project_arguments(
   '-Wmissing-prototypes',
   language: 'c',
 )
+if cc.get_id() == 'clang'
+  # It takes scope guards for unused variables.
+  add_project_arguments('-Wno-unused-variable', '-Wno-missing-field-initializers', language: 'c')
+endif
 
 libraries = [
   dependency('glib-2.0', include_type: 'system'),

@@ -179,7 +179,7 @@ static void add_sighting(Thread *thread, const Event *event)
 	if (thread->sighting_count)
 		time_ns = MAX(time_ns, thread->sightings[thread->sighting_count - 1].time_ns);
 	*APPEND(thread->sightings, thread->sighting_count) =
-		(Sighting){ time_ns, event->stack, event->syscall, event->kind };
+		(Sighting){ time_ns, event->stack, event->syscall, event->kind, event->count > 1 };
 }
 
 static void on_waker_stack(Thread *waker, Thread *woken, const Event *event)

@@ -53,7 +53,8 @@ typedef struct {
 	int64_t time_ns;
 	StackId stack;
 	uint16_t syscall;
-	uint8_t kind; /* EVENT_WAKER_STACK or EVENT_SYSCALL_STACK */
+	uint8_t kind;        /* EVENT_WAKER_STACK or EVENT_SYSCALL_STACK */
+	bool after_thinning; /* Syscalls just before this one went without a stack. */
 } Sighting;
 
 typedef struct {

@@ -1,6 +1,6 @@
 /*
- * Usage: simulate_schedule THREADS EVENTS > FILE
- * Writes a simulated trace for measuring the analyses: threads on 8 CPUs that wake each other, in 1,000 stacks.
+ * Usage: simulate_schedule THREADS EVENTS [STACKS] > FILE
+ * Writes a simulated trace for measuring the analyses: threads on 8 CPUs that wake each other.
  */
 #include "support/scenario.h"
 
@@ -10,7 +10,7 @@
 
 enum {
 	CPUS = 8,
-	STACKS = 1000,
+	DEFAULT_STACKS = 1000,
 	SAMPLE_PERIOD_NS = 1000000,
 	MEAN_STEP_NS = 10000,
 	WAITS_PER_STACK = 16,
@@ -19,7 +19,8 @@ enum {
 typedef struct {
 	Scenario *scenario;
 	GRand *random;
-	StackId working[STACKS], waiting[STACKS];
+	int stack_count;
+	StackId *working, *waiting;
 	ThreadId on_cpu[CPUS];
 	ThreadId *blocked;
 	int blocked_count;
@@ -58,7 +59,7 @@ static void stop_thread(Simulation *simulation, uint16_t cpu)
 	if (!below(simulation, SAMPLE_PERIOD_NS / (CPUS * MEAN_STEP_NS))) {
 		add(simulation, (Event){ .kind = EVENT_SAMPLE,
 		                         .thread = thread,
-		                         .stack = simulation->working[below(simulation, STACKS)],
+		                         .stack = simulation->working[below(simulation, simulation->stack_count)],
 		                         .count = SAMPLE_PERIOD_NS });
 		simulation->now_ns++;
 	}
@@ -70,22 +71,26 @@ static void stop_thread(Simulation *simulation, uint16_t cpu)
 	if (!below(simulation, WAITS_PER_STACK))
 		add(simulation, (Event){ .kind = EVENT_WAIT_STACK,
 		                         .thread = thread,
-		                         .stack = simulation->waiting[below(simulation, STACKS)] });
+		                         .stack = simulation->waiting[below(simulation, simulation->stack_count)] });
 	simulation->blocked[simulation->blocked_count++] = thread;
 	simulation->on_cpu[cpu] = 0;
 }
 
 int main(int argc, char **argv)
 {
-	int threads = argc == 3 ? (int)strtol(argv[1], NULL, 10) : 0;
-	if (threads < 1) {
-		fputs("Usage: simulate_schedule THREADS EVENTS > FILE\n", stderr);
+	int threads = argc >= 3 ? (int)strtol(argv[1], NULL, 10) : 0;
+	int stacks = argc > 3 ? (int)strtol(argv[3], NULL, 10) : DEFAULT_STACKS;
+	if (threads < 1 || stacks < 1) {
+		fputs("Usage: simulate_schedule THREADS EVENTS [STACKS] > FILE\n", stderr);
 		return 2;
 	}
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 	g_autofree ThreadId *blocked = g_new(ThreadId, threads);
-	Simulation simulation = { scenario_new(SAMPLE_PERIOD_NS), random, .blocked = blocked };
-	for (int i = 0; i < STACKS; i++) {
+	g_autofree StackId *working = g_new(StackId, stacks), *waiting = g_new(StackId, stacks);
+	Simulation simulation = {
+		scenario_new(SAMPLE_PERIOD_NS), random, stacks, working, waiting, .blocked = blocked
+	};
+	for (int i = 0; i < stacks; i++) {
 		g_autofree char *work = g_strdup_printf("main serve stage%d step%d", i % 10, i);
 		g_autofree char *wait = g_strconcat(work, " libc:pthread_mutex_lock", NULL);
 		simulation.working[i] = scenario_stack(simulation.scenario, work);

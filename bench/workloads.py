@@ -1,0 +1,74 @@
+"""The programs on which the cost of recording is measured. Servers listen on loopback, and their load is not recorded."""
+
+import re
+import shlex
+import socket
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Optional
+
+ROOT = Path(__file__).resolve().parents[1]
+WHYSLOW = ROOT / "build/whyslow"
+
+
+@dataclass
+class Workload:
+    command: str
+    setup: str = "true"
+    # For a server: applies the load, stops the server, and returns the seconds for 100,000 requests.
+    load: Optional[Callable[[], float]] = None
+    times_report: bool = False
+
+
+def shell(script: str) -> str:
+    return subprocess.run(["bash", "-ec", script], check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def rate_in(pattern: str, text: str) -> float:
+    return float(re.findall(pattern, text)[-1])
+
+
+PORT = free_port()
+REDIS = f"redis-server --bind 127.0.0.1 --port {PORT} --save ''"
+AWAIT_REDIS = f"timeout 20 sh -c 'until redis-cli -p {PORT} ping; do sleep 0.05; done' >/dev/null 2>&1"
+AS_POSTGRES = "setpriv --reuid=postgres --regid=postgres --clear-groups /usr/lib/postgresql/15/bin/"
+POSTGRES_OPTIONS = f"-h 127.0.0.1 -p {PORT} -k /tmp -c fsync=off -c log_min_messages=fatal"
+CLIENT = f"-h 127.0.0.1 -p {PORT} -U postgres"
+BIG_FILE = 'cp "$(gcc -print-prog-name=cc1)" input'
+
+
+def load_redis() -> float:
+    printed = shell(f"{AWAIT_REDIS}; redis-benchmark -p {PORT} -q -n 100000 -t get; redis-cli -p {PORT} shutdown")
+    return 1e5 / rate_in(r"([\d.]+) requests per second", printed)
+
+
+def load_postgres() -> float:
+    printed = shell(f"timeout 20 sh -c 'until pg_isready -q {CLIENT}; do sleep 0.05; done'; "
+                    f"pgbench {CLIENT} -n -S -c 4 -t 6000; kill -INT $(head -n 1 data/postmaster.pid)")
+    return 1e5 / rate_in(r"tps = ([\d.]+)", printed)
+
+
+WORKLOADS = {
+    "pigz": Workload("pigz -c input", BIG_FILE),
+    "xz": Workload("xz -T2 -0 -c input", BIG_FILE),
+    "redis": Workload(REDIS, load=load_redis, times_report=True),
+    "postgres": Workload(
+        f"{AS_POSTGRES}postgres -D data {POSTGRES_OPTIONS}",
+        f"{AS_POSTGRES}initdb -N -D data; {AS_POSTGRES}pg_ctl -D data -l log -o '{POSTGRES_OPTIONS}' start; "
+        f"pgbench {CLIENT} -q -i 2>/dev/null; {AS_POSTGRES}pg_ctl -D data stop",
+        load_postgres, times_report=True),
+    "build": Workload(
+        "make -s -B -j$(nproc) $(seq -f %g.o 80)",
+        "echo 'CC = /usr/bin/gcc -O2' >Makefile; for i in $(seq 80); do "
+        "printf '#include <stdio.h>\\nvoid f(int n) { while (n--) printf(\"%%d\", n * %d); }\\n' $i >$i.c; done",
+        times_report=True),
+    "storm": Workload("./ping_pong", f"gcc -O2 -pthread {shlex.quote(str(ROOT / 'bench/ping_pong.c'))} -o ping_pong"),
+    "true": Workload("true"),
+}
