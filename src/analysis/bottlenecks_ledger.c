@@ -45,17 +45,21 @@ typedef struct {
 	GArray *holders;
 	IdTable holder_ids;
 	const StackId *corrected;
+	ContextId *culprits; /* By StackId, filled on use. */
 	CpuQueue queue;
 } Ledger;
 
-static ContextId culprit_of(const Timeline *timeline, StackId stack)
+static ContextId culprit_of(const Ledger *ledger, StackId stack)
 {
-	return context_get(timeline->contexts, timeline_context(timeline, stack))->culprit;
+	const Timeline *timeline = ledger->timeline;
+	if (!ledger->culprits[stack])
+		ledger->culprits[stack] = context_get(timeline->contexts, timeline_context(timeline, stack))->culprit;
+	return ledger->culprits[stack];
 }
 
 static uint32_t find_finding(const Ledger *ledger, Book *book, const Thread *thread, SpanState state, StackId stack)
 {
-	Bottleneck finding = { thread->name, state, .context = culprit_of(ledger->timeline, stack) };
+	Bottleneck finding = { thread->name, state, .context = culprit_of(ledger, stack) };
 	uint32_t id = id_table_intern(&book->finding_ids, ledger->accounts[thread->id].namesake,
 	                              (uint64_t)finding.context << 2 | finding.state, book->findings->len + 1);
 	if (id > book->findings->len) {
@@ -130,7 +134,7 @@ static void add_waiter(Ledger *ledger, const Moment *moment, ThreadId id, Thread
 	const ThreadMoment *thread = &moment->threads[id];
 	StackId stack = thread->slice.stack;
 	Waiter waiter = {
-		.context = culprit_of(timeline, stack),
+		.context = culprit_of(ledger, stack),
 		.stack = stack,
 		.thread = timeline->threads[id].name,
 		.mechanism = thread->tie ? standings_mechanism(ledger->standings, stack, thread->slice.span->syscall)
@@ -183,10 +187,9 @@ static void note_waiters(Ledger *ledger, const Moment *moment)
 static void add_holder(Ledger *ledger, const Moment *moment, ThreadId waiter, ThreadId id)
 {
 	const Slice *slice = &moment->threads[id].slice;
-	Holder holder = { culprit_of(ledger->timeline, moment->threads[waiter].slice.stack),
-		          .state = slice->span->state,
+	Holder holder = { culprit_of(ledger, moment->threads[waiter].slice.stack), .state = slice->span->state,
 		          .activity = activity_of(ledger, &ledger->timeline->threads[id], slice) };
-	holder.context = culprit_of(ledger->timeline, holder.activity.stack);
+	holder.context = culprit_of(ledger, holder.activity.stack);
 	uint32_t holder_id = id_table_intern(&ledger->holder_ids, holder.lock,
 	                                     (uint64_t)holder.context << 2 | holder.state, ledger->holders->len + 1);
 	if (holder_id > ledger->holders->len)
@@ -282,14 +285,16 @@ void ledger_collect(Bottlenecks *result, const Standings *standings, GArray *hol
 {
 	const Timeline *timeline = standings->timeline;
 	g_autofree Account *accounts = g_new0(Account, timeline->thread_count);
+	g_autofree ContextId *culprits = g_new0(ContextId, timeline->trace->stacks->len);
 	g_auto(IdTable) names = { 0 };
 	for (ThreadId id = 1; id < timeline->thread_count; id++) {
 		accounts[id].namesake = id_table_intern(&names, 0, (uintptr_t)timeline->threads[id].name, id);
 		accounts[id].chain_moment_ns = -1;
 	}
 	g_autoptr(GArray) waiters = g_array_new(FALSE, FALSE, sizeof(WaiterTally));
-	Ledger ledger = { standings,  timeline,           accounts,           book_new(),
-		          book_new(), .waiters = waiters, .holders = holders, .corrected = result->corrected };
+	Ledger ledger = { standings,           timeline,           accounts,           book_new(),
+		          book_new(),          .waiters = waiters, .holders = holders, .corrected = result->corrected,
+		          .culprits = culprits };
 	result->wall =
 		criticality_sweep(standings, result->threshold, &(SweepVisitor){ on_charge, on_moment, &ledger });
 

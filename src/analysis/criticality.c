@@ -2,8 +2,8 @@
 
 /* A visitor looks at every thread in each moment, so many threads get fewer moments. */
 enum {
-	MOMENT_BUDGET = 4 << 20,
-	MIN_MOMENTS = 256,
+	MOMENT_BUDGET = 1 << 19,
+	MIN_MOMENTS = 100,
 	MAX_MOMENTS = 16384,
 };
 
