@@ -46,15 +46,30 @@ static float activity_before(const Flow *flow, const InstructionEvidence *seen, 
 
 static void estimate_activity(const Flow *flow, InstructionEvidence *seen)
 {
+	float dispatching = 0;
+	for (uint32_t i = 0; i < flow->count; i++)
+		if (flow->instructions[i].kind == FLOW_INDIRECT_JUMP)
+			dispatching += seen[i].activity;
 	for (uint32_t leader = 0, end; leader < flow->count; leader = end) {
 		for (end = leader + 1; end < flow->count && !(flow->instructions[end].traits & TRAIT_LEADER);)
 			end++;
 		float own = count_ordinary_samples(flow->instructions + leader, seen + leader, end - leader);
-		float prior = activity_before(flow, seen, leader) / PRIOR_FALLOFF;
+		float prior = fmaxf(activity_before(flow, seen, leader) / PRIOR_FALLOFF,
+		                    dispatching * seen[leader].table_part / 2);
 		float activity = (own + prior * PRIOR_INSTRUCTIONS) / (float)(end - leader + PRIOR_INSTRUCTIONS);
 		for (uint32_t i = leader; i < end; i++)
 			seen[i].activity = activity + MIN_ACTIVITY;
 	}
+}
+
+static void divide_table_evenly(const Flow *flow, InstructionEvidence *seen)
+{
+	uint32_t targets = 0;
+	for (uint32_t i = 0; i < flow->count; i++)
+		targets += !!(flow->instructions[i].traits & TRAIT_INDIRECT);
+	for (uint32_t i = 0; i < flow->count; i++)
+		if (flow->instructions[i].traits & TRAIT_INDIRECT)
+			seen[i].table_part = 1 / (float)targets;
 }
 
 static void add_link(Evidence *evidence, LinkKind kind, InstructionId from, InstructionId to)
@@ -131,6 +146,8 @@ Evidence *evidence_gather(const CodeMap *map, const Tally *tally)
 
 	count_samples(evidence, map, tally);
 	for (const Routine *routine = map->routines; routine < map->routines + map->routine_count; routine++) {
+		if (routine->flow)
+			divide_table_evenly(routine->flow, evidence->instructions + routine->first);
 		/* The second pass lets activity reach blocks that lie before the jumps to them. */
 		for (int pass = 0; routine->flow && pass < 2; pass++)
 			estimate_activity(routine->flow, evidence->instructions + routine->first);

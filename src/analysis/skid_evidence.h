@@ -8,7 +8,8 @@ typedef struct {
 	uint32_t samples; /* Reported at this instruction. */
 	float activity; /* The samples that an ordinary instruction of its block gets: a stand-in for how often it runs.
 	                 */
-	bool faults;    /* Seen beneath a page fault. */
+	float table_part; /* Of the routine's indirect jumps, the part that comes here. */
+	bool faults;      /* Seen beneath a page fault. */
 } InstructionEvidence;
 
 typedef enum {

@@ -78,8 +78,9 @@ static void add_own_sources(Question *question)
 	for (uint32_t jump = instruction->first_jump; jump != FLOW_NONE && question->sources->len < MAX_SOURCES;
 	     jump = routine->flow->instructions[jump].next_jump)
 		add_plain(question, routine->first + jump);
-	if (instruction->traits & TRAIT_INDIRECT)
-		add_links(question, LINK_INDIRECT_JUMPS, routine->first);
+	Links jumps = evidence_links(question->evidence, LINK_INDIRECT_JUMPS, routine->first);
+	for (const Link *jump = jumps.first; instruction->traits & TRAIT_INDIRECT && jump < jumps.end; jump++)
+		add(question, jump->to, 0, jump->to, question->evidence->instructions[sampled].table_part);
 }
 
 static const char *function_name(const Question *question, InstructionId id)

@@ -10,7 +10,7 @@ enum {
 	ODDS_QUICK = 1,
 	ODDS_BRANCH = 4,
 	ODDS_COMPUTED_JUMP = 40,
-	ODDS_STORE = 100,
+	ODDS_STORE_OR_GLOBAL = 100,
 	ODDS_MISPREDICTED = 400,
 	ODDS_STALL = 1000,
 };
@@ -69,7 +69,8 @@ static void apply_edge_counts(const Question *question, Claim *claims)
 		const Source *source = source_at(question, i);
 		if (!source->gate)
 			return;
-		crossings[i] = count_crossings(question, source->gate) * source->part;
+		crossings[i] =
+			count_crossings(question, source->gate) * (source->share.depth_change > 0 ? source->part : 1);
 		all_crossings += crossings[i];
 		all_activity += claims[i].activity;
 	}
@@ -80,10 +81,10 @@ static void apply_edge_counts(const Question *question, Claim *claims)
 
 static double odds_of(const Instruction *instruction)
 {
-	if (instruction->traits & (TRAIT_LOADS | TRAIT_SLOW))
+	if (instruction->traits & TRAIT_SLOW || (instruction->traits & (TRAIT_LOADS | TRAIT_GLOBAL)) == TRAIT_LOADS)
 		return ODDS_STALL;
-	if (instruction->traits & TRAIT_STORES)
-		return ODDS_STORE;
+	if (instruction->traits & (TRAIT_STORES | TRAIT_GLOBAL))
+		return ODDS_STORE_OR_GLOBAL;
 	if (instruction->kind == FLOW_NEXT || instruction->kind == FLOW_JUMP)
 		return ODDS_QUICK;
 	return instruction->kind == FLOW_BRANCH ? ODDS_BRANCH : ODDS_COMPUTED_JUMP;
@@ -113,7 +114,7 @@ static void judge_branch(const Question *question, InstructionId branch, Claim *
 		if (seen_at(question, other)->samples > MISPREDICTION_SIGN * (seen_at(question, branch)->activity + 1))
 			claim->odds = ODDS_MISPREDICTED;
 	}
-	if (closes_silent_loop(question, branch))
+	if (question->evidence->pairs_fuse && closes_silent_loop(question, branch))
 		claim->ordinary_samples += seen_at(question, question->sampled)->samples;
 }
 
@@ -128,7 +129,7 @@ static void prefer_fused_load(const Question *question, Source *source, Claim *c
 		return;
 	source->share.instruction = branch - 1;
 	source->share.frame = pair->frame;
-	claim->odds = ODDS_STALL;
+	claim->odds = MAX(claim->odds, odds_of(pair->instruction));
 }
 
 static void judge(const Question *question, Source *source, Claim *claim)

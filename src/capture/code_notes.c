@@ -104,7 +104,8 @@ static void store(CodeNotes *notes, Function *function, CodeFlags flags)
 	if (binary_read(function->binary, function->elf_address, bytes, function->size) != function->size)
 		return;
 	/* Bytes that do not decode are stored too, so that the report can say why their figures are raw. */
-	g_autoptr(Flow) flow = flow_recover(bytes, function->size, function->elf_address);
+	bool needs_flow = flags & CODE_HAS_FRAMES || flow_may_use_table(bytes, function->size);
+	g_autoptr(Flow) flow = needs_flow ? flow_recover(bytes, function->size, function->elf_address) : NULL;
 	g_autoptr(GArray) table_targets = flow ? flow_read_jump_tables(flow, read_binary, function->binary) : NULL;
 	if (flow && flags & CODE_HAS_FRAMES)
 		add_frames(notes, function, flow);

@@ -88,6 +88,8 @@ static void note_memory_operand(Instruction *out, const ZydisDecodedOperand *ope
 	bool on_stack = operand->mem.base == ZYDIS_REGISTER_RSP && operand->mem.index == ZYDIS_REGISTER_NONE;
 	if (on_stack || operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN || out->traits & TRAIT_NOP)
 		return;
+	if (operand->mem.base == ZYDIS_REGISTER_RIP)
+		out->traits |= TRAIT_GLOBAL;
 	if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ)
 		out->traits |= TRAIT_LOADS;
 	if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
@@ -217,6 +219,15 @@ bool flow_falls_into(const Flow *flow, uint32_t index)
 	       (before->kind == FLOW_NEXT || before->kind == FLOW_BRANCH || instruction_is_call(before));
 }
 
+bool flow_may_use_table(const uint8_t *bytes, size_t size)
+{
+	/* jmp *%register, or jmp *(indexed memory) */
+	for (size_t i = 1; i < size; i++)
+		if (bytes[i - 1] == 0xff && ((bytes[i] & 0xf8) == 0xe0 || bytes[i] == 0x24))
+			return true;
+	return false;
+}
+
 /* A table holds addresses, or in position-independent code 32-bit distances from its own start. */
 static void read_table(const Flow *flow, Cursor table, uint64_t table_address, bool relative, GArray *targets)
 {
@@ -299,5 +310,10 @@ char *flow_disassemble(const uint8_t *bytes, const Instruction *instruction)
 	             ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded.instruction, decoded.operands,
 	                                                          decoded.instruction.operand_count_visible, text,
 	                                                          sizeof text, instruction->address, NULL));
-	return g_strdup(known ? text : "(unknown)");
+	GString *result = g_string_new(known ? text : "(unknown)");
+	/* Zydis leaves out the star that marks an indirect target. */
+	const char *space = strrchr(result->str, ' ');
+	if (space && (instruction->kind == FLOW_INDIRECT_CALL || instruction->kind == FLOW_INDIRECT_JUMP))
+		g_string_insert_c(result, space + 1 - result->str, '*');
+	return g_string_free(result, FALSE);
 }

@@ -27,6 +27,7 @@ typedef enum {
 	TRAIT_LEADER = 1 << 7,   /* The first of a basic block. */
 	TRAIT_INDIRECT = 1 << 8, /* In a jump table, or reached by nothing else: indirect jumps may lead here. */
 	TRAIT_PAUSES = 1 << 9,
+	TRAIT_GLOBAL = 1 << 10, /* It loads or stores at one fixed address. */
 } InstructionTraits;
 
 typedef struct {
@@ -66,6 +67,9 @@ bool flow_falls_into(const Flow *flow, uint32_t index);
 
 /* Copies up to `size` bytes from an address of the function's file, and returns how many there were. */
 typedef size_t (*FlowReader)(const void *source, uint64_t address, void *out, size_t size);
+
+/* A quick test, for sparing the decoding: if it is false, the bytes use no jump table. */
+bool flow_may_use_table(const uint8_t *bytes, size_t size);
 
 /* The sorted entries (uint64_t) of what look like this function's jump tables. */
 GArray *flow_read_jump_tables(const Flow *flow, FlowReader read, const void *source);

@@ -1,11 +1,13 @@
 #include "symbols/source_text.h"
 
+#include "base/open_regular.h"
 #include "base/text.h"
 #include "base/units.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum {
 	MAX_FILE_SIZE = 32 << 20,
@@ -64,16 +66,18 @@ static const char *load(SourceText *text, SourceFile *file, const char *path)
 	struct stat status;
 	if (stat(path, &status) != 0)
 		return errno == ENOENT ? "the file is not on this machine" : g_strerror(errno);
-	/* The files of /proc claim to be regular and empty, and some never end. */
-	if (!S_ISREG(status.st_mode) || !status.st_size)
-		return "it is not a regular file with text";
 	if (status.st_size > MAX_FILE_SIZE || text->total_size > MAX_TOTAL_SIZE)
 		return "the file is too large";
-	size_t size;
-	if (!g_file_get_contents(path, &file->bytes, &size, NULL))
-		return "the file cannot be read";
+	int fd = open_regular_file(-1, path);
+	if (fd < 0)
+		return "it is not a readable, regular file";
+	file->bytes = g_malloc0(status.st_size + 1);
+	ssize_t size = read(fd, file->bytes, status.st_size);
+	close(fd);
+	if (size <= 0)
+		return "the file is empty or cannot be read";
 	text->total_size += size;
-	index_lines(file, MIN(size, MAX_FILE_SIZE));
+	index_lines(file, size);
 	bool is_newer = text->recorded_unix_ns && status.st_mtim.tv_sec > text->recorded_unix_ns / NS_PER_S;
 	return is_newer ? "the file has changed since the recording, so its lines may have moved" : NULL;
 }
