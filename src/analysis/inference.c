@@ -10,6 +10,7 @@ enum {
 	/* Samples further apart than this have lost some between them. */
 	MAX_SURE_PERIODS = 4,
 	MIN_REPEATS = 2,
+	MAX_THINNED_PERCENT = 2,
 };
 
 typedef struct {
@@ -22,6 +23,7 @@ typedef struct {
 /* The state of one thread's walk. */
 typedef struct {
 	const Thread *thread;
+	bool sees_syscalls; /* Nearly all of them. */
 	Looks looks;
 	Look last;     /* The last one with a stack. */
 	StackId stack; /* Of the open calls. */
@@ -43,7 +45,7 @@ typedef struct {
 	/* Where the present passage began. */
 	StackId passage_stack;
 	int64_t passage_start_ns;
-	bool skipped_wait;
+	bool thinned; /* Since the last look. */
 
 	/* The last syscall seen inside the open wrapper. */
 	bool in_syscall, syscall_returns;
@@ -158,8 +160,8 @@ static void open_call(Inference *inference, const Step *step, uint32_t index, Co
 		call->start_ns -= passage_part_ns(step->passage, step->passage->with_after, index,
 		                                  look->from_ns - walk->last.to_ns);
 	call->start_ns = MAX(call->start_ns, step->boundary_ns);
-	call->flags =
-		flags | (!walk->stack && walk->thread->spans[0].flags & SPAN_BEGAN_EARLIER ? CALL_BEGAN_EARLIER : 0);
+	call->flags = flags | (walk->thinned ? CALL_THINNED : 0) |
+	              (!walk->stack && walk->thread->spans[0].flags & SPAN_BEGAN_EARLIER ? CALL_BEGAN_EARLIER : 0);
 
 	uint64_t left_at = g_array_index(inference->left_at, uint64_t, context);
 	if (left_at <= walk->first_evidence)
@@ -305,6 +307,12 @@ static bool hide_kernel_calls(Inference *inference, const Step *step, const Stac
 	return true;
 }
 
+static void note_thinning(Walk *walk)
+{
+	walk->thinned = true;
+	walk->passage_stack = STACK_NONE;
+}
+
 /* Lengths that share a class differ by a quarter at most. */
 static uint64_t length_class(const Look *wait)
 {
@@ -317,6 +325,8 @@ static void take_look(Inference *inference, const Look *look)
 {
 	Walk *walk = &inference->walk;
 	const StackFacts *facts = stacks_facts(&inference->stacks, look->stack);
+	if (look->after_thinning)
+		note_thinning(walk);
 	Step step = { look, .parted_depth = UINT32_MAX, .boundary_ns = walk->last.to_ns };
 	step.kept_depth = depth_kept_by_stack(inference, look, facts);
 	apply_syscall(inference, &step, facts);
@@ -337,11 +347,12 @@ static void take_look(Inference *inference, const Look *look)
 	if (look->span && inference->visitor->time)
 		charge_time(inference, context, look);
 
-	bool certain = (look->kind == LOOK_WAIT || look->kind == LOOK_SYSCALL) && !walk->skipped_wait;
+	bool certain =
+		(look->kind == LOOK_WAIT || (look->kind == LOOK_SYSCALL && walk->sees_syscalls)) && !walk->thinned;
 	inference->evidence += certain ? EVIDENCE_CERTAIN : EVIDENCE_CHANCE;
-	if (look->kind == LOOK_WAIT && walk->skipped_wait && !facts->cut)
+	if (look->kind == LOOK_WAIT && walk->thinned && !facts->cut)
 		id_table_set(&walk->recent_waits, look->span->syscall, length_class(look), look->stack);
-	walk->skipped_wait = false;
+	walk->thinned = false;
 	walk->last_whole_ns = facts->cut ? walk->last_whole_ns : look->to_ns;
 	walk->last = *look;
 }
@@ -364,8 +375,7 @@ static void pass_unseen_time(Inference *inference, const Look *look)
 	Walk *walk = &inference->walk;
 	const InferenceVisitor *visitor = inference->visitor;
 	if (look->span->state != SPAN_RUNNING) {
-		walk->skipped_wait = true;
-		walk->passage_stack = STACK_NONE;
+		note_thinning(walk);
 		if (visitor->unseen_call && stacks_wait_ends_syscall(&inference->stacks, look->span))
 			report_unseen_wrappers(inference, look);
 	}
@@ -378,11 +388,20 @@ static void pass_unseen_time(Inference *inference, const Look *look)
 			walk->missing_ns[state] += look->state_ns[state];
 }
 
+static bool sees_syscalls(const Thread *thread)
+{
+	uint64_t thinned = 0;
+	for (uint32_t i = 0; i < thread->sighting_count; i++)
+		thinned += thread->sightings[i].after_thinning;
+	return 100 * thinned <= (uint64_t)MAX_THINNED_PERCENT * thread->sighting_count;
+}
+
 static void walk_thread(Inference *inference, const Thread *thread)
 {
 	Walk *walk = &inference->walk;
 	*walk = (Walk){
 		.thread = thread,
+		.sees_syscalls = sees_syscalls(thread),
 		.looks = looks_of(thread),
 		.last = { .to_ns = thread->start_ns, .kind = LOOK_NONE },
 		.anchor = { .reach_to_ns = -1, .kind = LOOK_NONE },

@@ -14,6 +14,7 @@ typedef enum {
 	CALL_REPEATS = 1 << 4,       /* It came back to a callee: either it loops, or it is several calls. */
 	CALL_FROM_LOOP = 1 << 5,     /* The program's own code calls it, from a place that lies in a loop. */
 	CALL_RECURS = 1 << 6,        /* The same call of its caller made an earlier one, clearly apart from this. */
+	CALL_THINNED = 1 << 7,       /* Waits or syscalls just before it went without stacks. */
 	CALL_CUT_BY_WINDOW = CALL_BEGAN_EARLIER | CALL_UNFINISHED,
 } CallFlags;
 
@@ -66,13 +67,14 @@ typedef enum {
 } CallDoubt;
 
 typedef struct {
-	uint64_t calls, glimpsed, barely_apart, from_loop, recurring;
+	uint64_t calls, glimpsed, thinned, barely_apart, from_loop, recurring;
 } CallEvidence;
 
 static inline void call_evidence_add(CallEvidence *evidence, CallFlags flags)
 {
 	evidence->calls++;
 	evidence->glimpsed += !!(flags & CALL_GLIMPSED);
+	evidence->thinned += flags & CALL_GLIMPSED && flags & CALL_THINNED;
 	evidence->barely_apart += !!(flags & CALL_BARELY_APART);
 	evidence->from_loop += !!(flags & CALL_FROM_LOOP);
 	evidence->recurring += !!(flags & CALL_RECURS);

@@ -54,7 +54,7 @@ bool inference_check_stacks(const Timeline *timeline, GError **error)
 /* Calls or pauses of 1.6 sample periods are seen only once 40% of the time. None is missed until they fall to 1. */
 CallDoubt inference_doubt(const CallEvidence *evidence, bool callers_merge)
 {
-	if (5 * evidence->glimpsed > 2 * evidence->calls)
+	if (5 * evidence->glimpsed > 2 * evidence->calls || 10 * evidence->thinned > evidence->calls)
 		return DOUBT_SHORT;
 	if (evidence->barely_apart > 1 && 5 * evidence->barely_apart > 2 * evidence->calls)
 		return DOUBT_MERGED;

@@ -21,6 +21,7 @@ typedef struct {
 	const Span *span;                   /* NULL for a sighting. */
 	StackId stack;
 	LookKind kind;
+	bool after_thinning;
 } Look;
 
 /* A copy can be used to look ahead. */
@@ -49,7 +50,13 @@ static inline bool looks_take_sighting(Looks *looks, int64_t until_ns, Look *loo
 		if (sighting->stack == STACK_MISSING || at_ns < thread->start_ns)
 			continue;
 		LookKind kind = sighting->kind == EVENT_SYSCALL_STACK ? LOOK_SYSCALL : LOOK_WAKING;
-		*look = (Look){ at_ns, at_ns, at_ns, at_ns, .stack = sighting->stack, .kind = kind };
+		*look = (Look){ at_ns,
+			        at_ns,
+			        at_ns,
+			        at_ns,
+			        .stack = sighting->stack,
+			        .kind = kind,
+			        .after_thinning = sighting->after_thinning };
 		looks->sighting++;
 		return true;
 	}

@@ -73,8 +73,9 @@ static void collect_votes(Passages *passages, const Thread *thread)
 		End after = { span_end_ns(span), span < last ? seen_stack(span + 1) : STACK_NONE };
 		if (next && thread->sightings[next - 1].time_ns >= before.time_ns)
 			before = (End){ thread->sightings[next - 1].time_ns, thread->sightings[next - 1].stack };
-		if (next < thread->sighting_count && thread->sightings[next].time_ns <= after.time_ns)
-			after = (End){ thread->sightings[next].time_ns, thread->sightings[next].stack };
+		const Sighting *coming = next < thread->sighting_count ? &thread->sightings[next] : NULL;
+		if (coming && coming->time_ns <= after.time_ns)
+			after = (End){ coming->time_ns, coming->after_thinning ? STACK_NONE : coming->stack };
 		if (before.stack && after.stack)
 			vote(passages, before, sample->stack, after);
 	}

@@ -69,7 +69,14 @@ static ChangeKind classify(Pair pair, int64_t before_ns, int64_t after_ns)
 
 static bool fills_time(const ContextLatency *sums)
 {
-	return sums->threads && (double)sums->own_state_ns[SPAN_BLOCKED] >= IDLE_SHARE * (double)sums->thread_life_ns;
+	int64_t waiting_ns = sums->own_state_ns[SPAN_BLOCKED] + sums->own_state_ns[SPAN_RUNNABLE];
+	return sums->threads && states_largest(sums->own_state_ns) == SPAN_BLOCKED &&
+	       (double)waiting_ns >= IDLE_SHARE * (double)sums->thread_life_ns;
+}
+
+static int64_t own_growth_ns(Pair pair)
+{
+	return states_sum_ns(pair.after->own_state_ns) - states_sum_ns(pair.before->own_state_ns);
 }
 
 /* The part of a difference that a slowdown elsewhere would bring about: a join, an idle pool, a heartbeat. */
@@ -106,25 +113,41 @@ static int compare_changes(const void *left, const void *right, void *tree)
 	               ?: context_compare(tree, a->context, b->context);
 }
 
+/* Of all time that is not passive, waiting for a CPU and small differences included. */
+static int64_t net_growth_ns(const Latency *latency)
+{
+	int64_t growth_ns = 0;
+	for (ContextId id = 1; id < context_count(latency->timeline->contexts); id++) {
+		Pair pair = pair_of(latency, id);
+		if (!fills_time(pair.before) || !fills_time(pair.after))
+			growth_ns +=
+				own_growth_ns(pair) - (pair.after->own_following_ns - pair.before->own_following_ns);
+	}
+	return growth_ns;
+}
+
 /* A passive difference is excused if the active ones in its direction could explain half of each thread's part. */
 static void excuse_waits(const Latency *latency, GArray *changes)
 {
 	int64_t active_ns[2] = { 0 }; /* Saved, and caused. */
-	int64_t queued_ns = latency->table.contexts[CONTEXT_ROOT].state_ns[SPAN_RUNNABLE] -
-	                    latency->baseline.contexts[CONTEXT_ROOT].state_ns[SPAN_RUNNABLE];
-	active_ns[queued_ns > 0] = ABS(queued_ns);
+
 	for (guint i = 0; i < changes->len; i++) {
 		const LatencyChange *change = &g_array_index(changes, LatencyChange, i);
 		int64_t ns =
 			change->follows ? 0 : change->caused_ns - passive_ns(pair_of(latency, change->context), change);
 		active_ns[ns > 0] += ABS(ns);
 	}
+	int64_t net_ns = net_growth_ns(latency);
+	active_ns[net_ns > 0] = MAX(active_ns[net_ns > 0], ABS(net_ns));
+
 	for (guint i = 0; i < changes->len; i++) {
 		LatencyChange *change = &g_array_index(changes, LatencyChange, i);
 		Pair pair = pair_of(latency, change->context);
 		int64_t ns = passive_ns(pair, change);
-		if (change->follows ||
-		    2 * active_ns[ns > 0] < ABS(ns) / MAX(1, MAX(pair.before->threads, pair.after->threads)))
+		/* An idle thread that queues less for a CPU sleeps more, and that needs no explanation. */
+		int64_t unexplained_ns = fills_time(pair.before) && fills_time(pair.after) ? own_growth_ns(pair) : ns;
+		uint32_t threads = MAX(1, MAX(pair.before->threads, pair.after->threads));
+		if (change->follows || 2 * active_ns[unexplained_ns > 0] < ABS(unexplained_ns) / threads)
 			continue;
 		change->caused_ns -= ns;
 		if (!is_real(latency, pair, change->before_ns, change->before_ns + change->caused_ns))

@@ -4,7 +4,8 @@
 #include "view/screen.h"
 
 enum {
-	MAX_LISTED = 8
+	MAX_LISTED = 8,
+	MAX_FOLLOWERS = 3,
 };
 
 static const char *const VERDICTS[] = {
@@ -40,6 +41,10 @@ static void print_change(const Screen *screen, const Latency *latency, const Lat
 		describe_side(latency_table_get(&latency->baseline, change->context), change->before_ns);
 	g_autofree char *after = describe_side(latency_table_get(&latency->table, change->context), change->after_ns);
 	g_autofree char *route = latency_route(tree, change->context);
+	if (change->follows) {
+		screen_paragraph(screen, lead, "%s, mostly %s", route, STATES[change->state]);
+		return;
+	}
 	screen_paragraph(screen, lead, "%s%s%s: %s. From %s to %s; the difference is mostly %s.", screen->bold,
 	                 context->name, screen->plain, VERDICTS[change->kind], before, after, STATES[change->state]);
 	screen_paragraph(screen, "               ", "%s%s%s", screen->dim, route, screen->plain);
@@ -49,7 +54,7 @@ static void print_change(const Screen *screen, const Latency *latency, const Lat
 static void print_section(const Screen *screen, const Latency *latency, const char *title, int sign)
 {
 	const GArray *changes = latency->changes;
-	guint count = 0;
+	guint count = 0, limit = sign ? MAX_LISTED : MAX_FOLLOWERS;
 	for (guint i = 0; i < changes->len; i++) {
 		const LatencyChange *change =
 			&g_array_index(changes, LatencyChange, sign < 0 ? changes->len - 1 - i : i);
@@ -57,11 +62,11 @@ static void print_section(const Screen *screen, const Latency *latency, const ch
 			continue;
 		if (!count)
 			screen_heading(screen, "%s", title);
-		if (++count <= MAX_LISTED)
+		if (++count <= limit)
 			print_change(screen, latency, change, count);
 	}
-	if (count > MAX_LISTED)
-		fprintf(screen->out, "    and %u smaller; --json lists all\n", count - MAX_LISTED);
+	if (count > limit)
+		fprintf(screen->out, "    and %u more; --json lists all\n", count - limit);
 }
 
 void latency_print_changes(const Latency *latency, FILE *out)

@@ -29,10 +29,13 @@ def test_calls_are_counted_and_timed(mode, function):
 
 def test_syscall_stacks_count_short_calls():
     program = build("calls.c")
-    truth = record(program, "writes", options=["--syscalls"])
+    truth = record(program, "writes", options=["--syscalls", "--stack-budget", "0"])
     context = context_of("write_record")
     assert context["calls"] == pytest.approx(truth["calls"], rel=0.1)
     assert context["low_ns"] <= truth["total_ns"] <= context["high_ns"]
+
+    record(program, "writes", options=["--syscalls", "--stack-budget", "50"])
+    assert context_of("write_record")["count"] != "trusted"
 
     record(program, "writes")
     assert all(c["count"] != "trusted" for c in ask("latency")["contexts"] if c["function"] == "write_record")
