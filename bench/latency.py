@@ -90,7 +90,8 @@ def compare_with_exact(program: str) -> tuple[list[Comparison], int]:
     for context in answer["contexts"]:
         if context["function"] in instrumented:
             inferred[tuple(name for name in context["stack"] if name in instrumented)].append(context)
-    return [Comparison(stack, *sums, inferred[stack]) for stack, sums in exact.items()], answer["sample_period_ns"]
+    comparisons = [Comparison(stack, calls, ns, inferred[stack]) for stack, (calls, ns) in exact.items()]
+    return comparisons, answer["sample_period_ns"]
 
 
 def accuracy() -> None:
@@ -120,7 +121,7 @@ def curve() -> None:
     for stack in sorted((c.stack for c in runs[0][0] if len(c.stack) == 2), key=lambda s: int(s[1].split("_")[1])):
         same = [c for comparisons, _ in runs for c in comparisons if c.stack == stack]
         periods = int(stack[1].split("_")[1]) * 1000 / runs[0][1]
-        print(f"{periods:7} {max(abs(c.error()) for c in same):18.1%} "
+        print(f"{periods:7.2f} {max(abs(c.error()) for c in same):18.1%} "
               f"{statistics.median(c.sum('calls') / c.calls for c in same):12.0%} "
               f"{statistics.median(c.sum('p50_ns') * c.calls / c.total_ns - 1 for c in same):+10.0%} "
               f"{sum(c.is_bounded() for c in same):9} of {len(same)} ",

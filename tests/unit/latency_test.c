@@ -289,7 +289,7 @@ static void test_histogram(void)
 		Durations durations = { 0 };
 		for (int64_t i = 0; i < count; i++)
 			durations_add(&durations, (1 + (i * 7 + count / 2) % count) * NS_PER_US);
-		double median_ns = (double)((count + 1) / 2 * NS_PER_US);
+		int64_t median_ns = (count + 1) / 2 * NS_PER_US;
 		g_assert_cmpfloat_with_epsilon((double)durations_quantile(&durations, 0.5) / median_ns, 1,
 		                               count > 100 ? 0.02 : 1e-9);
 		g_assert_cmpint(durations_quantile(&durations, 1), ==, count * NS_PER_US);
