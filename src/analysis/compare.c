@@ -46,7 +46,7 @@ static uint32_t *add_chains(Comparison *comparison, const ExecutionTrees *trees)
 		add_mean_times(&comparison->groups.fast, -1, delta_ns, used);
 	if (comparison->groups.slow.trees == trees)
 		add_mean_times(&comparison->groups.slow, 1, delta_ns, used);
-	uint32_t *cause_of = g_new(uint32_t, count);
+	uint32_t *cause_of = g_new0(uint32_t, count);
 	for (BlameId id = 0; id < count; id++)
 		cause_of[id] = used[id] ? causes_add(comparison->causes, (Chain){ trees->blames, id }, delta_ns[id])
 		                        : UINT32_MAX;
