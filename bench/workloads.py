@@ -41,17 +41,18 @@ AWAIT_REDIS = f"timeout 20 sh -c 'until redis-cli -p {PORT} ping; do sleep 0.05;
 AS_POSTGRES = "setpriv --reuid=postgres --regid=postgres --clear-groups /usr/lib/postgresql/15/bin/"
 POSTGRES_OPTIONS = f"-h 127.0.0.1 -p {PORT} -k /tmp -c fsync=off -c log_min_messages=fatal"
 CLIENT = f"-h 127.0.0.1 -p {PORT} -U postgres"
+DATABASE = f"{CLIENT} postgres"
 BIG_FILE = 'cp "$(gcc -print-prog-name=cc1)" input'
 
 
 def load_redis() -> float:
-    printed = shell(f"{AWAIT_REDIS}; redis-benchmark -p {PORT} -q -n 100000 -t get; redis-cli -p {PORT} shutdown")
+    printed = shell(f"{AWAIT_REDIS}; redis-benchmark -p {PORT} -q -n 60000 -t get; redis-cli -p {PORT} shutdown")
     return 1e5 / rate_in(r"([\d.]+) requests per second", printed)
 
 
 def load_postgres() -> float:
     printed = shell(f"timeout 20 sh -c 'until pg_isready -q {CLIENT}; do sleep 0.05; done'; "
-                    f"pgbench {CLIENT} -n -S -c 4 -t 6000; kill -INT $(head -n 1 data/postmaster.pid)")
+                    f"pgbench -n -S -c 4 -t 4000 {DATABASE}; kill -INT $(head -n 1 data/postmaster.pid)")
     return 1e5 / rate_in(r"tps = ([\d.]+)", printed)
 
 
@@ -61,8 +62,8 @@ WORKLOADS = {
     "redis": Workload(REDIS, load=load_redis, times_report=True),
     "postgres": Workload(
         f"{AS_POSTGRES}postgres -D data {POSTGRES_OPTIONS}",
-        f"{AS_POSTGRES}initdb -N -D data; {AS_POSTGRES}pg_ctl -D data -l log -o '{POSTGRES_OPTIONS}' start; "
-        f"pgbench {CLIENT} -q -i 2>/dev/null; {AS_POSTGRES}pg_ctl -D data stop",
+        f"{AS_POSTGRES}initdb -A trust -N -D data; {AS_POSTGRES}pg_ctl -D data -l log -o '{POSTGRES_OPTIONS}' start; "
+        f"pgbench -q -i {DATABASE} 2>/dev/null; {AS_POSTGRES}pg_ctl -D data stop",
         load_postgres, times_report=True),
     "build": Workload(
         "make -s -B -j$(nproc) $(seq -f %g.o 80)",
