@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		g_assert_cmpuint(flow_at(flow, address), ==, i);
 		for (uint32_t jump = flow->instructions[i].first_jump; jump != FLOW_NONE;
 		     jump = flow->instructions[jump].next_jump)
-			g_assert_cmpuint(flow->instructions[jump].target, ==, address);
+			g_assert_cmpuint(flow_holding(flow, flow->instructions[jump].target), ==, i);
 		g_free(flow_disassemble(bytes + (address - ADDRESS), &flow->instructions[i]));
 		flow_is_at_pause(address, read_input, &input);
 		flow_call_before(address, read_input, &input);
