@@ -6,6 +6,7 @@ Usage: bench/bursts.py overlap|overhead [--runs N] [--options 'FLAGS'] [PROGRAM.
 import argparse
 import json
 import os
+import select
 import statistics
 import subprocess
 import sys
@@ -69,8 +70,8 @@ PROGRAMS: dict[str, Callable[[int], list[str]]] = {
 }
 
 
-def edge_counts(trace: str) -> Counts:
-    """Both directions of conditional branches, direct calls, and the targets of indirect calls and jumps."""
+def edge_counts(trace: str) -> tuple[int, Counts]:
+    """The number of bursts, and both directions of branches, direct calls, and targets of indirect ones and jumps."""
     answer = json.loads(output_of(WHYSLOW, "edges", "--json", trace))
     counts: Counts = {}
     for branch in answer["branches"]:
@@ -82,7 +83,7 @@ def edge_counts(trace: str) -> Counts:
     for site in answer["indirect"]:
         for target in site["targets"]:
             counts[site["module"], site["address"], target["module"], target["address"]] = target["count"]
-    return counts
+    return answer["bursts"], counts
 
 
 def overlap(first: Counts, second: Counts) -> float:
@@ -93,19 +94,22 @@ def overlap(first: Counts, second: Counts) -> float:
 @dataclass
 class Run:
     wall_s: float
-    own_cpu_s: float  # Without that of its children.
+    cpu_readings: list[tuple[float, float]]  # The time and its own CPU time, twice a second and at the end.
 
 
 def timed(command: list[str]) -> Run:
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
-    wall_s = time.perf_counter() - start
     process_clock = ~process.pid << 3 | 2  # As clock_getcpuclockid() builds it.
-    run = Run(wall_s, time.clock_gettime(process_clock))
+    readings = []
+    with open(os.pidfd_open(process.pid)) as end:
+        has_ended = False
+        while not has_ended:
+            has_ended = bool(select.select([end], [], [], 0.5)[0])
+            readings.append((time.perf_counter() - start, time.clock_gettime(process_clock)))
     if process.wait() != 0:
         sys.exit(f"{command} failed")
-    return run
+    return Run(readings[-1][0], readings)
 
 
 def under_bursts(command: list[str], options: list[str]) -> list[str]:
@@ -115,20 +119,23 @@ def under_bursts(command: list[str], options: list[str]) -> list[str]:
 
 def measure_overlap(name: str, runs: int, options: list[str]) -> None:
     command = PROGRAMS[name](10)
-    exact = edge_counts(made(f"{name}-exact.trace",
-                             lambda path: output_of(ROOT / "build/tests/count_edges", "trace", path, *command)))
+    _, exact = edge_counts(made(f"{name}-exact.trace",
+                                lambda path: output_of(ROOT / "build/tests/count_edges", "trace", path, *command)))
     for _ in range(runs):
         run = timed(under_bursts(command, options))
-        sampled = edge_counts(str(WORK / "bursts.trace"))
-        print(f"{name:8} {run.wall_s:5.1f} s  overlap {overlap(exact, sampled):.1%}  "
-              f"estimated total {sum(sampled.values()) / sum(exact.values()):.2f} of the true one  "
-              f"whyslow's CPU {run.own_cpu_s / run.wall_s:.1%}", flush=True)
+        bursts, sampled = edge_counts(str(WORK / "bursts.trace"))
+        middle_s, middle_cpu_s = run.cpu_readings[len(run.cpu_readings) // 2]
+        late_s, late_cpu_s = run.cpu_readings[-3]
+        print(f"{name:8} {run.wall_s:4.1f} s, {bursts} bursts: overlap {overlap(exact, sampled):.1%}, "
+              f"total {sum(sampled.values()) / sum(exact.values()):.2f} of the true one; "
+              f"whyslow's CPU {run.cpu_readings[-1][1]:.2f} s, "
+              f"{(late_cpu_s - middle_cpu_s) / (late_s - middle_s):.1%} in the second half", flush=True)
 
 
 def measure_overhead(name: str, runs: int, options: list[str]) -> None:
     """The program is timed by a shell around it, so whyslow's start and finish are left out."""
     elapsed = WORK / "elapsed"
-    command = ["bash", "-c", f'TIMEFORMAT=%R; {{ time "$@"; }} 2>{elapsed}', "bash", *PROGRAMS[name](2)]
+    command = ["bash", "-c", f'TIMEFORMAT=%R; {{ time "$@"; }} 2>{elapsed}', "bash", *PROGRAMS[name](4)]
 
     def seconds(words: list[str]) -> float:
         timed(words)
@@ -136,7 +143,7 @@ def measure_overhead(name: str, runs: int, options: list[str]) -> None:
 
     traced = under_bursts(command, options)
     ratios = sorted(seconds(traced) / seconds(command) for _ in range(runs))
-    print(f"{name:8} slowdown {statistics.median(ratios) - 1:+.1%}  "
+    print(f"{name:8} slowdown {statistics.median(ratios) - 1:+.1%} in runs of {float(elapsed.read_text()):.1f} s "
           f"(quartiles {ratios[runs // 4] - 1:+.1%} to {ratios[-1 - runs // 4] - 1:+.1%}, {runs} pairs)", flush=True)
 
 
@@ -148,7 +155,7 @@ def main() -> None:
     parser.add_argument("--options", default="", help="flags for whyslow burst")
     arguments = parser.parse_intermixed_args()
     os.environ["PYTHONHASHSEED"] = "0"
-    measure, runs = (measure_overlap, 1) if arguments.measure == "overlap" else (measure_overhead, 15)
+    measure, runs = (measure_overlap, 1) if arguments.measure == "overlap" else (measure_overhead, 9)
     for name in arguments.programs:
         measure(name, runs if arguments.runs is None else arguments.runs, arguments.options.split())
 

@@ -18,6 +18,7 @@ enum {
 	HEARTBEAT_NS = 10 * NS_PER_MS,
 	REMOVAL_NS = 100 * NS_PER_MS,
 	ALLOWANCE_NS = 150 * NS_PER_MS,
+	MAX_DEBT_NS = 30 * NS_PER_MS,
 	MAX_STRETCH = 8,
 	/* A thread blocks all signals for a moment whenever it starts another. */
 	LASTING_REFUSALS = 3,
@@ -125,8 +126,9 @@ static int64_t spare_cpu_ns(Controller *controller)
 	double share = (double)controller->options.burst_ns / controller->options.period_ns;
 	int64_t budget_ns = (monotonic_ns() - controller->start_ns) * share - controller->forfeited_ns;
 	int64_t spare_ns = ALLOWANCE_NS + budget_ns - (controller->earlier_workers_ns + thread_cpu_ns());
-	controller->forfeited_ns += MAX(spare_ns - ALLOWANCE_NS, 0);
-	return MIN(spare_ns, ALLOWANCE_NS);
+	int64_t kept_ns = CLAMP(spare_ns, -MAX_DEBT_NS, ALLOWANCE_NS);
+	controller->forfeited_ns += spare_ns - kept_ns;
+	return kept_ns;
 }
 
 /* Code that is known to run would have to be translated anyway, and with a thread waiting. Guesses get what is spare.
@@ -188,11 +190,18 @@ static void settle(Controller *controller, CensusThread *thread, const BurstResu
 	int64_t user_ns = thread->owed_ns * thread->user_share;
 	if (result->outcome == BURST_MISSED)
 		return;
-	if (result->outcome == BURST_DONE)
+	if (result->outcome == BURST_DONE) {
 		report_counts(controller, thread, result, user_ns);
-	*(result->outcome == BURST_DONE      ? &totals->covered_ns
-	  : result->outcome == BURST_REFUSED ? &totals->refused_ns
-	                                     : &totals->untranslatable_ns) += user_ns;
+		double lost =
+			result->lacked_code ? 1 - (double)result->translated_ns / controller->options.burst_ns : 0;
+		int64_t unready_ns = user_ns * MAX(lost, 0);
+		totals->unready_ns += unready_ns;
+		totals->covered_ns += user_ns - unready_ns;
+	} else if (result->outcome == BURST_REFUSED) {
+		totals->refused_ns += user_ns;
+	} else {
+		totals->untranslatable_ns += user_ns;
+	}
 	totals->kernel_ns += thread->owed_ns - user_ns;
 	thread->owed_ns = 0;
 }
@@ -223,6 +232,9 @@ static CensusThread *find_running_thread(Controller *controller)
 	controller->lot = fmod(controller->lot + (sqrt(5) - 1) / 2, 1);
 	CensusThread *thread = census_draw(controller->census, controller->lot);
 	if (!thread || thread->process->cpu_ns < MIN_PROCESS_CPU_NS)
+		return NULL;
+	/* A target that is mostly idle gets fewer bursts, so that they slow its work no more than a busy one's. */
+	if (thread->owed_ns < controller->options.period_ns / 2 && !controller->last_result.lacked_code)
 		return NULL;
 	for (unsigned polls = 0; !census_is_running(thread); polls++)
 		if (polls == POLLS_PER_PERIOD ||

@@ -1,5 +1,7 @@
 #include "burst/modules.h"
 
+#include "base/open_regular.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -56,13 +58,11 @@ static Binary *open_mapped_file(pid_t tid, const MapsLine *mapping)
 		return binary_open_vdso(NULL);
 	g_autofree char *link =
 		g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start, mapping->end);
-	/* Opening a device could have effects, and another thread may have replaced the mapping by now. */
-	struct stat file;
-	if (stat(link, &file) < 0 || !S_ISREG(file.st_mode))
-		return NULL;
-	int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int fd = open_regular_file(-1, link);
 	if (fd < 0)
 		return NULL;
+	/* Another thread may have replaced the mapping by now. */
+	struct stat file;
 	if (fstat(fd, &file) == 0 && file.st_ino == mapping->inode)
 		return binary_open_fd(fd, mapping->path, NULL);
 	close(fd);

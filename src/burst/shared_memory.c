@@ -99,26 +99,35 @@ static void *map_aligned(int fd)
 	            0);
 }
 
+/* Another thread of the target could have mapped a file of its choice there, so that is checked before it is opened. */
+static int reopen_if_ours(int path_fd, struct stat *file)
+{
+	errno = EINVAL;
+	if (fstat(path_fd, file) < 0 || !S_ISREG(file->st_mode) || file->st_nlink || file->st_size != CODE_CACHE_SIZE)
+		return -1;
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", path_fd);
+	return open(path, O_RDWR | O_CLOEXEC);
+}
+
 static bool open_view(SharedMemory *memory, pid_t tid, GError **error)
 {
 	g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, memory->base,
 	                                        memory->base + CODE_CACHE_SIZE);
-	/* The target could have put a file of its choice there. Ours has no name. */
-	int fd = open(link, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	if (fd < 0)
+	int path_fd = open(link, O_PATH | O_CLOEXEC);
+	if (path_fd < 0)
 		return fail_errno(error, "cannot open its code cache through /proc/PID/map_files, which needs root");
 	struct stat file;
-	void *view = MAP_FAILED;
-	errno = EINVAL;
-	if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && file.st_nlink == 0 && file.st_size == CODE_CACHE_SIZE)
-		view = map_aligned(fd);
+	int fd = reopen_if_ours(path_fd, &file);
+	void *view = fd < 0 ? MAP_FAILED : map_aligned(fd);
 	if (view == MAP_FAILED) {
 		fail_errno(error, "cannot map its code cache");
 	} else {
 		memory->view = view;
 		memory->inode = file.st_ino;
 	}
-	close(fd);
+	if (fd >= 0)
+		close(fd);
+	close(path_fd);
 	return view != MAP_FAILED;
 }
 

@@ -212,13 +212,17 @@ bool tracee_is_in_rseq(const Tracee *tracee)
 
 bool tracee_release(Tracee *tracee)
 {
-	close_timer(tracee);
+	/* Closing the timer is slow, so the thread does not wait for that. */
+	if (tracee->stop != STOP_TIMER)
+		ioctl(tracee->timer_fd, PERF_EVENT_IOC_DISABLE, 0);
 	/* A detach looks like a pending signal to a call that is about to begin. */
 	if (tracee->stop == STOP_SYSCALL_ENTRY)
 		tracee_resume(tracee, RESUME_FREELY);
-	if (tracee->stop == STOP_NONE)
-		return false;
-	hide_interruption(tracee);
-	let_go(tracee, PTRACE_DETACH);
-	return true;
+	bool is_stopped = tracee->stop != STOP_NONE;
+	if (is_stopped) {
+		hide_interruption(tracee);
+		let_go(tracee, PTRACE_DETACH);
+	}
+	close_timer(tracee);
+	return is_stopped;
 }

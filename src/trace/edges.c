@@ -158,7 +158,8 @@ const Edge *edge_set_range(const EdgeSet *set, ModuleId module, uint64_t start, 
 #define TOTALS_FIELDS(totals)                                                                                          \
 	{                                                                                                              \
 		&(totals)->burst_count, &(totals)->translated_ns, &(totals)->cpu_ns, &(totals)->covered_ns,            \
-			&(totals)->kernel_ns, &(totals)->untranslatable_ns, &(totals)->refused_ns                      \
+			&(totals)->kernel_ns, &(totals)->untranslatable_ns, &(totals)->refused_ns,                     \
+			&(totals)->unready_ns                                                                          \
 	}
 
 void burst_totals_write(TraceWriter *writer, const BurstTotals *totals)

@@ -61,7 +61,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(EdgeSet, edge_set_free)
 /* The edges whose `from` is in [start, end) of a module. */
 const Edge *edge_set_range(const EdgeSet *set, ModuleId module, uint64_t start, uint64_t end, size_t *count);
 
-/* How a `burst` run went. Times are the target's CPU time; what the four parts leave of `cpu_ns` was not sampled. */
+/* How a `burst` run went. Times are the target's CPU time; what the five parts leave of `cpu_ns` was not sampled. */
 typedef struct {
 	uint64_t burst_count;
 	uint64_t translated_ns; /* Spent inside bursts. */
@@ -70,6 +70,7 @@ typedef struct {
 	uint64_t kernel_ns;
 	uint64_t untranslatable_ns; /* In generated or modified code, or in restartable sequences. */
 	uint64_t refused_ns;        /* In threads that could not be entered safely. */
+	uint64_t unready_ns;        /* Whose bursts were cut short by code that had no translation yet. */
 } BurstTotals;
 
 /* The last totals written win. */

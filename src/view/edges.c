@@ -15,6 +15,8 @@ enum {
 
 char *view_burst_coverage(const BurstTotals *totals)
 {
+	uint64_t sampled_ns = totals->covered_ns + totals->kernel_ns + totals->untranslatable_ns + totals->refused_ns +
+	                      totals->unready_ns;
 	const struct {
 		uint64_t ns;
 		const char *where;
@@ -22,9 +24,8 @@ char *view_burst_coverage(const BurstTotals *totals)
 		{ totals->kernel_ns, "in the kernel" },
 		{ totals->untranslatable_ns, "in generated or modified code" },
 		{ totals->refused_ns, "in threads that were left alone" },
-		{ totals->cpu_ns - MIN(totals->cpu_ns, totals->covered_ns + totals->kernel_ns +
-		                                               totals->untranslatable_ns + totals->refused_ns),
-		  "in threads that no burst reached" },
+		{ totals->unready_ns, "in code that was not translated in time" },
+		{ totals->cpu_ns - MIN(totals->cpu_ns, sampled_ns), "in threads that no burst reached" },
 	};
 	GString *text = g_string_new(NULL);
 	g_string_printf(text, "Bursts cover %s of %s of CPU time",
@@ -77,7 +78,6 @@ static guint begin_table(const Screen *screen, const char *title, const char *co
 {
 	if (rows->len == 0)
 		return 0;
-	fputc('\n', screen->out);
 	if (rows->len > limit)
 		screen_heading(screen, "%s (%u of %s)", title, limit, format_count(rows->len).text);
 	else
@@ -140,17 +140,23 @@ static void print_indirect(const Screen *screen, const EdgeReport *report, unsig
 	}
 }
 
+static const char *caveat(const EdgeReport *report)
+{
+	if (report->totals.unready_ns > report->totals.covered_ns / 4)
+		return " The counts therefore favour small loops over code that is spread widely: record for longer, "
+		       "or with a shorter --period, or pass this trace to --prefill.";
+	if (report->batch_count < ENOUGH_BURSTS)
+		return " So few bursts can miss a phase of the program: record for longer, or with a shorter --period.";
+	return "";
+}
+
 void view_edges(const Screen *screen, const EdgeReport *report, unsigned limit)
 {
 	if (report->has_totals) {
 		g_autofree char *coverage = view_burst_coverage(&report->totals);
 		screen_paragraph(screen, "", "Estimated from %s branches in %s burst%s. %s%s",
 		                 format_count(report->observed_branches).text, format_count(report->batch_count).text,
-		                 plural(report->batch_count), coverage,
-		                 report->batch_count < ENOUGH_BURSTS
-		                         ? " So few bursts can miss a phase of the program: record for longer, or with "
-		                           "a shorter --period."
-		                         : "");
+		                 plural(report->batch_count), coverage, caveat(report));
 	} else {
 		screen_paragraph(screen, "", "From %s recorded branches.",
 		                 format_count(report->observed_branches).text);
@@ -235,6 +241,7 @@ static json_t *json_coverage(const BurstTotals *totals)
 {
 	json_t *coverage = with(with(json_object(), "cpu_ns", totals->cpu_ns), "covered_ns", totals->covered_ns);
 	with(with(coverage, "kernel_ns", totals->kernel_ns), "untranslatable_ns", totals->untranslatable_ns);
+	with(coverage, "unready_ns", totals->unready_ns);
 	return with(with(coverage, "refused_ns", totals->refused_ns), "translated_ns", totals->translated_ns);
 }
 

@@ -1,0 +1,211 @@
+#include "analysis/edges.h"
+#include "burst/burst.h"
+#include "export/export.h"
+#include "support/scenario.h"
+#include "view/edges.h"
+
+#define BLOCK(start, end, count) EDGE(EDGE_BLOCK, start, end, count, false)
+#define OPEN_BLOCK(start, end, count) EDGE(EDGE_BLOCK, start, end, count, true)
+#define BRANCH(kind, start, end, count) EDGE(EDGE_##kind, start, end, count, false)
+#define EDGE(what, start, end, count, open)                                                                            \
+	{                                                                                                              \
+		.kind = (what), .from = (start), .to = (end), .observed = (count), .runs_on = (open)                   \
+	}
+
+/*
+ * walk (0x100) runs an inner loop of 4 trips in an outer one of 5, with a cold detour that jumps back. The inner loop
+ * is inlined from step, and the outer one calls leaf (0x200).
+ */
+static const Edge walk[] = {
+	BRANCH(CALL, 0x010, 0x100, 20),
+	OPEN_BLOCK(0x100, 0x110, 20),
+	OPEN_BLOCK(0x110, 0x120, 100),
+	BLOCK(0x120, 0x130, 400),
+	BRANCH(TAKEN, 0x12e, 0x120, 300),
+	BRANCH(NOT_TAKEN, 0x12e, 0x130, 100),
+	BLOCK(0x130, 0x140, 100),
+	BRANCH(TAKEN, 0x13e, 0x180, 10),
+	BRANCH(NOT_TAKEN, 0x13e, 0x140, 90),
+	OPEN_BLOCK(0x140, 0x150, 100),
+	BRANCH(INDIRECT_CALL, 0x14e, 0x200, 100),
+	BLOCK(0x150, 0x160, 100),
+	BRANCH(TAKEN, 0x15e, 0x110, 80),
+	BRANCH(NOT_TAKEN, 0x15e, 0x160, 20),
+	BLOCK(0x160, 0x161, 20),
+	BLOCK(0x180, 0x190, 10),
+	BRANCH(JUMP, 0x18e, 0x140, 10),
+	BLOCK(0x200, 0x210, 100),
+};
+
+static void add_frame(Scenario *scenario, uint64_t address, const char *function, uint32_t line, uint32_t inlined_line,
+                      uint32_t discriminator)
+{
+	SourceLocation locations[] = { { function, NULL, "walk.c", line, 10, inlined_line ? 0 : discriminator },
+		                       { "step", "_Z4stepv", "step.h", inlined_line, 50, discriminator } };
+	SourceInfo source = { address & ~0xff, 0x100, locations, inlined_line ? 2 : 1 };
+	trace_writer_add_frame(scenario->writer, scenario->program, address, &source, 0);
+}
+
+static void add_edges(Scenario *scenario, EdgeBatch batch, const Edge *edges, size_t count)
+{
+	g_autofree Edge *placed = g_memdup2(edges, count * sizeof *edges);
+	for (size_t i = 0; i < count; i++)
+		placed[i].from_module = placed[i].to_module = scenario->program;
+	edges_write(scenario->writer, &batch, placed, count);
+}
+
+static Scenario *start_scenario(void)
+{
+	Scenario *scenario = scenario_new(100);
+	scenario_start(scenario, 0, scenario_thread(scenario, "first"));
+	scenario_start(scenario, 0, scenario_thread(scenario, "second"));
+	return scenario;
+}
+
+/* Two bursts, with the scales 1 and 2. */
+static Timeline *walk_timeline(void)
+{
+	Scenario *scenario = start_scenario();
+	add_frame(scenario, 0x010, "main", 11, 0, 0);
+	add_frame(scenario, 0x100, "walk", 10, 0, 0);
+	add_frame(scenario, 0x12e, "walk", 12, 53, 3 << 1 | 2 << 8); /* The base 3, unrolled twice. */
+	add_frame(scenario, 0x13e, "walk", 13, 0, 0);
+	add_frame(scenario, 0x14e, "walk", 14, 0, 0);
+	add_frame(scenario, 0x15e, "walk", 11, 0, 0);
+	add_frame(scenario, 0x170, "walk", 16, 0, 0);
+	add_frame(scenario, 0x200, "leaf", 11, 0, 0);
+	add_edges(scenario, (EdgeBatch){ .tid = 101, .time_ns = 100, .scale = 1 }, walk, G_N_ELEMENTS(walk));
+	add_edges(scenario, (EdgeBatch){ .tid = 102, .time_ns = 900, .scale = 2 }, walk, G_N_ELEMENTS(walk));
+	return scenario_finish(scenario, 1000);
+}
+
+static void test_report(void)
+{
+	g_autoptr(Timeline) timeline = walk_timeline();
+	g_autoptr(EdgeReport) report = edge_report_new(timeline, NULL, NULL);
+	const BranchRow *hottest = &g_array_index(report->branches, BranchRow, 0);
+	g_assert_cmpstr(hottest->site.function, ==, "step");
+	g_assert_cmpuint(hottest->taken, ==, 900);
+	g_assert_cmpuint(hottest->not_taken, ==, 300);
+	g_assert_cmpuint(hottest->observed, ==, 800);
+
+	g_assert_cmpuint(report->loops->len, ==, 2);
+	const LoopRow *loops = (LoopRow *)report->loops->data;
+	g_assert_cmpfloat(loops[0].trips, ==, 4);
+	g_assert_cmpuint(loops[0].site.line, ==, 53);
+	g_assert_cmpfloat(loops[1].trips, ==, 5);
+	g_assert_cmpuint(loops[1].site.line, ==, 11);
+
+	g_assert_cmpuint(report->calls->len, ==, 2);
+	g_assert_cmpstr(g_array_index(report->calls, TransferRow, 0).target.real_function, ==, "leaf");
+	g_assert_cmpuint(g_array_index(report->indirect, IndirectRow, 0).count, ==, 300);
+}
+
+static uint64_t inner_loop_repeats(const Timeline *timeline)
+{
+	g_autoptr(EdgeReport) report = edge_report_new(timeline, "step", NULL);
+	g_assert_cmpuint(report->branches->len, ==, 1);
+	return g_array_index(report->branches, BranchRow, 0).taken;
+}
+
+static void test_filters(void)
+{
+	g_autoptr(Timeline) early = walk_timeline();
+	g_assert_true(timeline_clip(early, 0, 500, NULL));
+	g_assert_cmpuint(inner_loop_repeats(early), ==, 300);
+
+	g_autoptr(Timeline) second = walk_timeline();
+	g_assert_true(timeline_select_threads(second, (const char *[]){ "second", NULL }, NULL));
+	g_assert_cmpuint(inner_loop_repeats(second), ==, 600);
+}
+
+static char *export_text(Exporter *exporter, const Timeline *timeline, const char *module, GError **error)
+{
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+	exporter(timeline, &(ExportOptions){ .module = module }, out, error);
+	fclose(out);
+	return text;
+}
+
+static void test_exports(void)
+{
+	g_autoptr(Timeline) timeline = walk_timeline();
+	g_autofree char *llvm = export_text(export_llvm_sample, timeline, NULL, NULL);
+	g_assert_cmpstr(
+		llvm, ==,
+		"leaf:300:300\n 1: 300\n"
+		"main:0:0\n 1: 0 walk:60\n"
+		"walk:3360:60\n 0: 60\n 1: 300\n 3: 300\n 4: 300 leaf:300\n 6: 0\n 2: _Z4stepv:2400\n  3.3: 2400\n");
+
+	g_autofree char *bolt = export_text(export_bolt, timeline, NULL, NULL);
+	g_assert_nonnull(strstr(bolt, "F 110 120 300\nF 120 12f 1200\nB 12e 120 900 0\nF 12e 130 300\n"));
+
+	g_autoptr(GError) error = NULL;
+	g_free(export_text(export_bolt, timeline, "other.so", &error));
+	g_assert_nonnull(strstr(error->message, "other.so"));
+}
+
+/* Whatever a record holds, it is refused or gives a report. */
+static void test_random_records(void)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	g_autoptr(GString) bytes = g_string_new(NULL);
+	unsigned accepted = 0;
+	for (unsigned round = 0; round < 300; round++) {
+		Scenario *scenario = start_scenario();
+		Edge edges[40];
+		for (size_t i = 0; i < G_N_ELEMENTS(edges); i++) {
+			uint64_t from = g_rand_int_range(random, -2, 30),
+				 count = -(uint64_t)g_rand_int_range(random, -9, 2);
+			EdgeKind kind = g_rand_int_range(random, 0, EDGE_KIND_COUNT + 1);
+			uint64_t to = kind == EDGE_BLOCK ? from + g_rand_int_range(random, 1, 9)
+			                                 : (uint64_t)g_rand_int_range(random, -2, 30);
+			edges[i] = (Edge)EDGE(kind, from, to, count, g_rand_boolean(random));
+		}
+		add_edges(scenario, (EdgeBatch){ .scale = round * 1e9 }, edges, G_N_ELEMENTS(edges));
+		for (g_string_truncate(bytes, 0); round % 3 == 0 && bytes->len < round % 40;)
+			g_string_append_c(bytes, g_rand_int_range(random, 0, 4));
+		if (round % 3 == 0)
+			trace_writer_attach(scenario->writer, round % 2 ? RECORD_EDGES : RECORD_BURSTS, bytes->str,
+			                    bytes->len);
+
+		g_autoptr(Timeline) timeline = scenario_finish(scenario, 1000);
+		g_autoptr(GError) error = NULL;
+		g_autoptr(EdgeReport) report = edge_report_new(timeline, NULL, &error);
+		g_assert_true(!report != !error);
+		g_autoptr(json_t) answer = report ? view_edges_json(report) : NULL;
+		accepted += answer != NULL;
+		g_free(export_text(export_bolt, timeline, NULL, NULL));
+		g_free(export_text(export_llvm_sample, timeline, NULL, NULL));
+	}
+	g_assert_cmpuint(accepted, >, 100);
+	g_assert_cmpuint(accepted, <, 300);
+}
+
+static const char *obstacle_in(const char *status_lines, int inherited_filters)
+{
+	ThreadStatus status = task_status_parse(status_lines);
+	return burst_obstacle(&status, inherited_filters);
+}
+
+static void test_obstacles(void)
+{
+	g_assert_null(obstacle_in("\nSeccomp:\t0\nx86_Thread_features:\t\nx86_Thread_features_locked:\tshstk\n", 0));
+	g_assert_nonnull(strstr(obstacle_in("\nx86_Thread_features:\tshstk wrss \n", 0), "shadow stack"));
+	g_assert_nonnull(obstacle_in("\nSeccomp:\t1\nSeccomp_filters:\t0\n", 0));
+	g_assert_null(obstacle_in("\nSeccomp:\t2\nSeccomp_filters:\t1\n", 1));
+	g_assert_nonnull(obstacle_in("\nSeccomp:\t2\nSeccomp_filters:\t2\n", 1));
+}
+
+int main(int argc, char **argv)
+{
+	g_test_init(&argc, &argv, NULL);
+	g_test_add_func("/edges/report", test_report);
+	g_test_add_func("/edges/filters", test_filters);
+	g_test_add_func("/edges/exports", test_exports);
+	g_test_add_func("/edges/random-records", test_random_records);
+	g_test_add_func("/bursts/obstacles", test_obstacles);
+	return g_test_run();
+}
