@@ -7,6 +7,7 @@ import argparse
 import json
 import os
 import select
+import signal
 import statistics
 import subprocess
 import sys
@@ -19,6 +20,7 @@ ROOT = Path(__file__).resolve().parents[1]
 SOURCES = ROOT / "bench/burst_programs"
 WORK = ROOT / "build/bench-bursts"
 WHYSLOW = os.environ.get("WHYSLOW", str(ROOT / "build/whyslow"))
+SLICE_S = 0.2
 
 Counts = dict[tuple[object, ...], int]
 
@@ -132,19 +134,43 @@ def measure_overlap(name: str, runs: int, options: list[str]) -> None:
               f"{(late_cpu_s - middle_cpu_s) / (late_s - middle_s):.1%} in the second half", flush=True)
 
 
+class SlicedRun:
+    """A program that runs only when given a slice. A shell around it reports its start and end on standard output."""
+
+    def __init__(self, wrap: Callable[[list[str]], list[str]], command: list[str]) -> None:
+        words = wrap(["sh", "-c", 'echo; read go; "$@" >/dev/null; echo', "sh", *command])
+        self.process = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                        stderr=subprocess.DEVNULL, bufsize=0, start_new_session=True)
+        assert self.process.stdin and self.process.stdout
+        self.process.stdout.readline()
+        os.killpg(self.process.pid, signal.SIGSTOP)
+        self.process.stdin.write(b"\n")
+        self.wall_s, self.has_ended = 0.0, False
+
+    def run_slice(self) -> None:
+        if self.has_ended:
+            return
+        start = time.perf_counter()
+        os.killpg(self.process.pid, signal.SIGCONT)
+        self.has_ended = bool(select.select([self.process.stdout], [], [], SLICE_S)[0])
+        self.wall_s += time.perf_counter() - start
+        if self.has_ended:
+            self.process.communicate()
+        else:
+            os.killpg(self.process.pid, signal.SIGSTOP)
+
+
 def measure_overhead(name: str, runs: int, options: list[str]) -> None:
-    """The program is timed by a shell around it, so whyslow's start and finish are left out."""
-    elapsed = WORK / "elapsed"
-    command = ["bash", "-c", f'TIMEFORMAT=%R; {{ time "$@"; }} 2>{elapsed}', "bash", *PROGRAMS[name](4)]
-
-    def seconds(words: list[str]) -> float:
-        timed(words)
-        return float(elapsed.read_text())
-
-    traced = under_bursts(command, options)
-    ratios = sorted(seconds(traced) / seconds(command) for _ in range(runs))
-    print(f"{name:8} slowdown {statistics.median(ratios) - 1:+.1%} in runs of {float(elapsed.read_text()):.1f} s "
-          f"(quartiles {ratios[runs // 4] - 1:+.1%} to {ratios[-1 - runs // 4] - 1:+.1%}, {runs} pairs)", flush=True)
+    """A virtual machine's speed drifts by more than the overhead within seconds, so the two runs take short turns."""
+    command, ratios = PROGRAMS[name](6), []
+    for _ in range(runs):
+        native, traced = SlicedRun(list, command), SlicedRun(lambda words: under_bursts(words, options), command)
+        while not (native.has_ended and traced.has_ended):
+            native.run_slice()
+            traced.run_slice()
+        ratios.append(traced.wall_s / native.wall_s)
+    print(f"{name:8} slowdown {statistics.median(ratios) - 1:+.1%} in runs of {native.wall_s:.1f} s "
+          f"({min(ratios) - 1:+.1%} to {max(ratios) - 1:+.1%})", flush=True)
 
 
 def main() -> None:
@@ -155,7 +181,7 @@ def main() -> None:
     parser.add_argument("--options", default="", help="flags for whyslow burst")
     arguments = parser.parse_intermixed_args()
     os.environ["PYTHONHASHSEED"] = "0"
-    measure, runs = (measure_overlap, 1) if arguments.measure == "overlap" else (measure_overhead, 9)
+    measure, runs = (measure_overlap, 1) if arguments.measure == "overlap" else (measure_overhead, 3)
     for name in arguments.programs:
         measure(name, runs if arguments.runs is None else arguments.runs, arguments.options.split())
 

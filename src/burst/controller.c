@@ -119,12 +119,16 @@ static void take_samples(Controller *controller)
 	}
 }
 
-/* How far our own CPU time is below its budget: an allowance for warming up, and the share of the time that bursts
- * have. */
+static double cpu_share(const ControllerOptions *options)
+{
+	return 1.4 * options->burst_ns / options->period_ns;
+}
+
+/* How far our own CPU time is below its budget: an allowance for warming up, and then a share of the time. */
 static int64_t spare_cpu_ns(Controller *controller)
 {
-	double share = (double)controller->options.burst_ns / controller->options.period_ns;
-	int64_t budget_ns = (monotonic_ns() - controller->start_ns) * share - controller->forfeited_ns;
+	int64_t budget_ns =
+		(monotonic_ns() - controller->start_ns) * cpu_share(&controller->options) - controller->forfeited_ns;
 	int64_t spare_ns = ALLOWANCE_NS + budget_ns - (controller->earlier_workers_ns + thread_cpu_ns());
 	int64_t kept_ns = CLAMP(spare_ns, -MAX_DEBT_NS, ALLOWANCE_NS);
 	controller->forfeited_ns += spare_ns - kept_ns;
@@ -267,7 +271,7 @@ static int64_t finish_turn(Controller *controller)
 	int64_t spare_ns = spare_cpu_ns(controller);
 	if (spare_ns > 0)
 		return is_cold ? options->period_ns / POLLS_PER_PERIOD : options->period_ns;
-	double repayment_ns = (double)-spare_ns * options->period_ns / options->burst_ns;
+	double repayment_ns = -spare_ns / cpu_share(options);
 	return CLAMP(repayment_ns, options->period_ns, MAX_STRETCH * options->period_ns);
 }
 

@@ -5,7 +5,7 @@
 #include "view/edges.h"
 
 #define DEFAULT_BURST_NS (500 * NS_PER_US)
-#define DEFAULT_PERIOD_NS (25 * NS_PER_MS)
+#define DEFAULT_PERIOD_NS (35 * NS_PER_MS)
 #define MIN_BURST_NS (20 * NS_PER_US)
 #define MAX_BURST_NS (100 * NS_PER_MS) /* No 32-bit counter can overflow in this time. */
 #define MAX_PERIOD_NS (3600 * NS_PER_S)
@@ -39,7 +39,7 @@ static bool parse_flags(const Command *command, char **argv, Flags *flags, GErro
 		{ "output", 'o', 0, text, &flags->output, "Write the trace here (default " DEFAULT_TRACE ")", "FILE" },
 		{ "pid", 'p', 0, number, &flags->pid, "Attach to this process and its children", "PID" },
 		{ "burst", 0, 0, text, &flags->burst, "Count for this long each time (default 500us)", "TIME" },
-		{ "period", 0, 0, text, &flags->period, "Run natively for about this long in between (default 25ms)",
+		{ "period", 0, 0, text, &flags->period, "Run natively for about this long in between (default 35ms)",
 		  "TIME" },
 		{ "duration", 0, 0, text, &flags->duration, "Stop after this long; the program runs on", "TIME" },
 		{ "frequency", 'F', 0, number, &flags->frequency_hz, "Timer samples a second (default 97)", "HZ" },
