@@ -29,21 +29,22 @@ typedef struct {
 
 bool inference_check_stacks(const Timeline *timeline, GError **error)
 {
-	unsigned count = 0;
+	unsigned count = 0, bare = 0;
 	for (ThreadId id = 1; id < timeline->thread_count && count < MIN_STACKS; id++) {
 		if (!timeline->threads[id].selected)
 			continue;
 		Looks looks = looks_of(&timeline->threads[id]);
 		for (Look look; count < MIN_STACKS && looks_next(&looks, &look);) {
 			StackId root = trace_stack(timeline->trace, look.stack)->root;
-			count += look.kind != LOOK_NONE && look.stack >= STACK_FIRST_FREE && root != STACK_STARTING &&
-			         root != STACK_EXITING;
+			bool shows_callers = root >= STACK_FIRST_FREE || root == STACK_TRUNCATED;
+			count += look.kind != LOOK_NONE && look.stack >= STACK_FIRST_FREE && shows_callers;
+			bare += look.kind != LOOK_NONE && root == STACK_MISSING;
 		}
 	}
 	if (count >= MIN_STACKS)
 		return true;
-	if (!timeline->has_stacks)
-		return fail(error, "this trace has no stacks, and calls are inferred from stacks; "
+	if (!timeline->has_stacks || bare > count)
+		return fail(error, "this trace has no call stacks, and calls are inferred from stacks; "
 		                   "'whyslow record' takes them");
 	return fail(error,
 	            "too few stacks to infer calls from: %u in %s, and it takes at least %d. Record for longer, sample "
