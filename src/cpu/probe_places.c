@@ -7,7 +7,6 @@
 
 enum {
 	MAX_SLIDE = 16, /* Instructions. */
-	MAX_WAYS_IN = 8,
 	WORD = sizeof(uint64_t),
 };
 
@@ -122,10 +121,38 @@ bool probe_place_of_jump(ProbedCode code, uint32_t index, ProbePlace *place)
 	return is_safe(jump, &parsed);
 }
 
-void probe_places_before(ProbedCode code, uint32_t index, GArray *places)
+static bool leads_to_no_return(const Flow *flow, uint32_t index)
 {
-	ProbePlace place = { code.flow->instructions[index].address, 0, CONDITION_ALWAYS, true };
-	g_array_append_val(places, place);
+	return index == flow->count - 1 && flow->instructions[index].kind == FLOW_CALL;
+}
+
+/* A branch serves only if its other way is never taken, as in the check of a stack guard: it might be in a loop. */
+static bool place_at_last_branch(ProbedCode code, uint32_t index, ProbePlace *place)
+{
+	int32_t pushed = 0;
+	uint32_t at = index;
+	while (!(code.flow->instructions[at].traits & TRAIT_LEADER)) {
+		Parsed parsed = parse(code, --at);
+		if (index - at > MAX_SLIDE || !is_instant(&code.flow->instructions[at], &parsed) ||
+		    !track_stack(&parsed, &pushed))
+			return false;
+	}
+	const Instruction *leader = &code.flow->instructions[at];
+	if (!at || leader->first_jump != FLOW_NONE || leader->traits & TRAIT_INDIRECT ||
+	    leader[-1].kind != FLOW_BRANCH || !leads_to_no_return(code.flow, flow_at(code.flow, leader[-1].target)) ||
+	    !probe_place_of_jump(code, at - 1, place))
+		return false;
+	place->pushed = -pushed;
+	place->condition ^= 1;
+	return true;
+}
+
+ProbePlace probe_place_of_return(ProbedCode code, uint32_t index)
+{
+	ProbePlace place;
+	if (place_at_last_branch(code, index, &place))
+		return place;
+	return (ProbePlace){ code.flow->instructions[index].address, 0, CONDITION_ALWAYS, true };
 }
 
 bool probe_is_at_nop(uint64_t address, FlowReader read, const void *source)

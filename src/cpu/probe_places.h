@@ -9,7 +9,7 @@
 
 typedef struct {
 	uint64_t address;
-	int32_t pushed; /* How far the stack pointer there lies below that at the wanted instruction. */
+	int32_t pushed;    /* How far the stack pointer there lies below that at the wanted instruction. */
 	uint8_t condition; /* Of cpu/operand.h: whether this pass is one of the wanted instruction. */
 	bool is_stepped;
 } ProbePlace;
@@ -23,8 +23,8 @@ typedef struct {
 /* A place that is passed once, right after control reaches this instruction. False if there is no safe one. */
 bool probe_place_after(ProbedCode code, uint32_t index, ProbePlace *place);
 
-/* Appends places (ProbePlace), of which one is passed right before this return. */
-void probe_places_before(ProbedCode code, uint32_t index, GArray *places);
+/* A place that is passed right before this return. */
+ProbePlace probe_place_of_return(ProbedCode code, uint32_t index);
 
 /* The place at which a direct jump is about to be taken. False if there is no safe one. */
 bool probe_place_of_jump(ProbedCode code, uint32_t index, ProbePlace *place);

@@ -183,18 +183,16 @@ static void follow_jump(ExitSearch *search, const Body *body, uint32_t index)
 
 static void add_exits(ExitSearch *search, const Body *body)
 {
-	g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(ProbePlace));
 	for (uint32_t i = 0; i < body->flow->count; i++) {
 		const Instruction *instruction = &body->flow->instructions[i];
 		if (instruction->kind == FLOW_RETURN)
-			probe_places_before(code_of(body), i, places);
+			add_site(search->sites, body, probe_place_of_return(code_of(body), i), SITE_EXIT,
+			         search->point);
 		else if (instruction_jumps_directly(instruction))
 			follow_jump(search, body, i);
 		else if (instruction->kind == FLOW_INDIRECT_JUMP && !body->is_go)
 			search->escapes |= may_be_tail_call(search->finder, instruction);
 	}
-	for (guint i = 0; i < places->len; i++)
-		add_site(search->sites, body, g_array_index(places, ProbePlace, i), SITE_EXIT, search->point);
 }
 
 CallShape calls_add_functions(CallFinder *finder, const GArray *entries, const GArray *fragments, uint8_t point,

@@ -59,7 +59,8 @@ static bool parse_point(MarkerPoint *point, const char *text, struct marker_poin
 		point->name[strlen(point->name) - strlen("()")] = 0;
 	const char *colon = strchr(point->name, ':');
 	return (*point->name && (!colon || colon[1] == ':')) ||
-	       fail_usage(error, "'%s' is not a point. Write FUNCTION, ./FILE:FUNCTION, usdt:PROVIDER:NAME or syscall:NAME",
+	       fail_usage(error,
+	                  "'%s' is not a point. Write FUNCTION, ./FILE:FUNCTION, usdt:PROVIDER:NAME or syscall:NAME",
 	                  point->text);
 }
 

@@ -3,96 +3,388 @@
 #include "base/open_regular.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "record/marker_hooks.h"
-#include "record/marker_search.h"
+#include "capture/procfs.h"
+#include "record/marker_coverage.h"
+#include "record/marker_forecast.h"
+#include "symbols/needed.h"
 
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-struct Markers {
-	MarkerPoints points;
-	MarkerHooks *hooks;
-	GArray *sites, *links;
-	Binary *binary;
-	int fd;
+#define TIDY_NS (100 * NS_PER_MS)
+#define ATTACHING_NS (500 * NS_PER_MS) /* Until they are adopted, the target's threads look like strangers. */
+#define LOADING_NS (10 * NS_PER_MS)    /* After an exec, libraries are being mapped. */
+#define LEAST_HOT_NS (10 * NS_PER_MS)
+
+enum {
+	HOT_PERCENT = 10,
+	PLANTER_NICENESS = -10,
 };
 
-static int compare_roles(const void *a, const void *b)
+typedef struct {
+	int32_t pid;
+	CodeRegion region;
+} Sighting;
+
+struct Markers {
+	MarkerRequest request;
+	MarkerPoints points;
+	Capture *capture;
+	TraceWriter *writer;
+	MarkerHooks *hooks;
+	MarkedFiles *files;
+	Coverage *coverage;
+	GHashTable *by_module; /* CodeModule to MarkedFile or NULL. */
+	GHashTable *warned;    /* Topics. */
+	int64_t started_ns;
+	int64_t loading_until_ns;
+
+	GThread *worker; /* While it runs, all of the above is its own. */
+	GAsyncQueue *sightings;
+	int wake_fd;
+	gint stopping;
+};
+
+static void warn(const char *topic, const char *sentence, void *data)
 {
-	return COMPARE(((const MarkerSite *)b)->action.role, ((const MarkerSite *)a)->action.role);
+	Markers *markers = data;
+	g_autofree char *key = g_strconcat(PROPERTY_LIMITATION "marker_", topic, NULL);
+	g_autofree char *clean = text_clean(sentence, -1);
+	if (g_hash_table_add(markers->warned, g_strdup(topic)))
+		markers->request.notify(true, clean);
+	capture_lock(markers->capture);
+	trace_writer_set_property(markers->writer, key, "%s", clean);
+	capture_unlock(markers->capture);
 }
 
-static bool search(Markers *markers, const MarkerRequest *request, GError **error)
+G_GNUC_PRINTF(3, 4) static void warn_once(Markers *markers, const char *topic, const char *format, ...)
 {
-	g_autofree char *path = request->command ? g_find_program_in_path(request->command[0])
-	                                         : g_strdup_printf("/proc/%d/exe", request->pid);
-	if (!path)
-		return true;
-	markers->fd = open_regular_file(-1, path);
-	if (!(markers->binary = binary_open(path, error)))
-		return false;
-	g_autoptr(CallFinder) finder = call_finder_new(markers->binary, -1);
-	for (int i = 0; i < MARKER_POINT_COUNT; i++) {
-		const MarkerPoint *point = &markers->points.at[i];
-		if (!point->name)
-			continue;
-		PointFinding finding = marker_search(finder, point, i, MATCH_LAST_PART, markers->sites);
-		g_free(finding.full_name);
-		g_free(finding.other_names);
-		if (!finding.match)
-			return fail(error, "%s has no %s", path, point->text);
-	}
-	g_array_sort(markers->sites, compare_roles);
-	return markers->sites->len <= MAX_MARKER_SITES || fail(error, "too many probes");
+	va_list arguments;
+	va_start(arguments, format);
+	g_autofree char *sentence = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	if (!g_hash_table_contains(markers->warned, topic))
+		warn(topic, sentence, markers);
 }
 
 Markers *markers_new(const MarkerRequest *request, GError **error)
 {
-	Markers *markers = g_new0(Markers, 1);
-	markers->fd = -1;
-	markers->sites = g_array_new(FALSE, FALSE, sizeof(MarkerSite));
-	markers->links = g_array_new(FALSE, FALSE, sizeof(int));
-	if (marker_points_parse(&markers->points, request->execution, request->begin, request->end, error) &&
-	    search(markers, request, error))
+	Markers *markers = g_new(Markers, 1);
+	*markers = (Markers){ .request = *request,
+		              .files = marked_files_new(&markers->points, warn, markers),
+		              .by_module = g_hash_table_new(NULL, NULL),
+		              .warned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+		              .sightings = g_async_queue_new_full(g_free),
+		              .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
+	if (marker_points_parse(&markers->points, request->execution, request->begin, request->end, error))
 		return markers;
 	markers_free(markers);
 	return NULL;
 }
 
+static void stop_planting(Markers *markers)
+{
+	g_atomic_int_set(&markers->stopping, true);
+	eventfd_write(markers->wake_fd, 1);
+	g_clear_pointer(&markers->worker, g_thread_join);
+	g_clear_pointer(&markers->coverage, coverage_free);
+}
+
 void markers_free(Markers *markers)
 {
+	stop_planting(markers);
 	g_clear_pointer(&markers->hooks, marker_hooks_free);
+	marked_files_free(markers->files);
 	marker_points_clear(&markers->points);
-	g_array_unref(markers->sites);
-	g_array_unref(markers->links);
-	binary_unref(markers->binary);
-	close(markers->fd);
+	g_hash_table_unref(markers->by_module);
+	g_hash_table_unref(markers->warned);
+	g_async_queue_unref(markers->sightings);
+	close(markers->wake_fd);
 	g_free(markers);
 }
 
-bool markers_start(Markers *markers, Capture *capture, G_GNUC_UNUSED const Target *target, TraceWriter *writer,
-                   GError **error)
+static bool has_uprobes(const Markers *markers)
 {
-	if (!(markers->hooks = marker_hooks_new(capture_bpf(capture), &markers->points, NULL, NULL, error)))
+	return markers->points.at[0].name || markers->points.at[1].name;
+}
+
+/* The first way reaches even a file that was deleted or replaced, but needs more privileges. */
+static MarkedFile *add_mapped(Markers *markers, int32_t pid, Range range, const char *path, int root_fd)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, range.start, range.end);
+	g_autofree char *mapped = g_file_read_link(link, NULL);
+	int fd = mapped && g_str_has_prefix(mapped, path) ? open_regular_file(-1, link) : -1;
+	return marked_files_add(markers->files, fd >= 0 ? fd : open_regular_file(root_fd, path), path, root_fd);
+}
+
+static void warn_of_delay(Markers *markers, const MarkedFile *file, int32_t pid)
+{
+	warn_once(markers, "late",
+	          "Process %d had %s for some milliseconds before the markers were planted there, so its first "
+	          "executions may be missing.",
+	          pid, binary_path(file->binary));
+}
+
+static void plant_while_running(Markers *markers, int32_t pid)
+{
+	g_autoptr(GError) error = NULL;
+	const MarkedFile *late = NULL;
+	if (!coverage_plant(markers->coverage, pid, &late, &error))
+		warn_once(markers, "refused", "Some executions are not marked: %s.", error->message);
+	else if (late)
+		warn_of_delay(markers, late, pid);
+}
+
+static void take_sightings(Markers *markers)
+{
+	for (Sighting *next; (next = g_async_queue_try_pop(markers->sightings));) {
+		g_autofree Sighting *sighting = next;
+		CodeModule *module = sighting->region.module;
+		void *file = NULL;
+		if (!g_hash_table_lookup_extended(markers->by_module, module, NULL, &file)) {
+			const MarkerPoint *missing = marked_files_missing(markers->files);
+			file = add_mapped(markers, sighting->pid,
+			                  (Range){ sighting->region.start, sighting->region.end }, module->path,
+			                  module->root_fd);
+			g_hash_table_insert(markers->by_module, module, file);
+			if (missing != marked_files_missing(markers->files))
+				warn_of_delay(markers, file, sighting->pid);
+		}
+		coverage_add(markers->coverage, sighting->pid, file);
+		plant_while_running(markers, sighting->pid);
+	}
+}
+
+typedef struct {
+	Markers *markers;
+	int32_t pid;
+	const struct marker_notice *notice;
+	bool wants_own_files;
+} Visit;
+
+static MarkedFile *add_visited(const Visit *visit, const MappedFile *mapping)
+{
+	if (mapping->path[0] != '/')
+		return NULL;
+	int root_fd = procfs_open_root(visit->pid);
+	MarkedFile *file =
+		add_mapped(visit->markers, visit->pid, (Range){ mapping->start, mapping->end }, mapping->path, root_fd);
+	if (root_fd >= 0)
+		close(root_fd);
+	coverage_add(visit->markers->coverage, visit->pid, file);
+	return file;
+}
+
+static void add_if_caller(const MappedFile *mapping, G_GNUC_UNUSED bool is_program, void *data)
+{
+	const Visit *visit = data;
+	uint64_t offset = visit->notice->return_address - mapping->start;
+	MarkedFile *file = offset < mapping->end - mapping->start ? add_visited(visit, mapping) : NULL;
+	if (file)
+		marked_files_add_return(file, mapping->file_offset + offset, visit->notice->point);
+}
+
+static void on_notice(const struct marker_notice *notice, void *data)
+{
+	Markers *markers = data;
+	Visit visit = { markers, (int32_t)notice->pid, notice, false };
+	if (notice->return_address) {
+		procfs_executable_mappings(visit.pid, add_if_caller, &visit);
+		plant_while_running(markers, visit.pid);
+	} else if (*markers->hooks->wants_forks || marked_files_missing(markers->files)) {
+		markers->loading_until_ns = monotonic_ns() + LOADING_NS;
+		capture_hurry(markers->capture);
+	}
+}
+
+static void check_heat(Markers *markers)
+{
+	struct marker_counts counts = marker_hooks_busiest(markers->hooks);
+	int64_t cost_ns = marker_counts_cost_ns(&counts), span_ns = (int64_t)(counts.last_ns - counts.first_ns);
+	if (cost_ns >= LEAST_HOT_NS && cost_ns * 100 >= span_ns * HOT_PERCENT)
+		warn_once(markers, "hot",
+		          "The markers are so hot that they distort the run: one CPU hit their probes %s times a "
+		          "second, at some microseconds each. Mark something that happens less often.",
+		          format_count(counts.hits * NS_PER_S / MAX(span_ns, 1)).text);
+}
+
+static void tidy(Markers *markers, int64_t now_ns)
+{
+	g_autoptr(GError) error = NULL;
+	if (!markers->request.command && now_ns - markers->started_ns < ATTACHING_NS)
+		memset((void *)markers->hooks->has_stranger, 0, MAX_MARKED_FILES);
+	if (!coverage_tidy(markers->coverage, &error))
+		warn_once(markers, "refused", "Some executions are not marked: %s.", error->message);
+	/* A start-up burst is no heat, so the verdict waits. */
+	if (now_ns - markers->started_ns > NS_PER_S * 5)
+		check_heat(markers);
+}
+
+static void *follow_target(void *data)
+{
+	Markers *markers = data;
+	setpriority(PRIO_PROCESS, gettid(), PLANTER_NICENESS);
+	struct pollfd watched[] = { { markers->wake_fd, POLLIN, 0 },
+		                    { ring_buffer__epoll_fd(markers->hooks->notices), POLLIN, 0 } };
+	for (int64_t tidied_ns = 0; !g_atomic_int_get(&markers->stopping);) {
+		bool is_loading = monotonic_ns() < markers->loading_until_ns;
+		if (poll(watched, G_N_ELEMENTS(watched), is_loading ? 1 : TIDY_NS / NS_PER_MS) == 0 && is_loading)
+			capture_hurry(markers->capture);
+		eventfd_read(markers->wake_fd, &(eventfd_t){ 0 });
+		ring_buffer__consume(markers->hooks->notices);
+		take_sightings(markers);
+		int64_t now_ns = monotonic_ns();
+		if (now_ns - tidied_ns >= TIDY_NS) {
+			tidy(markers, now_ns);
+			tidied_ns = now_ns;
+		}
+	}
+	take_sightings(markers);
+	return NULL;
+}
+
+void markers_see_mapping(int32_t pid, const CodeRegion *region, void *data)
+{
+	Markers *markers = data;
+	const CodeModule *module = region->module;
+	if (!has_uprobes(markers) || !module->binary || module->kind == MODULE_VDSO)
+		return;
+	g_async_queue_push(markers->sightings, g_memdup2(&(Sighting){ pid, *region }, sizeof(Sighting)));
+	eventfd_write(markers->wake_fd, 1);
+}
+
+static void add_paths(Markers *markers, int32_t pid, const GPtrArray *paths)
+{
+	for (guint i = 0; i < paths->len; i++) {
+		const char *path = paths->pdata[i];
+		coverage_add(markers->coverage, pid,
+		             marked_files_add(markers->files, open_regular_file(-1, path), path, -1));
+	}
+}
+
+/* Returns whether the program can run no code but that which is known now. */
+static bool survey_command(Markers *markers, int32_t pid)
+{
+	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+	g_autofree char *program = g_find_program_in_path(markers->request.command[0]);
+	bool is_closed = program && needed_list(program, paths);
+	/* A name in the program's own later files goes before the same name in a system library. */
+	if (paths->len)
+		add_paths(markers, pid, &(GPtrArray){ paths->pdata, 1 });
+	g_autoptr(GPtrArray) own = g_ptr_array_new();
+	if (!is_closed && marked_files_missing(markers->files))
+		marker_forecast(markers->request.command, paths);
+	for (guint i = 0; i < paths->len; i++)
+		if (!needed_is_system_library(paths->pdata[i]))
+			g_ptr_array_add(own, paths->pdata[i]);
+	add_paths(markers, pid, own);
+	add_paths(markers, pid, paths);
+	return is_closed;
+}
+
+static void add_if_wanted(const MappedFile *mapping, G_GNUC_UNUSED bool is_program, void *data)
+{
+	const Visit *visit = data;
+	if (visit->wants_own_files != needed_is_system_library(mapping->path))
+		add_visited(visit, mapping);
+}
+
+static bool survey_processes(Markers *markers, const GArray *family)
+{
+	bool is_closed = true;
+	for (guint i = 0; i < 2 * family->len; i++) {
+		Visit visit = { markers, g_array_index(family, int32_t, i % family->len), NULL, i < family->len };
+		is_closed &= procfs_executable_mappings(visit.pid, add_if_wanted, &visit);
+		g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+		g_autofree char *program = g_strdup_printf("/proc/%d/exe", visit.pid);
+		is_closed = is_closed && needed_list(program, paths);
+	}
+	return is_closed;
+}
+
+static bool add_named_files(Markers *markers, int32_t pid, GError **error)
+{
+	for (const MarkerPoint *point = markers->points.at; point < markers->points.at + MARKER_POINT_COUNT; point++) {
+		g_autofree char *path = point->file ? realpath(point->file, NULL) : NULL;
+		if (path)
+			add_paths(markers, pid, &(GPtrArray){ (void **)&path, 1 });
+		if (path && marked_files_missing(markers->files) == point) {
+			g_autofree char *advice = marked_files_advice(markers->files, point);
+			g_autofree char *clean = text_clean(advice, -1);
+			return fail_usage(error, "cannot find %s.%s", point->text, clean);
+		}
+	}
+	return true;
+}
+
+static bool check_points(Markers *markers, bool is_closed, GError **error)
+{
+	const MarkerPoint *point = marked_files_missing(markers->files);
+	g_autofree char *program =
+		markers->request.command ? g_find_program_in_path(markers->request.command[0]) : NULL;
+	/* If there is no such program, the launch will say so. */
+	if (!point || (markers->request.command && !program))
+		return true;
+	g_autofree char *advice = marked_files_advice(markers->files, point);
+	g_autofree char *clean = text_clean(advice, -1);
+	if (is_closed)
+		return fail_usage(error, "%s is not in the program or its libraries.%s", point->text, clean);
+	g_autofree char *note = g_strdup_printf(
+		"%s is not in the program or its libraries; waiting for a child or a plug-in that has it.%s",
+		point->text, clean);
+	markers->request.notify(true, note);
+	return true;
+}
+
+static bool plant_first(Markers *markers, const Target *target, GError **error)
+{
+	g_autoptr(GArray) family = procfs_family(target->pid);
+	if (!add_named_files(markers, target->pid, error))
+		return false;
+	bool is_closed = target->launch ? survey_command(markers, target->pid) : survey_processes(markers, family);
+	if (!check_points(markers, is_closed, error))
+		return false;
+	marked_files_check_inlining(markers->files);
+	const MarkedFile *late = NULL;
+	for (guint i = 0; i < family->len; i++)
+		if (!coverage_plant(markers->coverage, g_array_index(family, int32_t, i), &late, error))
+			return false;
+	return true;
+}
+
+bool markers_start(Markers *markers, Capture *capture, const Target *target, TraceWriter *writer, GError **error)
+{
+	markers->capture = capture;
+	markers->writer = writer;
+	markers->hooks = marker_hooks_new(capture_bpf(capture), &markers->points, on_notice, markers, error);
+	if (!markers->hooks)
 		return false;
 	capture_lock(capture);
 	trace_writer_set_property(writer, PROPERTY_MARKERS, "%s", markers->points.description);
 	capture_unlock(capture);
-	g_autofree Uprobe *probes = g_new0(Uprobe, markers->sites->len);
-	for (guint i = 0; i < markers->sites->len; i++) {
-		const MarkerSite *site = &g_array_index(markers->sites, MarkerSite, i);
-		markers->hooks->sites[i] = site->action;
-		probes[i] = (Uprobe){ 0, site->semaphore_offset, marker_cookie(i, 0) };
-		binary_file_offset(markers->binary, site->elf_address, &probes[i].file_offset);
-	}
-	return !probes ||
-	       planter_plant(markers->hooks->planter, markers->fd, probes, markers->sites->len, 0, markers->links, error);
-}
+	if (!has_uprobes(markers))
+		return true;
 
-void markers_see_mapping(G_GNUC_UNUSED int32_t pid, G_GNUC_UNUSED const CodeRegion *region, G_GNUC_UNUSED void *markers)
-{
+	markers->coverage = coverage_new(markers->hooks, target->pid);
+	if (!plant_first(markers, target, error))
+		return false;
+	markers->started_ns = monotonic_ns();
+	markers->worker = g_thread_new("whyslow-mark", follow_target, markers);
+	return true;
 }
 
 void markers_stop(Markers *markers, G_GNUC_UNUSED TraceWriter *writer)
 {
-	planter_remove(markers->hooks->planter, markers->links);
+	stop_planting(markers);
+	check_heat(markers);
+	marked_files_check_inlining(markers->files);
+	const MarkerPoint *point = marked_files_missing(markers->files);
+	if (!point)
+		return;
+	g_autofree char *advice = marked_files_advice(markers->files, point);
+	warn_once(markers, "missing", "%s never appeared: no program or library that the target ran has it.%s",
+	          point->text, advice);
 }

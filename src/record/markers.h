@@ -20,8 +20,7 @@ Markers *markers_new(const MarkerRequest *request, GError **error);
 void markers_free(Markers *markers);
 
 /* Call before target_start(). */
-bool markers_start(Markers *markers, Capture *capture, const Target *target, TraceWriter *writer,
-                                         GError **error);
+bool markers_start(Markers *markers, Capture *capture, const Target *target, TraceWriter *writer, GError **error);
 
 /* A MappingWatcher. */
 void markers_see_mapping(int32_t pid, const CodeRegion *region, void *markers);

@@ -60,7 +60,8 @@ static void close_link(void *link, G_GNUC_UNUSED void *unused)
 Planter *planter_new(struct bpf_program *program)
 {
 	Planter *planter = g_new(Planter, 1);
-	*planter = (Planter){ program, has_multi_links(), g_thread_pool_new(close_link, NULL, MAX_CLOSERS, FALSE, NULL) };
+	*planter =
+		(Planter){ program, has_multi_links(), g_thread_pool_new(close_link, NULL, MAX_CLOSERS, FALSE, NULL) };
 	if (planter->has_multi_links)
 		bpf_program__set_expected_attach_type(program, (int)ATTACH_UPROBE_MULTI);
 	return planter;
@@ -111,8 +112,8 @@ static bool plant_one(int program, const char *path, const Uprobe *probe, int32_
 		                              .uprobe_path = (uintptr_t)path,
 		                              .probe_offset = probe->file_offset };
 	/* The program runs on every CPU and in every thread, whichever the event names. */
-	int event = (int)syscall(SYS_perf_event_open, &attributes, pid ? pid : -1, pid ? -1 : 0, -1,
-	                         PERF_FLAG_FD_CLOEXEC);
+	int event =
+		(int)syscall(SYS_perf_event_open, &attributes, pid ? pid : -1, pid ? -1 : 0, -1, PERF_FLAG_FD_CLOEXEC);
 	if (event < 0)
 		return false;
 	struct bpf_link_create_opts options = { .sz = sizeof options, .perf_event.bpf_cookie = probe->cookie };

@@ -244,8 +244,8 @@ static __always_inline int report_process(struct task_struct *task)
 {
 	const struct raw_thread *thread = target_thread(task);
 	if (thread)
-		bpf_ringbuf_output(&notices, &(struct marker_notice){ .pid = thread->pid }, sizeof(struct marker_notice),
-		                   0);
+		bpf_ringbuf_output(&notices, &(struct marker_notice){ .pid = thread->pid },
+		                   sizeof(struct marker_notice), 0);
 	return 0;
 }
 
