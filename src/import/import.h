@@ -15,6 +15,10 @@ enum {
 	/* Likewise for the number of records. Each real one has a time of its own, which takes more than a byte. */
 	IMPORT_MAX_RECORDS_PER_BYTE = 1,
 	IMPORT_RECORD_ALLOWANCE = 1 << 20,
+	/* A few compressed bytes can describe a long new path or a deep new stack, and those are kept in memory. */
+	IMPORT_MAX_TEXT_SIZE = 64 << 20,
+	IMPORT_MAX_STACKS_PER_BYTE = 4,
+	IMPORT_STACK_ALLOWANCE = 2 << 20,
 };
 
 typedef struct {

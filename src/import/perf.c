@@ -6,6 +6,10 @@
 /* A sample this soon after a switch may have been taken in the middle of it, and shows nothing of who runs. */
 #define SWITCH_DURATION_NS (100 * NS_PER_US)
 
+enum {
+	MISC_FILTERED_OUT = 1 << 15 /* These "lost" samples were dropped by perf's own --filter. */
+};
+
 typedef struct {
 	PerfSurvey *survey;
 	Schedule schedule;
@@ -256,7 +260,7 @@ static bool on_loss(Replay *replay, const PerfFileRecord *record, const Moment *
 	bool ring_was_full = record->type == PERF_RECORD_LOST;
 	cursor_take(&body, ring_was_full ? sizeof(uint64_t) : 0);
 	uint64_t count = cursor_u64(&body);
-	count = MIN(count, UINT32_MAX);
+	count = record->misc & MISC_FILTERED_OUT ? 0 : MIN(count, UINT32_MAX);
 	if (!ring_was_full && !record->time_ns && replay->survey->last_ns) {
 		replay->lost_totals += count;
 		return !body.failed;
@@ -306,6 +310,20 @@ static bool apply_record(Replay *replay, const PerfFileRecord *record, Moment *a
 	}
 }
 
+static bool check_limits(const Replay *replay, GError **error)
+{
+	const PerfFile *file = replay->survey->file;
+	if (replay->code->mapping_count > IMPORT_MAX_MAPPINGS)
+		return fail(error, "the recording passes the limit of %s mappings",
+		            format_count(IMPORT_MAX_MAPPINGS).text);
+	if (file->text_size > IMPORT_MAX_TEXT_SIZE)
+		return fail(error, "its paths pass the limit of %d MiB", IMPORT_MAX_TEXT_SIZE >> 20);
+	if (replay->code->newest_stack > IMPORT_STACK_ALLOWANCE + IMPORT_MAX_STACKS_PER_BYTE * cursor_left(&file->data))
+		return fail(error, "it passes the limit of %d distinct stacks for each of its bytes",
+		            IMPORT_MAX_STACKS_PER_BYTE);
+	return true;
+}
+
 static bool replay_record(const PerfFileRecord *record, void *data, GError **error)
 {
 	Replay *replay = data;
@@ -315,8 +333,7 @@ static bool replay_record(const PerfFileRecord *record, void *data, GError **err
 	if (!schedule_advance(&replay->schedule, &at, error))
 		return false;
 	replay->survey->damage.unreadable += !apply_record(replay, record, &at);
-	return replay->code->mapping_count <= IMPORT_MAX_MAPPINGS ||
-	       fail(error, "the recording passes the limit of %s mappings", format_count(IMPORT_MAX_MAPPINGS).text);
+	return check_limits(replay, error);
 }
 
 static void finish(Replay *replay, Import *import)

@@ -290,11 +290,12 @@ StackId perf_code_stack(PerfCode *code, const PerfFileRecord *record, const Perf
 		chain.kernel_count = MAX(chain.kernel_count, 1);
 	}
 	if (in_kernel)
-		return add_kernel_frames(code, stack, &chain, is_timed);
-	if (!user->count)
-		return add_unmapped_frame(code, stack, record->ip);
-	if (is_timed)
+		stack = add_kernel_frames(code, stack, &chain, is_timed);
+	else if (!user->count)
+		stack = add_unmapped_frame(code, stack, record->ip);
+	else if (is_timed)
 		note_sampled_code(code);
+	code->newest_stack = MAX(code->newest_stack, stack);
 	return stack;
 }
 

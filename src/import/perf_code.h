@@ -21,6 +21,7 @@ typedef struct {
 	IdTable thread_starts; /* By frame: 1 if no thread starts there, else 2. */
 
 	uint64_t mapping_count;
+	StackId newest_stack;
 	GHashTable *tried_build_ids;
 	GHashTable *unnamed_modules; /* The CodeModules that had frames but no binary. */
 	uint64_t stacks, leaf_only_stacks, cut_chains, cut_dumps, foreign_dumps, deferred_chains;

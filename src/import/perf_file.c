@@ -26,13 +26,24 @@ typedef enum {
 	FEATURE_CLOCK_DATA = 29,
 } Feature;
 
+const char *perf_file_keep(PerfFile *file, const char *text)
+{
+	char *kept = g_hash_table_lookup(file->texts, text);
+	if (!kept) {
+		kept = g_strdup(text);
+		g_hash_table_add(file->texts, kept);
+		file->text_size += strlen(kept);
+	}
+	return kept;
+}
+
 const char *perf_file_text(PerfFile *file, Cursor bytes)
 {
 	char text[TRACE_MAX_STRING_SIZE];
 	size_t size = MIN(cursor_left(&bytes), sizeof text - 1);
 	cursor_copy(&bytes, text, size);
 	text[size] = 0;
-	return g_string_chunk_insert_const(file->text, text);
+	return perf_file_keep(file, text);
 }
 
 static const char *read_string(PerfFile *file, Cursor *in)
@@ -83,7 +94,7 @@ const char *perf_file_event_name(PerfFile *file, PerfEvent *event)
 		return software[attr->config];
 	g_autofree char *name = g_strdup_printf(
 		"%s %u:%#llx", attr->type == PERF_TYPE_TRACEPOINT ? "tracepoint" : "event", attr->type, attr->config);
-	return event->name = g_string_chunk_insert_const(file->text, name);
+	return event->name = perf_file_keep(file, name);
 }
 
 static void read_build_id(PerfFile *file, uint16_t misc, Cursor body)
@@ -100,7 +111,7 @@ static void read_build_id(PerfFile *file, uint16_t misc, Cursor body)
 	g_autofree char *text = build_id_text(id.at, MIN(size, BUILD_ID_SIZE));
 	const char *path = perf_file_text(file, body), *known = g_hash_table_lookup(file->build_ids, path);
 	g_hash_table_insert(file->build_ids, (char *)path,
-	                    g_string_chunk_insert_const(file->text, known && !g_str_equal(known, text) ? "" : text));
+	                    (char *)perf_file_keep(file, known && !g_str_equal(known, text) ? "" : text));
 }
 
 static void read_build_ids(PerfFile *file, Cursor in)
@@ -117,7 +128,7 @@ static void read_command(PerfFile *file, Cursor in)
 	g_autoptr(GString) line = g_string_new(NULL);
 	for (uint32_t left = cursor_u32(&in); left && !in.failed && line->len < TRACE_MAX_STRING_SIZE; left--)
 		g_string_append_printf(line, "%s ", read_string(file, &in));
-	file->command = g_string_chunk_insert_const(file->text, g_strchomp(line->str));
+	file->command = perf_file_keep(file, g_strchomp(line->str));
 }
 
 static void read_event_names(PerfFile *file, Cursor in)
@@ -248,7 +259,7 @@ PerfFile *perf_file_open(Cursor input, GError **error)
 	g_autoptr(PerfFile) file = g_new0(PerfFile, 1);
 	file->events = g_ptr_array_new_with_free_func(g_free);
 	file->build_ids = g_hash_table_new(g_str_hash, g_str_equal);
-	file->text = g_string_chunk_new(4096);
+	file->texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
 	Cursor header = cursor_from(input, strlen("PERFILE2"));
 	file->is_pipe = cursor_u64(&header) == PIPE_HEADER_SIZE;
@@ -264,6 +275,6 @@ void perf_file_free(PerfFile *file)
 	g_ptr_array_unref(file->events);
 	id_table_clear(&file->event_numbers);
 	g_hash_table_unref(file->build_ids);
-	g_string_chunk_free(file->text);
+	g_hash_table_unref(file->texts);
 	g_free(file);
 }

@@ -45,7 +45,8 @@ typedef struct {
 	int64_t wall_minus_perf_ns;
 	Cursor tracing_data;
 	GHashTable *build_ids; /* Path to hexadecimal. "" where one path had several. */
-	GStringChunk *text;
+	GHashTable *texts;
+	size_t text_size;
 } PerfFile;
 
 PerfFile *perf_file_open(Cursor input, GError **error);
@@ -61,5 +62,8 @@ PerfEvent *perf_file_event(const PerfFile *file, uint64_t id);
 /* The name that perf gave the event, or else one made from its type. */
 const char *perf_file_event_name(PerfFile *file, PerfEvent *event);
 
-/* The text before the first zero byte. It lives as long as the file. */
+/* A copy that lives as long as the file. Equal texts share one. */
+const char *perf_file_keep(PerfFile *file, const char *text);
+
+/* Likewise, of the bytes before the first zero. */
 const char *perf_file_text(PerfFile *file, Cursor bytes);

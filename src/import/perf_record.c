@@ -136,7 +136,7 @@ static void read_file_identity(PerfFile *file, Cursor *in, uint16_t misc, PerfMa
 		uint8_t size = cursor_u32(in);
 		Cursor id = cursor_take(in, MAPPING_BUILD_ID_SIZE);
 		g_autofree char *text = build_id_text(id.at, MIN(size, cursor_left(&id)));
-		mapping->build_id = g_string_chunk_insert_const(file->text, text);
+		mapping->build_id = perf_file_keep(file, text);
 		return;
 	}
 	uint32_t major = cursor_u32(in), minor = cursor_u32(in);

@@ -115,6 +115,14 @@ def test_running_time_is_the_programs_own(events, inside):
     assert 0.95 <= thread_of(truth["worker_tid"])["running_ns"] / truth["worker_cpu_ns"] <= 1.5
 
 
+def test_waits_have_stacks_without_tracepoints():
+    truth = perf_record("--switch-events", "--call-graph", "dwarf", "-m", "16M", "-e", "context-switches", "-c", "1",
+                        "--", build("relay.c"))
+    assert "There are no wake-ups" in imported()
+    waits = folded("wait", "--thread", "worker")
+    assert time_under(waits, "work", "await") >= 0.9 * thread_of(truth["worker_tid"])["blocked_ns"] > 0
+
+
 def test_waits_have_stacks_and_wakers():
     truth = perf_record("--switch-events", "--call-graph", "dwarf", "-m", "16M", *CLOCK, *SCHED, "--", build("relay.c"),
                         pipe=True)

@@ -344,6 +344,27 @@ static void test_bombs(void)
 	}
 }
 
+static void test_stack_bomb(void)
+{
+	enum {
+		DEPTH = 2000
+	};
+	g_autoptr(GByteArray) file = g_byte_array_new();
+	g_autoptr(GByteArray) records = g_byte_array_new();
+	put_event(file, 1,
+	          (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE, .sample_type = PERF_SAMPLE_CALLCHAIN });
+	put_app(file);
+	uint64_t chain[DEPTH + 1] = { DEPTH, PERF_CONTEXT_USER };
+	for (unsigned i = 2; i <= DEPTH; i++)
+		chain[i] = 0x401010;
+	for (unsigned i = 0; i < 1500; i++) {
+		chain[DEPTH]++;
+		put_sample(records, 1, PID, US(i), 0x401010, 1000, chain, sizeof chain);
+	}
+	put_packed(file, records, 60000);
+	imported_assert_refused(file->data, file->len, "distinct stacks");
+}
+
 static void test_unsupported(void)
 {
 	g_autoptr(GByteArray) file = g_byte_array_new();
@@ -367,6 +388,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/import/perf/branches-with-code", test_branches_with_code);
 	g_test_add_func("/import/perf/compressed", test_compressed);
 	g_test_add_func("/import/perf/bombs", test_bombs);
+	g_test_add_func("/import/perf/stack-bomb", test_stack_bomb);
 	g_test_add_func("/import/perf/unsupported", test_unsupported);
 	return g_test_run();
 }
