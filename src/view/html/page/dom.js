@@ -1,0 +1,120 @@
+// The elements from which views are made. Text only ever becomes text nodes.
+import { adjust, fragmentFor, navigate, route, routeChoice } from './route.js';
+
+/** @param {Element} parent @param {(Child | Child[])[]} children */
+export function fill(parent, ...children) {
+  const fragment = document.createDocumentFragment();
+  for (const child of children.flat()) if (child) fragment.append(child);
+  parent.replaceChildren(fragment);
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string | Record<string, string>} attributes A string is the class.
+ * @param {(Child | Child[])[]} children
+ */
+export function el(tag, attributes = '', ...children) {
+  const element = document.createElement(tag);
+  for (const [key, value] of Object.entries(typeof attributes === 'string' ? { class: attributes } : attributes))
+    if (value) element.setAttribute(key, value);
+  for (const child of children.flat()) if (child) element.append(child);
+  return element;
+}
+
+/** @param {Child} text @param {import('./route.js').RouteFields} fields */
+export function link(text, fields) {
+  return el('a', { href: fragmentFor(fields) }, text);
+}
+
+/** @param {string} text @param {() => void} act @param {string} label For a button whose text is a symbol. */
+export function button(text, act, label = '') {
+  const element = el('button', { type: 'button', 'aria-label': label, title: label }, text);
+  element.addEventListener('click', act);
+  return element;
+}
+
+/** @param {string} title @param {(Child | Child[])[]} children */
+export function card(title, ...children) {
+  return el('section', 'card', title && el('h2', '', title), ...children);
+}
+
+/** @param {(Child | Child[])[]} children */
+export function hint(...children) {
+  return el('p', 'hint', ...children);
+}
+
+/** What the page left out or merged, or what weakens a result. @param {Child[]} children */
+export function notice(...children) {
+  return el('p', 'notice', ...children);
+}
+
+/** @param {string} text */
+export function command(text) {
+  return el('code', 'command', text);
+}
+
+/** A view for which the trace has no data. @param {string} title @param {string} why @param {string[]} commands */
+export function lacking(title, why, ...commands) {
+  return { element: el('section', 'card lacking', el('h2', '', title), el('p', '', why), commands.map(command)) };
+}
+
+/** @param {[colour: string, share: number][]} parts */
+export function bar(...parts) {
+  return el('span', { class: 'bar', 'aria-hidden': 'true' }, parts.map(([colour, share]) => {
+    const part = el('i', colour);
+    part.style.width = `${100 * share || 0}%`;
+    return part;
+  }));
+}
+
+/** @param {[colour: string, meaning: string][]} entries */
+export function legend(...entries) {
+  return el('div', 'legend', entries.map(([colour, meaning]) => el('span', '', el('i', colour), meaning)));
+}
+
+/**
+ * A heading that starts with > is that of a column of numbers.
+ * @param {string[]} headings
+ * @param {(Child | Child[])[][]} rows
+ */
+export function table(headings, rows) {
+  const alignment = headings.map(heading => heading.startsWith('>') ? 'number' : '');
+  return el('table', '',
+    el('thead', '', el('tr', '', headings.map((heading, i) => el('th', alignment[i], heading.replace(/^>/, ''))))),
+    el('tbody', '', rows.map(cells => el('tr', '', cells.map((cell, i) => el('td', alignment[i], cell))))));
+}
+
+/**
+ * Buttons that set one field of the fragment. `sync` shows the field's value, and returns it.
+ * @template {string} Choice
+ * @param {string} title
+ * @param {string} key
+ * @param {Record<Choice, string>} choices
+ */
+export function switcher(title, key, choices) {
+  const names = /** @type {Choice[]} */ (Object.keys(choices));
+  const buttons = names.map(name => button(choices[name], () => navigate({ [key]: name })));
+  return {
+    element: el('div', { class: 'switcher', role: 'group', 'aria-label': title }, el('span', '', title), buttons),
+    sync() {
+      const chosen = routeChoice(key, choices);
+      buttons.forEach((element, i) => element.setAttribute('aria-pressed', String(names[i] === chosen)));
+      return chosen;
+    },
+  };
+}
+
+/** The box for the fragment's `search`. `sync` returns its text in lower case. */
+export function searchBox() {
+  const element = el('input', { type: 'search', placeholder: 'Search functions  ( / )', 'aria-label': 'Search' });
+  element.addEventListener('input', () => adjust({ search: element.value }));
+  return {
+    element,
+    sync() {
+      const text = route().get('search') ?? '';
+      if (element.value !== text) element.value = text;
+      return text.toLowerCase();
+    },
+  };
+}
