@@ -26,7 +26,7 @@ enum {
  * The kernel single-steps a copy of the probed instruction in a page of its own. Before that, the thread stands just
  * past the breakpoint, which after a return is outside the function. `task` must be the current one.
  */
-static __always_inline uint64_t address_behind_uprobe(struct task_struct *task, uint64_t ip)
+static __always_inline uint64_t address_behind_uprobe(struct task_struct *task, uint64_t ip, bool in_user_code)
 {
 	struct task_struct___probed *probed = (void *)task;
 	struct uprobe_task *state = bpf_core_field_exists(probed->utask) ? BPF_CORE_READ(probed, utask) : 0;
@@ -36,6 +36,8 @@ static __always_inline uint64_t address_behind_uprobe(struct task_struct *task, 
 		uint64_t progress = ip - BPF_CORE_READ(state, xol_vaddr);
 		return progress <= MAX_INSTRUCTION_SIZE ? BPF_CORE_READ(state, vaddr) + progress : ip;
 	}
+	if (in_user_code)
+		return ip;
 	uint8_t before = 0;
 	bpf_probe_read_user(&before, sizeof before, (void *)(ip - 1));
 	return ip - (before == BREAKPOINT && (long)user_registers(task)->orig_ax < 0);
