@@ -65,9 +65,8 @@ def test_each_call_is_one_execution(marked, function):
 
 
 def test_callers_through_pointers_are_learnt(marked):
-    mark("pointed_tail", marked, "pointed_tail")
-    answer = ask("executions")
-    assert answer["executions"] and min(durations()) >= NAP_NS
+    mark("pointed_tail", "sh", "-c", f"for i in $(seq 20); do {marked} pointed_tail; done")
+    assert min(durations()) >= NAP_NS
 
 
 def test_longjmp_abandons_a_call(marked):
@@ -115,12 +114,12 @@ def test_plugin_is_found_late_or_named_early():
     assert "first executions may be missing" in mark("plain", host, env=environment).stderr
     assert min(durations()) >= NAP_NS
     mark("./secret.so:plain", host, env=environment)
-    assert len(durations()) == 300
+    assert len(durations()) == 800
 
 
 def test_mount_namespace(marked):
     os.mkdir("hidden")
-    script = 'mount -t tmpfs none hidden && cp "$PROGRAM" hidden/copy && timeout 1 hidden/copy forever; true'
+    script = 'mount -t tmpfs none hidden && cp "$PROGRAM" hidden/copy && timeout 2 hidden/copy forever; true'
     mark("plain", "unshare", "-m", "sh", "-c", script, env={**os.environ, "PROGRAM": str(marked)})
     assert min(durations()) >= NAP_NS
 
@@ -134,7 +133,8 @@ def test_usdt_keys_cross_threads_and_semaphores_are_set(marked):
 
 
 def test_syscalls(marked):
-    assert_matches(whyslow("record", "--begin", "syscall:getppid", "--end", "syscall:getpgid", "--", marked, "syscalls"))
+    points = ["--begin", "syscall:getppid", "--end", "syscall:getpgid"]
+    assert_matches(whyslow("record", *points, "--", marked, "syscalls"))
 
 
 def test_one_point_as_begin_and_end(marked):

@@ -17,7 +17,7 @@ int main(void)
 	void *plugin = dlopen(getenv("PLUGIN"), RTLD_NOW);
 	require(plugin != NULL, "dlopen");
 	void (*plain)(int) = dlsym(plugin, "plain");
-	for (int i = 0; i < 300; i++)
+	for (int i = 0; i < 800; i++)
 		plain(i);
 #endif
 	return 0;
