@@ -48,7 +48,7 @@ def test_durations_and_paths(server):
     assert statistics.median(abs(execution["duration_ns"] - ns) for execution, ns in zip(found, truth)) < 200_000
     for execution in found:
         assert sum(execution["path"].values()) == execution["duration_ns"]
-        assert sum(execution[f"{state}_ns"] for state in ("running", "runnable", "blocked")) == execution["duration_ns"]
+        assert execution["running_ns"] + execution["runnable_ns"] + execution["blocked_ns"] == execution["duration_ns"]
 
     slow = max((found[index] for index in PLANTED), key=lambda execution: execution["blocked_ns"])
     assert slow["switches"] >= 1
@@ -141,15 +141,22 @@ def test_two_recordings(server, options):
         assert abs(cause["delta_ns"]) <= measured_ns + 0.05 * unchanged["fast"]["mean_ns"], cause
 
     record(renamed, "compute", options=options, trace="changed")
-    causes = own_causes("first", "changed", "--fail-above", "1000")
-    assert not causes or (causes[0]["function"], causes[-1]["function"]) == ("culprit", "back_off")
+    changed = ask("compare", "first", "changed")
+    moves = [move for move in changed["causes"] + changed["other_differences"] if not is_disturbance(move)]
+    moves.sort(key=lambda move: move["delta_ns"])
+    assert (moves[0]["function"], moves[-1]["function"]) == ("back_off", "culprit")
 
-    record(server, "steady", options=options, trace="steady")
-    regressed = whyslow("compare", "steady", "changed", "--json", "--fail-above", "10%", status=3)
-    causes = [cause for cause in json.loads(regressed.stdout)["causes"] if not is_disturbance(cause)]
-    assert causes[0]["function"] == "culprit"
-    assert "above the limit of 10%" in regressed.stderr
-    whyslow("compare", "changed", "steady", "--fail-above", "10")
+
+def test_fail_above(server):
+    record(server, "steady", options=MARK, trace="steady")
+    record(server, "sleep", options=MARK, trace="sleepy")
+    quicker, slower = sorted(("steady", "sleepy"), key=lambda trace: ask("executions", trace)["mean_ns"])
+    growth = ask("compare", quicker, slower)["change_percent"]
+    tripped = whyslow("compare", quicker, slower, "--json", "--fail-above", f"{growth / 2}%", status=3)
+    assert json.loads(tripped.stdout)["delta_ns"] > 0
+    assert "above the limit" in tripped.stderr
+    whyslow("compare", quicker, slower, "--fail-above", growth * 2)
+    whyslow("compare", slower, quicker, "--fail-above", "0")
 
 
 def test_inferred_calls(server):
@@ -183,7 +190,8 @@ def test_bad_input(server):
 
 
 def test_postgres_walkthrough():
-    run(ROOT / "examples/postgres", "postgres.trace", env={**os.environ, "WHYSLOW": str(WHYSLOW), "SECONDS_OF_LOAD": "3"})
+    settings = {"WHYSLOW": str(WHYSLOW), "SECONDS_OF_LOAD": "3"}
+    run(ROOT / "examples/postgres", "postgres.trace", env={**os.environ, **settings})
     waits = [cause for cause in own_causes("postgres.trace") if "ProcSleep" in cause["stack"]]
     behind_reindex = sum(cause["delta_ns"] for cause in waits if "reindex_index" in cause["stack"])
     assert behind_reindex > 0.7 * sum(cause["delta_ns"] for cause in waits) > 0
