@@ -295,8 +295,12 @@ static void add_if_wanted(const MappedFile *mapping, G_GNUC_UNUSED bool is_progr
 static bool survey_processes(Markers *markers, const GArray *family)
 {
 	bool is_closed = true;
-	for (guint i = 0; i < 2 * family->len; i++) {
-		Visit visit = { markers, g_array_index(family, int32_t, i % family->len), NULL, i < family->len };
+	for (guint i = 0; i < family->len; i++) {
+		Visit visit = { markers, g_array_index(family, int32_t, i), NULL, true };
+		procfs_executable_mappings(visit.pid, add_if_wanted, &visit);
+	}
+	for (guint i = 0; i < family->len; i++) {
+		Visit visit = { markers, g_array_index(family, int32_t, i), NULL, false };
 		is_closed &= procfs_executable_mappings(visit.pid, add_if_wanted, &visit);
 		g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
 		g_autofree char *program = g_strdup_printf("/proc/%d/exe", visit.pid);

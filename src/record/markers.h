@@ -15,15 +15,15 @@ typedef struct {
 
 typedef struct Markers Markers;
 
-/* Refuses a point that is malformed or cannot be found. */
+/* Refuses a point that is malformed. */
 Markers *markers_new(const MarkerRequest *request, GError **error);
 void markers_free(Markers *markers);
 
-/* Call before target_start(). */
+/* Call before target_start(). Refuses a point that the target cannot have. */
 bool markers_start(Markers *markers, Capture *capture, const Target *target, TraceWriter *writer, GError **error);
 
-/* A MappingWatcher. */
-void markers_see_mapping(int32_t pid, const CodeRegion *region, void *markers);
+/* A MappingWatcher, whose data is the Markers. */
+void markers_see_mapping(int32_t pid, const CodeRegion *region, void *data);
 
 /* Call after capture_stop(). Removes the probes, and records and gives any warnings. */
 void markers_stop(Markers *markers, TraceWriter *writer);

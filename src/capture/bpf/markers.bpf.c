@@ -235,9 +235,9 @@ int BPF_PROG(on_begin_syscall, struct pt_regs *registers, long result)
 }
 
 SEC("tp_btf/sys_enter")
-int BPF_PROG(on_end_syscall, struct pt_regs *registers, long number)
+int BPF_PROG(on_end_syscall, struct pt_regs *registers)
 {
-	return number == end_syscall ? mark_syscall(MARKER_END) : 0;
+	return (long)registers->orig_ax == end_syscall ? mark_syscall(MARKER_END) : 0;
 }
 
 static __always_inline int report_process(struct task_struct *task)

@@ -10,7 +10,11 @@
 #define _SDT_HAS_SEMAPHORES 1
 #include <sys/sdt.h>
 
+#ifdef __clang__
+#define WHOLE __attribute__((noinline))
+#else
 #define WHOLE __attribute__((noipa))
+#endif
 #define SEMAPHORE __attribute__((section(".probes"))) volatile unsigned short
 
 enum {
@@ -89,7 +93,7 @@ WHOLE void guarded(int i)
 	char text[64];
 	snprintf(text, sizeof text, "%d", i);
 	usleep(NAP_US);
-	sink = text[0];
+	sink = (unsigned char)text[0];
 }
 __attribute__((cold, noinline)) static void rare(void)
 {
