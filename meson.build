@@ -38,7 +38,8 @@ libraries = [
 ]
 
 subdir('src')
-executable('whyslow', 'src/cli/main.c', dependencies: core, install: true)
+whyslow = executable('whyslow', 'src/cli/main.c', dependencies: core, install: true)
+subdir('packaging')
 
 if get_option('tests')
   subdir('tests')
