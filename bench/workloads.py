@@ -42,7 +42,7 @@ AS_POSTGRES = "setpriv --reuid=postgres --regid=postgres --clear-groups /usr/lib
 POSTGRES_OPTIONS = f"-h 127.0.0.1 -p {PORT} -k /tmp -c fsync=off -c log_min_messages=fatal"
 CLIENT = f"-h 127.0.0.1 -p {PORT} -U postgres"
 DATABASE = f"{CLIENT} postgres"
-BIG_FILE = 'cp "$(gcc -print-prog-name=cc1)" input'
+BIG_FILE = 'for i in 1 2 3; do cat "$(gcc -print-prog-name=cc1)"; done >input'
 
 
 def load_redis() -> float:
@@ -52,7 +52,7 @@ def load_redis() -> float:
 
 def load_postgres() -> float:
     printed = shell(f"timeout 20 sh -c 'until pg_isready -q {CLIENT}; do sleep 0.05; done'; "
-                    f"pgbench -n -S -c 4 -t 4000 {DATABASE}; kill -INT $(head -n 1 data/postmaster.pid)")
+                    f"pgbench -n -S -c 4 -t 8000 {DATABASE}; kill -INT $(head -n 1 data/postmaster.pid)")
     return 1e5 / rate_in(r"tps = ([\d.]+)", printed)
 
 
@@ -66,8 +66,8 @@ WORKLOADS = {
         f"pgbench -q -i {DATABASE} 2>/dev/null; {AS_POSTGRES}pg_ctl -D data stop",
         load_postgres, times_report=True),
     "build": Workload(
-        "make -s -B -j$(nproc) $(seq -f %g.o 80)",
-        "echo 'CC = /usr/bin/gcc -O2' >Makefile; for i in $(seq 80); do "
+        "make -s -B -j$(nproc) $(seq -f %g.o 300)",
+        "echo 'CC = /usr/bin/gcc -O2' >Makefile; for i in $(seq 300); do "
         "printf '#include <stdio.h>\\nvoid f(int n) { while (n--) printf(\"%%d\", n * %d); }\\n' $i >$i.c; done",
         times_report=True),
     "storm": Workload("./ping_pong", f"gcc -O2 -pthread {shlex.quote(str(ROOT / 'bench/ping_pong.c'))} -o ping_pong"),

@@ -178,10 +178,12 @@ static bool fall_back(Capture *capture, const GError *refusal, GError **error)
 	                              ? "wakers, stacks of waits and time in the kernel"
 	                              : "call stacks, wakers and time in the kernel";
 	capture->shortfall = g_strdup_printf("%s, so this trace lacks %s.\n%s", refusal->message, missing, fix);
+	capture_lock(capture);
 	trace_writer_set_property(capture->writer, PROPERTY_LIMITATION "privileges",
 	                          "This recording was made without BPF, so it lacks %s. 'whyslow doctor' prints the "
 	                          "command that enables them.",
 	                          missing);
+	capture_unlock(capture);
 	capture->perf = perf_rings_new(unprivileged_event(capture->unprivileged), UNPRIVILEGED_PAGES);
 	return true;
 }
@@ -200,7 +202,9 @@ static bool open_sources(Capture *capture, GError **error)
 	capture->perf = perf_rings_new(sideband, SIDEBAND_PAGES);
 	capture->reader =
 		ring_reader_new(bpf_source_memory(capture->bpf), capture->spaces, options->keep_sample, options->data);
+	capture_lock(capture);
 	trace_writer_set_property(capture->writer, PROPERTY_SYSCALLS, "yes");
+	capture_unlock(capture);
 	return true;
 }
 
@@ -228,9 +232,9 @@ Capture *capture_new(const CaptureOptions *options, TraceWriter *writer, GError 
 	raise_file_limit();
 	describe_machine(options, writer);
 
-	/* It reads the kernel's symbols while the programs load, and leaves the writer alone until the first round. */
-	capture->emitter = emitter_new(
-		writer, options->flush_interval_ns ? options->flush_interval_ns : FLUSH_INTERVAL_NS, options->writing);
+	capture->emitter = emitter_new(writer, capture->modules,
+	                               options->flush_interval_ns ? options->flush_interval_ns : FLUSH_INTERVAL_NS,
+	                               options->writing);
 	if (!open_sources(capture, error))
 		return NULL;
 	capture->last_round_ns = monotonic_ns();

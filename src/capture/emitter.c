@@ -2,6 +2,8 @@
 
 #include "capture/procfs.h"
 
+#include <unistd.h>
+
 enum {
 	BEHIND_BYTES = 24 << 20,
 	MAX_QUEUED_BYTES = 48 << 20,
@@ -15,6 +17,7 @@ typedef struct {
 
 struct Emitter {
 	TraceWriter *writer;
+	Modules *modules;
 	FrameWriter *frames;
 	Transcriber *transcriber;
 	EmitterHooks hooks;
@@ -83,12 +86,30 @@ static Round *next_round(Emitter *emitter, Round *done)
 	return g_queue_pop_head(&emitter->rounds);
 }
 
+static void warm_up_library(const MappedFile *file, bool is_program, void *data)
+{
+	Emitter *emitter = data;
+	if (is_program || (!strstr(file->path, "/libc.so") && !strstr(file->path, "/ld-linux")))
+		return;
+	const CodeModule *module = modules_open(emitter->modules, file, MODULE_LIBRARY, (int32_t[]){ getpid(), 0 });
+	if (module->binary)
+		symbolizer_describe(frames_symbolizer(emitter->frames, module),
+		                    file->file_offset + module->offset_shift);
+}
+
+/* Reads the symbols that nearly every recording needs while the hooks load, and so not at the target's expense. */
+static void warm_up(Emitter *emitter)
+{
+	emitter_lock(emitter);
+	frames_set_kernel_symbols(emitter->frames, kernel_symbols_load("/proc/kallsyms"));
+	procfs_executable_mappings(getpid(), warm_up_library, emitter);
+	emitter_unlock(emitter);
+}
+
 static void *run(void *data)
 {
 	Emitter *emitter = data;
-	KernelSymbols *symbols = kernel_symbols_load("/proc/kallsyms");
-	frames_set_kernel_symbols(emitter_lock(emitter), symbols);
-	emitter_unlock(emitter);
+	warm_up(emitter);
 
 	for (Round *round = NULL; (round = next_round(emitter, round));) {
 		write_round(emitter, round);
@@ -102,10 +123,11 @@ static void *run(void *data)
 	return NULL;
 }
 
-Emitter *emitter_new(TraceWriter *writer, int64_t flush_interval_ns, EmitterHooks hooks)
+Emitter *emitter_new(TraceWriter *writer, Modules *modules, int64_t flush_interval_ns, EmitterHooks hooks)
 {
 	Emitter *emitter = g_new0(Emitter, 1);
 	emitter->writer = writer;
+	emitter->modules = modules;
 	emitter->frames = frames_new(writer);
 	emitter->transcriber = transcriber_new(writer, emitter->frames, hooks.event, hooks.data);
 	emitter->hooks = hooks;

@@ -14,7 +14,7 @@ typedef struct {
 	void *data;
 } EmitterHooks;
 
-Emitter *emitter_new(TraceWriter *writer, int64_t flush_interval_ns, EmitterHooks hooks);
+Emitter *emitter_new(TraceWriter *writer, Modules *modules, int64_t flush_interval_ns, EmitterHooks hooks);
 void emitter_free(Emitter *emitter);
 
 /* Takes over a round's batches. Blocks while too much is queued, so that memory stays bounded and the rings count the

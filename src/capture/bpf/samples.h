@@ -3,6 +3,7 @@
 
 #include "capture/bpf/budget.h"
 #include "capture/bpf/stacks.h"
+#include "capture/bpf/uprobe_steps.h"
 
 static __always_inline int send_sample(struct bpf_perf_event_data *context, struct raw_event event)
 {
@@ -23,6 +24,9 @@ static __always_inline int send_sample(struct bpf_perf_event_data *context, stru
 		for (int word = 0; word < RAW_REGISTER_COUNT; word++)
 			taken.record->registers[word] = ((volatile uint64_t *)context->registers)[word];
 	}
+	if (taken.record)
+		taken.record->registers[WORD_IP] =
+			address_behind_uprobe(task, taken.record->registers[WORD_IP], in_user_code);
 	send_stack(cpu, taken, &event);
 	return 0;
 }
@@ -34,12 +38,14 @@ int on_timer(struct bpf_perf_event_data *context)
 }
 
 /* An event that a child inherits keeps its program but not its cookie, so each counter has a program. */
-#define ON_COUNTER(index)                                                                                  \
-	SEC("perf_event")                                                                                  \
-	int on_counter_##index(struct bpf_perf_event_data *context)                                        \
-	{                                                                                                  \
-		struct raw_event event = { .kind = EVENT_COUNTER_SAMPLE, .detail = (index), .value = context->sample_period }; \
-		return send_sample(context, event);                                                        \
+#define ON_COUNTER(index)                                                                                              \
+	SEC("perf_event")                                                                                              \
+	int on_counter_##index(struct bpf_perf_event_data *context)                                                    \
+	{                                                                                                              \
+		struct raw_event event = { .kind = EVENT_COUNTER_SAMPLE,                                               \
+			                   .detail = (index),                                                          \
+			                   .value = context->sample_period };                                          \
+		return send_sample(context, event);                                                                    \
 	}
 
 ON_COUNTER(0)
