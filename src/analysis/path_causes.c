@@ -97,9 +97,12 @@ static void choose_gatherers(const ContextTree *tree, KeyNode *nodes, double sma
 			nodes[parent].functions += nodes[key].functions;
 		}
 	}
-	for (ContextId key = 1; key < context_count(tree); key++)
-		if (!nodes[key].gatherer)
-			nodes[key].gatherer = nodes[context_get(tree, key)->parent].gatherer;
+	/* One job should not be told in slices, so a gatherer inside another stays apart only if it is large. */
+	for (ContextId key = 1; key < context_count(tree); key++) {
+		ContextId outer = nodes[context_get(tree, key)->parent].gatherer;
+		if (outer && (!nodes[key].gatherer || fabs(nodes[key].unclaimed_ns) < 3 * small_ns))
+			nodes[key].gatherer = outer;
+	}
 }
 
 static void join_theme(Causes *causes, uint32_t index, uint32_t theme_index)
