@@ -3,8 +3,7 @@
 
 #include "cli/command.h"
 
-#define WEAK __attribute__((weak))
-extern WEAK const Command record_command, report_command, info_command, bottlenecks_command, executions_command,
+extern const Command record_command, report_command, info_command, bottlenecks_command, executions_command,
 	path_command, compare_command, latency_command, hot_command, burst_command, edges_command, export_command,
 	import_command, doctor_command;
 

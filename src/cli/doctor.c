@@ -3,8 +3,6 @@
 #include "cli/command.h"
 #include "view/readiness.h"
 
-#pragma weak calibrate_run
-
 static int run(const Command *command, char **argv, GError **error)
 {
 	gboolean calibrate = FALSE, json = FALSE;

@@ -13,4 +13,4 @@ typedef struct {
 
 typedef bool Exporter(const Timeline *timeline, const ExportOptions *options, FILE *out, GError **error);
 
-__attribute__((weak)) Exporter export_folded, export_pprof, export_chrome, export_llvm_sample, export_bolt;
+Exporter export_folded, export_pprof, export_chrome, export_llvm_sample, export_bolt;
