@@ -14,6 +14,7 @@ from pathlib import Path
 from workloads import ROOT, WHYSLOW
 
 COMMANDS = ["info", "bottlenecks", "path", "latency", "hot", "export --format folded", "report"]
+SIMULATOR = ROOT / "build/tests/simulate_schedule"
 EVENTS = 10_000_000
 # Threads, events and distinct stacks. Each of the last three has ten times more of one thing than the first.
 SHAPES = {
@@ -52,7 +53,7 @@ def main() -> None:
         os.chdir(folder)
         for shape, sizes in SHAPES.items():
             with Path(shape).open("wb") as trace:
-                subprocess.run([str(ROOT / "build/tests/simulate_schedule"), *map(str, sizes)], stdout=trace, check=True)
+                subprocess.run([str(SIMULATOR), *map(str, sizes)], stdout=trace, check=True)
         for command in arguments.commands or COMMANDS:
             measure(command, arguments.runs)
 

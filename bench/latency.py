@@ -22,7 +22,7 @@ TEST_SOURCES = ROOT / "tests/live/programs"
 WHYSLOW = Path(os.environ.get("WHYSLOW", ROOT / "build/whyslow")).resolve()
 COMPILE = ["gcc", "-O2", "-g", "-pthread", "-D_GNU_SOURCE", f"-I{TEST_SOURCES}"]
 
-INSTRUMENTED = {
+INSTRUMENTED: dict[str, tuple[list[object], list[str]]] = {
     "enough": ([Path("/usr/share/doc/zlib1g-dev/examples/enough.c")], ["150", "9", "15"]),
     "thumbnails": ([SOURCES / "thumbnails.c"], []),
     "delays": ([TEST_SOURCES / "delays.c", TEST_SOURCES / "delays_library.c"], ["100", "write_log", "fsync"]),

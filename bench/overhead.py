@@ -18,7 +18,7 @@ from pathlib import Path
 from workloads import WHYSLOW, WORKLOADS, Workload, shell
 
 PERF_EVENTS = "-e cpu-clock/period=1003009/ -e sched:sched_switch -e sched:sched_waking --call-graph dwarf"
-RECORDERS = {
+RECORDERS: dict[str, list[str]] = {
     "native": [],
     "whyslow": [str(WHYSLOW), "-o", "recording", "--"],
     "perf": ["perf", "record", "-N", "-o", "recording", *PERF_EVENTS.split(), "--"],

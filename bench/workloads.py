@@ -1,4 +1,4 @@
-"""The programs on which the cost of recording is measured. Servers listen on loopback, and their load is not recorded."""
+"""The programs on which recording is timed. Servers listen on loopback, and their load is not recorded."""
 
 import re
 import shlex

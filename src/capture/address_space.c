@@ -6,7 +6,9 @@
 #include <errno.h>
 #include <signal.h>
 
-enum { ANCESTORS_TRIED = 4 };
+enum {
+	ANCESTORS_TRIED = 4
+};
 
 typedef struct {
 	CodeRegion region;
@@ -139,7 +141,8 @@ static CodeModule *open_module(AddressSpaces *spaces, AddressSpace *space, const
 	return modules_open(spaces->modules, file, is_program ? MODULE_PROGRAM : MODULE_LIBRARY, pids);
 }
 
-static void map_file(AddressSpaces *spaces, AddressSpace *space, const MappedFile *file, bool is_program, int64_t time_ns)
+static void map_file(AddressSpaces *spaces, AddressSpace *space, const MappedFile *file, bool is_program,
+                     int64_t time_ns)
 {
 	if (file->end <= file->start || g_str_equal(file->path, "[vsyscall]") || g_str_equal(file->path, "[stack]"))
 		return;

@@ -1,4 +1,5 @@
-/* Turns addresses into a trace's frames and stacks, paying for the symbols of each address once. One thread at a time. */
+/* Turns addresses into a trace's frames and stacks, paying for the symbols of each address once. One thread at a time.
+ */
 #pragma once
 
 #include "capture/modules.h"

@@ -3,14 +3,14 @@
 
 #include "capture/bpf/identity.h"
 
-#define SET_ON(tracepoint, field, cause)   \
-	SEC("tp_btf/" #tracepoint)         \
-	int on_##tracepoint(void *context) \
-	{                                  \
-		struct raw_cpu *cpu = this_cpu(); \
-		if (cpu)                   \
-			cpu->field = cause; \
-		return 0;                  \
+#define SET_ON(tracepoint, field, cause)                                                                               \
+	SEC("tp_btf/" #tracepoint)                                                                                     \
+	int on_##tracepoint(void *context)                                                                             \
+	{                                                                                                              \
+		struct raw_cpu *cpu = this_cpu();                                                                      \
+		if (cpu)                                                                                               \
+			cpu->field = cause;                                                                            \
+		return 0;                                                                                              \
 	}
 
 SET_ON(irq_handler_entry, hard_cause, WAKE_INTERRUPT)
@@ -30,10 +30,10 @@ int BPF_PROG(on_softirq_entry, unsigned int vector)
 	cpu->packet_is_local = false;
 	if (vector == NET_RX_SOFTIRQ)
 		cpu->sender_pending = false;
-	cpu->soft_cause = vector == TIMER_SOFTIRQ || vector == HRTIMER_SOFTIRQ    ? WAKE_TIMER
+	cpu->soft_cause = vector == TIMER_SOFTIRQ || vector == HRTIMER_SOFTIRQ   ? WAKE_TIMER
 	                  : vector == NET_TX_SOFTIRQ || vector == NET_RX_SOFTIRQ ? WAKE_NETWORK
-	                  : vector == BLOCK_SOFTIRQ                               ? WAKE_DISK
-	                                                                          : WAKE_INTERRUPT;
+	                  : vector == BLOCK_SOFTIRQ                              ? WAKE_DISK
+	                                                                         : WAKE_INTERRUPT;
 	return 0;
 }
 
@@ -50,8 +50,8 @@ int BPF_PROG(on_netif_rx, struct sk_buff *packet)
 		return 0;
 
 	struct task_struct *task = bpf_get_current_task_btf();
-	bool is_sole_sender = !cpu->hard_cause && !cpu->soft_cause &&
-	                      (!cpu->sender_pending || cpu->sender_id == (uint32_t)task->pid);
+	bool is_sole_sender =
+		!cpu->hard_cause && !cpu->soft_cause && (!cpu->sender_pending || cpu->sender_id == (uint32_t)task->pid);
 	struct raw_thread *thread = target_thread(task);
 	cpu->sender_id = is_sole_sender ? task->pid : 0;
 	cpu->sender_key = is_sole_sender && thread ? thread->key : 0;

@@ -19,10 +19,21 @@ enum {
 	MAX_PID_NS_LEVEL = 32,
 };
 
-enum { TIMER_SOFTIRQ = 1, NET_TX_SOFTIRQ, NET_RX_SOFTIRQ, BLOCK_SOFTIRQ, HRTIMER_SOFTIRQ = 8 };
+enum {
+	TIMER_SOFTIRQ = 1,
+	NET_TX_SOFTIRQ,
+	NET_RX_SOFTIRQ,
+	BLOCK_SOFTIRQ,
+	HRTIMER_SOFTIRQ = 8
+};
 
 /* Words of the x86-64 struct pt_regs. */
-enum { WORD_ORIG_AX = 15, WORD_IP, WORD_CS, WORD_SP = 19 };
+enum {
+	WORD_ORIG_AX = 15,
+	WORD_IP,
+	WORD_CS,
+	WORD_SP = 19
+};
 
 struct bpf_perf_event_data {
 	uint64_t registers[21];

@@ -4,7 +4,7 @@
 #include "capture/bpf/rings.h"
 
 enum {
-	ABOVE_TOP = 64,                /* clone() leaves a few words above the first stack pointer. */
+	ABOVE_TOP = 64,                 /* clone() leaves a few words above the first stack pointer. */
 	PLAUSIBLE_STACK_SIZE = 1 << 26, /* Further below its top, a thread must be on some other stack. */
 	MAX_PAGES = RAW_MAX_COPY / RAW_PAGE_SIZE + 1,
 };
@@ -70,8 +70,13 @@ static __always_inline void copy_stack(struct raw_stack *record, struct raw_copy
                                        uint64_t sp, uint64_t top, uint64_t offset, TakeFlags flags)
 {
 	uint64_t size = copy_size(sp, top);
-	struct page_copy copy = { record, task, sp - RAW_RED_ZONE, sp - RAW_RED_ZONE + size,
-		                  offset, 0,    top + ABOVE_TOP - sp > PLAUSIBLE_STACK_SIZE };
+	struct page_copy copy = { record,
+		                  task,
+		                  sp - RAW_RED_ZONE,
+		                  sp - RAW_RED_ZONE + size,
+		                  offset,
+		                  0,
+		                  top + ABOVE_TOP - sp > PLAUSIBLE_STACK_SIZE };
 	if (size)
 		bpf_loop(MAX_PAGES, flags & TAKE_FROM_OTHER_TASK ? copy_other_page : copy_own_page, &copy, 0);
 	*out = (struct raw_copy){ copy.start, copy.missing_pages, size, offset };
@@ -107,9 +112,10 @@ static __always_inline struct taken_stack take_stack(void *context, struct raw_c
 	uint64_t second_sp = in_handler ? thread->interrupted_sp : 0;
 	uint64_t first_size = copy_size(sp, top);
 
-	struct taken_stack taken = { .size = sizeof *taken.record + first_size + copy_size(second_sp, thread->stack_top) };
+	struct taken_stack taken = { .size = sizeof *taken.record + first_size +
+		                             copy_size(second_sp, thread->stack_top) };
 	struct raw_stack *record =
-	        ring_reserve(&stack_rings, &cpu->stacks, settings.stack_ring_size, taken.size, &taken.stamp);
+		ring_reserve(&stack_rings, &cpu->stacks, settings.stack_ring_size, taken.size, &taken.stamp);
 	if (!record)
 		return taken;
 
