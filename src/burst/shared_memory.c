@@ -162,7 +162,7 @@ bool shared_memory_install(SharedMemory *memory, Tracee *tracee, Regions *map, G
 		return false;
 	for (; memory->steps_done < STEP_COUNT; memory->steps_done++) {
 		Syscall call = step_call(memory, map);
-		int64_t result;
+		int64_t result = 0;
 		if (!inject(tracee, map, &call, &result, error))
 			return false;
 		if (memory->steps_done != STEP_MAP)
@@ -199,7 +199,7 @@ void shared_memory_merge_pages(SharedMemory *memory, uint32_t pages)
 
 void shared_memory_remove(SharedMemory *memory, Tracee *tracee, Regions *map)
 {
-	int64_t result;
+	int64_t result = 0;
 	if (inject(tracee, map, &(Syscall){ SYS_munmap, { memory->base, CODE_CACHE_SIZE } }, &result, NULL))
 		shared_memory_clear(memory);
 }

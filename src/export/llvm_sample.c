@@ -163,8 +163,10 @@ static void add_call(const Trace *trace, const Edge *edge, ModuleId module, GTre
 	}
 }
 
-#define EACH_CHILD(at, tree)                                                                                           \
-	for (GTreeNode *at = (tree) ? g_tree_node_first(tree) : NULL; at; (at) = g_tree_node_next(at))
+static GTreeNode *first_child(GTree *tree)
+{
+	return tree ? g_tree_node_first(tree) : NULL;
+}
 
 static long long whole(double count)
 {
@@ -174,13 +176,11 @@ static long long whole(double count)
 static double total_of(const Node *function)
 {
 	double total = 0;
-	EACH_CHILD(at, function->lines)
-	{
+	for (GTreeNode *at = first_child(function->lines); at; at = g_tree_node_next(at)) {
 		if (!((const Key *)g_tree_node_key(at))->name)
 			total += whole(((const Node *)g_tree_node_value(at))->count);
 	}
-	EACH_CHILD(at, function->inlined)
-	{
+	for (GTreeNode *at = first_child(function->inlined); at; at = g_tree_node_next(at)) {
 		total += total_of(g_tree_node_value(at));
 	}
 	return total;
@@ -196,16 +196,14 @@ static void begin_line(FILE *out, const Key *key, int depth)
 
 static void write_body(FILE *out, const Node *function, int depth)
 {
-	EACH_CHILD(at, function->lines)
-	{
+	for (GTreeNode *at = first_child(function->lines); at; at = g_tree_node_next(at)) {
 		const Key *key = g_tree_node_key(at);
 		if (!key->name)
 			begin_line(out, key, depth);
 		fprintf(out, " %s%s%lld", key->name ?: "", key->name ? ":" : "",
 		        whole(((const Node *)g_tree_node_value(at))->count));
 	}
-	EACH_CHILD(at, function->inlined)
-	{
+	for (GTreeNode *at = first_child(function->inlined); at; at = g_tree_node_next(at)) {
 		const Key *key = g_tree_node_key(at);
 		begin_line(out, key, depth);
 		fprintf(out, " %s:%lld", key->name, whole(total_of(g_tree_node_value(at))));
@@ -233,8 +231,7 @@ bool export_llvm_sample(const Timeline *timeline, const ExportOptions *options, 
 			add_call(trace, edge, module, &functions);
 	}
 
-	EACH_CHILD(at, functions)
-	{
+	for (GTreeNode *at = first_child(functions); at; at = g_tree_node_next(at)) {
 		const Node *function = g_tree_node_value(at);
 		fprintf(out, "%s:%lld:%lld", ((const Key *)g_tree_node_key(at))->name, whole(total_of(function)),
 		        whole(function->count));

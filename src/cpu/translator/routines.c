@@ -10,7 +10,7 @@
 #define DATA(offset) "(.Lcode - " N(CACHE_CODE) " + " N(offset) ")(%rip)"
 #define SPILL(name, reg) "mov %" name ", " DATA(SLOT_OF(reg)) "\n"
 #define RESTORE(name, reg) "mov " DATA(SLOT_OF(reg)) ", %" name "\n"
-#define NOTE_TIME(slot) "rdtsc; mov %eax, " DATA(slot) "; mov %edx, " DATA(slot + 4) "\n"
+#define NOTE_TIME(slot) "rdtsc; mov %eax, " DATA(slot) "; mov %edx, " DATA((slot) + 4) "\n"
 /* Says how to rebuild the native state of a thread that stops between here and the next STATE. */
 #define STATE(at, spilled) "9: .subsection 1; .short 9b - .Lcode, " N(at) ", " N(spilled) "; .subsection 0\n"
 #define CLOCK_REGISTERS ((1 << RAX) | (1 << RDX))
