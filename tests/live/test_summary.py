@@ -35,7 +35,7 @@ def test_two_threads_fight_beside_an_idle_pool(holdups):
     assert (first["waiters"][0]["function"], first["waiters"][0]["threads"]) == ("fight", 1)
     assert answer["locks"][0]["function"] == "fight"
     assert answer["threshold"] == 2
-    assert "another thread waited for a mutex in fight (holdups.c:" in findings_of("bottleneck")[0]["sentence"]
+    assert "update_table (holdups.c:" in whyslow("report").stdout
 
 
 def test_one_view_shows_computing_and_sleeping(holdups):
@@ -74,7 +74,7 @@ def test_std_mutex():
     first = ask("bottlenecks")["findings"][0]
     assert any(frame.startswith("store::Index::rebuild") for frame in first["stack"])
     assert first["waiters"][0]["function"].startswith("store::Index::insert")
-    assert "waited for a mutex in store::Index::insert" in findings_of("bottleneck")[0]["sentence"]
+    assert "store::Index::rebuild (guarded_map.cpp:" in whyslow("report").stdout
 
 
 def test_convoy_names_the_lock(holdups):
