@@ -114,7 +114,8 @@ static json_t *functions_json(const Annotator *annotator)
 {
 	const HotProfile *profile = annotator->profile;
 	json_t *functions = json_array();
-	for (guint i = 0; i < profile->functions->len && json_array_size(functions) < MAX_FUNCTIONS; i++) {
+	guint count = profile->samples ? profile->functions->len : 0;
+	for (guint i = 0; i < count && json_array_size(functions) < MAX_FUNCTIONS; i++) {
 		const HotRow *row = &g_array_index(profile->functions, HotRow, i);
 		if ((double)MAX(row->figures.self, row->figures.raw) < LEAST_SHARE * (double)profile->total)
 			continue;

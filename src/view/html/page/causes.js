@@ -14,7 +14,8 @@ function headlineOf({ fast, slow, total, change, differs }) {
   const isOne = slow.represented === 1;
   return `The ${counted(slow.represented, 'slow execution')} ${isOne ? 'takes' : 'take'} `
     + `${formatTime(Math.abs(total.deltaNs))} ${total.deltaNs > 0 ? 'longer' : 'less'}: ${formatTime(slow.meanNs)}`
-    + `${isOne ? '' : ' on average'}, against ${formatTime(fast.meanNs)} for the ${counted(fast.represented, 'fast one')}.`;
+    + `${isOne ? '' : ' on average'}, against ${formatTime(fast.meanNs)} for the `
+    + `${counted(fast.represented, 'fast one')}.`;
 }
 
 /**
@@ -41,14 +42,14 @@ function themeRow(comparison, theme, names) {
   const { causes, themeOf, callers, total, fast, slow } = comparison, grew = theme.deltaNs > 0;
   const parts = causes.filter(cause => themeOf[cause.index] === theme.index), main = parts[grew ? 0 : parts.length - 1];
   const phrase = names[phraseOf(comparison, main)], caller = callers[theme.index];
-  const place = el('b', 'name', names[caller || fast.executions.trees.causes.function[main.index]]);
+  const place = el('b', 'name', names[caller]);
   const [present, group, side] = grew ? [theme.slowPresent, slow, 'slow'] : [theme.fastPresent, fast, 'fast'];
   return el('div', 'cause',
     el('div', '', el('b', '', formatChange(theme.deltaNs)),
       bar([grew ? 'slow' : 'fast', Math.min(Math.abs(theme.deltaNs / total.deltaNs), 1)])),
     el('div', '',
       el('p', '', main.deltaNs / theme.deltaNs >= NEARLY_ALL ? `${phrase[0].toUpperCase()}${phrase.slice(1)}.`
-        : [`Spread over ${counted(parts.length, 'chain')} ${caller ? 'under' : 'like that to'} `, place,
+        : [`Spread over ${counted(parts.length, 'similar place')}`, caller > 0 && ' under ', caller > 0 && place,
           `. The largest part, ${formatTime(Math.abs(main.deltaNs))}, is ${phrase}.`]),
       hint(`Seen in ${formatCount(present)} of ${counted(group.represented, `${side} execution`)}.`,
         theme.verdict === 'likely' && ' The evidence is too thin to rule out chance.')));
@@ -57,9 +58,11 @@ function themeRow(comparison, theme, names) {
 /** @param {import('./comparison.js').Comparison} comparison @param {string[]} names */
 function scoreTable({ causes, fast }, names) {
   const { function: functionOf, thread } = fast.executions.trees.causes;
-  const largest = new Set([...causes].sort((a, b) => Math.abs(b.deltaNs) - Math.abs(a.deltaNs)).slice(0, MAX_DETAILED_CAUSES));
+  const bySize = [...causes].sort((a, b) => Math.abs(b.deltaNs) - Math.abs(a.deltaNs));
+  const largest = new Set(bySize.slice(0, MAX_DETAILED_CAUSES));
   const scores = causes.filter(score => largest.has(score));
-  const grid = table(['Function', 'Thread', '>Fast', '>Slow', '>Difference', '>z', '>p', 'Verdict'], scores.map(score => [
+  const headings = ['Function', 'Thread', '>Fast', '>Slow', '>Difference', '>z', '>p', 'Verdict'];
+  const grid = table(headings, scores.map(score => [
     el('span', 'name', names[functionOf[score.index]]), names[thread[score.index]],
     formatTime(score.fastNs), formatTime(score.slowNs),
     el('data', { value: String(score.deltaNs) }, formatChange(score.deltaNs)),

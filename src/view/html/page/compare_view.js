@@ -56,7 +56,8 @@ function groupChooser(executions, draggedSide) {
     /** @param {string} name */
     const earlier = name => conditionsOf(isUnaided ? unaidedFilter(executions, name) : before.get(name) ?? '');
     const dragged = conditionsOf(filter), other = earlier(otherSide);
-    const own = [...event.shiftKey ? earlier(side).filter(({ metric }) => metric !== dragged[0].metric) : [], ...dragged];
+    const kept = event.shiftKey ? earlier(side).filter(({ metric }) => metric !== dragged[0].metric) : [];
+    const own = [...kept, ...dragged];
     const overlaps = executions.list.id.some((_, i) => meetsAll(own, i) && meetsAll(other, i));
     const [ownText, otherText] = [own, other].map(conditions => conditions.map(({ text }) => text).join(','));
     (begins ? navigate : adjust)({ [side]: ownText, [otherSide]: overlaps ? null : otherText });
@@ -154,9 +155,9 @@ export async function compareView(overview) {
         hint(counted(section.count, 'execution'), section.definition && ` (${section.definition})`,
           '. Drag across a histogram to choose a group; hold Shift to narrow it by a second metric.'),
         executions.count < section.count && notice('Aggregated to keep the page small: it holds '
-          + `${formatCount(executions.count)} executions, the slowest and an even sample of the others. Figures here are `
-          + 'estimates from those. The command below gives exact ones.'),
+          + `${formatCount(executions.count)} executions, the slowest and an even sample of the others. Figures `
+          + 'here are estimates from those. The command below gives exact ones.'),
         section.caveats.map(caveat => notice(caveat))),
-      el('div', 'columns', card('', answer), listCard), graph.element),
+      el('div', 'columns', el('div', '', card('', answer), listCard), graph.element)),
   };
 }

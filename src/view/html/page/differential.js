@@ -18,14 +18,14 @@ export function differentialGraph(stacks, chainStacks) {
   let scored = null;
 
   const flame = new Flame((node, element) => {
-    const { z } = differenceAt(node);
+    const { z } = differenceAt(node), heat = clamp((Math.abs(z) - GREY_UP_TO_Z) / (FULL_FROM_Z - GREY_UP_TO_Z), 0, 1);
     element.classList.add('differential');
     element.style.setProperty('--tint', z > 0 ? 'var(--grew)' : 'var(--shrank)');
-    element.style.setProperty('--heat', `${100 * clamp((Math.abs(z) - GREY_UP_TO_Z) / (FULL_FROM_Z - GREY_UP_TO_Z), 0, 1)}%`);
+    element.style.setProperty('--heat', `${100 * heat}%`);
   }, node => {
     const { deltaNs, fastNs, slowNs, z } = differenceAt(node);
-    return [el('p', '', `${formatChange(deltaNs)} per execution: ${formatTime(slowNs)} slow, ${formatTime(fastNs)} fast`),
-      hint(`z = ${z.toFixed(1)}`)];
+    return [el('p', '', `${formatChange(deltaNs)} per execution`),
+      hint(`${formatTime(slowNs)} slow, ${formatTime(fastNs)} fast, z = ${z.toFixed(1)}`)];
   });
 
   /** @param {import('./comparison.js').Comparison} comparison */
@@ -50,7 +50,8 @@ export function differentialGraph(stacks, chainStacks) {
   return {
     draw,
     element: card('',
-      el('div', 'toolbar', el('h2', '', 'Differential flame graph'), width.element, frames.element, search.element),
+      el('div', 'toolbar', el('h2', '', 'Differential flame graph'), search.element),
+      el('div', 'toolbar', width.element, frames.element),
       flame.element,
       legend(['grew', 'more time in the slow group'], ['shrank', 'less time'],
         ['label', "within the fast group's standard deviation"]),

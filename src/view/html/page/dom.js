@@ -91,14 +91,15 @@ export function table(headings, rows) {
  * @param {string} title
  * @param {string} key
  * @param {Record<Choice, string>} choices
+ * @param {NoInfer<Choice>} [usual]
  */
-export function switcher(title, key, choices) {
+export function switcher(title, key, choices, usual) {
   const names = /** @type {Choice[]} */ (Object.keys(choices));
   const buttons = names.map(name => button(choices[name], () => navigate({ [key]: name })));
   return {
     element: el('div', { class: 'switcher', role: 'group', 'aria-label': title }, el('span', '', title), buttons),
     sync() {
-      const chosen = routeChoice(key, choices);
+      const chosen = routeChoice(key, choices, usual);
       buttons.forEach((element, i) => element.setAttribute('aria-pressed', String(names[i] === chosen)));
       return chosen;
     },

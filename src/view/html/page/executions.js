@@ -43,7 +43,8 @@ export class Executions {
     const { chain, ns } = this.trees.leaves;
     const times = Array.from({ length: classes }, () => new Float64Array(this.count));
     for (let i = 0; i < this.count; i++)
-      for (let leaf = this.firstLeaf[i]; leaf < this.firstLeaf[i + 1]; leaf++) times[classOf[chain[leaf]]][i] += ns[leaf];
+      for (let leaf = this.firstLeaf[i]; leaf < this.firstLeaf[i + 1]; leaf++)
+        times[classOf[chain[leaf]]][i] += ns[leaf];
     return times;
   }
 }

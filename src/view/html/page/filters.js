@@ -13,7 +13,8 @@ export function filterValue(metric, value) {
 
 /** @param {string} text @param {import('./executions.js').Metric[]} metrics @returns {Condition} */
 function parseCondition(text, metrics) {
-  const [, key, operator, digits, unit] = /^([a-z_.]+)\s*(<=|>=|==|!=|<|>|=)\s*(\d+(?:\.\d+)?)\s*([a-z]*)$/.exec(text) ?? [];
+  const [, key, operator, digits, unit] =
+    /^([a-z_.]+)\s*(<=|>=|==|!=|<|>|=)\s*(\d+(?:\.\d+)?)\s*([a-z]*)$/.exec(text) ?? [];
   const metric = metrics.find(candidate => candidate.key === key), number = Number(digits);
   const size = metric?.isTime && (unit || number) ? TIME_UNITS.find(([name]) => name === unit)?.[1] : unit ? 0 : 1;
   if (!metric || !size)

@@ -15,7 +15,7 @@ function evidenceFor(finding, overview) {
   /** @type {Record<string, Child[]>} */
   const byKind = {
     slow_executions: [link('Compare fast and slow', { view: 'compare' }),
-      link('Path of the slowest', { view: 'timeline', path: 'slowest' }), source],
+      link('Critical path of an example', { view: 'timeline', with: finding.function }), source],
     hang: [timeline, flame('wait', 'wait')],
     path: [path, source],
     bottleneck: [flame('criticality', 'criticality'), link('Criticality', { view: 'threads' }), timeline, source],

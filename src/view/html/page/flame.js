@@ -5,7 +5,7 @@ import { hideTip, showTip } from './tooltip.js';
 
 /** @typedef {import('./tree.js').TreeNode} FlameNode */
 
-const FLAME_ROW_PX = 21, NARROWEST_FRAME = 0.0012, NARROWEST_LABEL = 0.015;
+const FLAME_ROW_PX = 21, NARROWEST_FRAME = 0.0012, NARROWEST_LABEL = 0.025;
 
 export class Flame {
   /**

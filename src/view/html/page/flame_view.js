@@ -24,7 +24,7 @@ export async function flameView(overview) {
       HOW_TO_RECORD, 'perf record --call-graph dwarf -- PROGRAM && whyslow import perf.data -o whyslow.trace');
   const [{ weights, least_share: leastShare }, stacks] = await Promise.all([load('flame'), loadStacks()]);
   const weight = switcher('Time', 'weight', WEIGHT_NAMES);
-  const frames = switcher('Frames', 'frames', FRAME_CHOICES);
+  const frames = switcher('Frames', 'frames', FRAME_CHOICES, 'user');
   const threads = switcher('Threads', 'threads', { apart: 'By name', merged: 'Merged' });
   const search = searchBox(), status = hint(), warning = el('div');
 
@@ -42,7 +42,8 @@ export async function flameView(overview) {
     tree.weigh(weights[chosen]);
     const found = text ? tree.totalMatching(text) : 0;
     fill(status, WEIGHT_MEANINGS[chosen], ` In all: ${formatTime(tree.root.total)}. `, text && el('b', 'found',
-      found ? `The search matches ${formatTime(found)} (${formatShare(found, tree.root.total)}).` : 'Nothing matches.'));
+      found ? `The search matches ${formatTime(found)} (${formatShare(found, tree.root.total)}).`
+        : 'Nothing matches.'));
     fill(warning, !overview.has_schedule && chosen !== 'cpu' && notice('This trace has no context switches, so only '
       + `its CPU time has stacks. '${HOW_TO_RECORD}' records the waits.`));
     flame.draw(tree, text);

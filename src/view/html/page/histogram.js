@@ -19,12 +19,13 @@ function binEdges(values, bins, isLinear) {
     most = Math.max(most, values[i]);
     if (values[i] > 0) leastPositive = Math.min(leastPositive, values[i]);
   }
-  if (isLinear || most < 3 * least || most < bins) {
+  if (isLinear || most < 3 * leastPositive || most < bins) {
     const step = roundStep((most - least + 1) / bins / 1.3), first = Math.floor(least / step) * step;
     return Array.from({ length: Math.floor((most - first) / step) + 2 }, (_, i) => first + i * step);
   }
   const low = leastPositive / 1.02, ratio = (1.02 * most + 1) / low;
-  const edges = Array.from({ length: bins + 1 }, (_, i) => Math.round(Number((low * ratio ** (i / bins)).toPrecision(3))));
+  const edges = Array.from({ length: bins + 1 }, (_, i) =>
+    Math.round(Number((low * ratio ** (i / bins)).toPrecision(3))));
   return [...new Set([...least ? [] : [0], ...edges])];
 }
 
@@ -75,7 +76,8 @@ export class Histogram {
       const bin = binAt(event), [neither, fast, slow] = this.counts[bin];
       if (!this.plot.hasPointerCapture(event.pointerId)) {
         showTip(event, el('b', '', `${this.format(this.edges[bin])} to under ${this.format(this.edges[bin + 1])}`),
-          el('p', '', `${counted(neither + fast + slow, 'execution')}: ${formatCount(fast)} fast, ${formatCount(slow)} slow`));
+          el('p', '', counted(neither + fast + slow, 'execution'),
+            `: ${formatCount(fast)} fast, ${formatCount(slow)} slow`));
       } else if (bin !== reached) {
         reached = bin;
         choose(this.filterFor(Math.min(anchor, bin), Math.max(anchor, bin)), event);
@@ -104,7 +106,8 @@ export class Histogram {
     this.bins.forEach((bin, index) => {
       const height = Math.max(100 * Math.sqrt(totals[index] / most), 4);
       [GROUP_SLOW, GROUP_FAST, 0].forEach((group, part) => {
-        /** @type {HTMLElement} */ (bin.children[part]).style.height = `${height * this.counts[index][group] / totals[index] || 0}%`;
+        /** @type {HTMLElement} */ (bin.children[part]).style.height =
+          `${height * this.counts[index][group] / totals[index] || 0}%`;
       });
       for (const [side, conditions] of Object.entries(filters)) {
         const own = conditions.filter(condition => condition.metric === this.metric);

@@ -19,6 +19,9 @@ export class Tracks {
   /** @param {number} piece */
   end(piece) { return this.start[piece] + this.duration[piece]; }
 
+  /** @param {number} piece */
+  middle(piece) { return this.start[piece] + this.duration[piece] / 2; }
+
   /** The pieces of a row that touch an interval. @param {number} row @param {number} fromNs @param {number} toNs */
   between(row, fromNs, toNs) {
     const low = this.first[row], high = this.first[row + 1];
@@ -33,7 +36,8 @@ export class Tracks {
   }
 }
 
-export const GUTTER_PX = 170, LANE_PX = 24;
+export const GUTTER_PX = 170, LANE_PX = 28;
+const SEARCHED_PATHS = 200;
 const HEADER_ROWS_PX = { axis: 24, parallelism: 50, executions: 24, path: 28 };
 
 /** All that the picture is drawn from. */
@@ -97,6 +101,19 @@ export class Scene {
     let found = -1;
     for (let i = 0; i < start.length && start[i] <= ns + slackNs; i++)
       if (start[i] + duration[i] >= ns - slackNs && (found < 0 || duration[i] > duration[found])) found = i;
+    return found;
+  }
+
+  /** The id of the execution, among the slowest, whose path has most time in a function. @param {string} name */
+  executionWith(name) {
+    const { paths, segments } = this.data;
+    let found = 0, mostNs = -1;
+    paths.id.slice(0, SEARCHED_PATHS).forEach((id, row) => {
+      let ns = 0;
+      for (let segment = this.paths.first[row]; id && segment < this.paths.first[row + 1]; segment++)
+        if (this.stacks.culprit(segments.stack[segment]) === name) ns += segments.duration[segment];
+      if (id && ns > mostNs) [found, mostNs] = [id, ns];
+    });
     return found;
   }
 

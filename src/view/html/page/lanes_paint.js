@@ -3,7 +3,7 @@ import { GROUP_SLOW } from './executions.js';
 import { clamp, formatMoment, roundStep } from './format.js';
 import { GUTTER_PX, LANE_PX, PIECE_MERGED, STATE_BLOCKED, STATE_RUNNABLE, STATE_RUNNING } from './lanes.js';
 
-const MAX_ARROWS = 250, NARROWEST_TEXT_PX = 44, BAR_INSET_PX = 3, BAR_PX = LANE_PX - 2 * BAR_INSET_PX;
+const MAX_ARROWS = 250, NARROWEST_TEXT_PX = 44, BAR_INSET_PX = 5, BAR_PX = LANE_PX - 2 * BAR_INSET_PX;
 
 /** @type {Record<string, string>} By the key of a state on the critical path. The others are grey. */
 export const PATH_COLOURS = {
@@ -21,7 +21,8 @@ export class Painter {
     /** @type {Record<string, string>} */
     this.colours = {};
     this.firstLane = Math.floor(scene.scrollTop / LANE_PX);
-    this.endLane = Math.min(scene.laneCount, Math.ceil((scene.scrollTop + scene.height - this.header.height) / LANE_PX));
+    this.endLane =
+      Math.min(scene.laneCount, Math.ceil((scene.scrollTop + scene.height - this.header.height) / LANE_PX));
   }
 
   /** @param {string} name */
@@ -107,10 +108,10 @@ export class Painter {
     const { pen, scene } = this, waker = scene.data.pieces.waker[piece] - 1;
     if (waker < 0) return;
     const x = Math.round(scene.x(scene.lanes.end(piece))) + 0.5, way = Math.sign(lane - waker);
-    const from = this.laneTop(waker) + BAR_PX / 2, to = this.laneTop(lane) + BAR_PX / 2;
+    const from = this.laneTop(waker) + BAR_PX / 2, to = this.laneTop(lane) + BAR_PX / 2 - way * (BAR_PX / 2 - 2);
     pen.fillRect(x - 0.5, from, 1, to - from);
     pen.fillRect(x - 2, from - 2, 4, 4);
-    pen.fill(new Path2D(`M${x} ${to + way}l-4 ${-8 * way}h8z`));
+    pen.fill(new Path2D(`M${x} ${to + way}l-3.5 ${-7 * way}h7z`));
   }
 
   /** Returns false if there are too many to draw. */
@@ -121,7 +122,7 @@ export class Painter {
       for (let piece = first; piece < end; piece++)
         if (scene.data.pieces.waker[piece] && found.push([lane, piece]) > MAX_ARROWS) return false;
     }
-    this.use('hint');
+    this.use('text');
     for (const [lane, piece] of found) this.arrow(lane, piece);
     return true;
   }
@@ -135,7 +136,8 @@ export class Painter {
     for (let segment = first, previous = null; segment < end; segment++) {
       const left = scene.x(scene.paths.start[segment]), lane = laneOf[segment] - 1;
       while (segment + 1 < end && laneOf[segment + 1] === lane + 1) segment++;
-      const width = scene.x(scene.paths.end(segment)) - left, top = this.laneTop(lane), isWide = lane >= 0 && width >= 6;
+      const width = scene.x(scene.paths.end(segment)) - left, top = this.laneTop(lane);
+      const isWide = lane >= 0 && width >= 6;
       if (isWide) pen.strokeRect(left, top - 1, width, BAR_PX + 2);
       else if (lane >= 0) pen.fillRect(left, top - 2, width, 2);
       if (isWide && previous !== null) pen.fillRect(left - 1, top, 2, previous - top);
@@ -146,11 +148,12 @@ export class Painter {
   /** @param {{top: number, height: number}} row */
   axis({ top, height }) {
     const { scene } = this, stepNs = roundStep(110 * scene.nsPerPixel);
-    for (let tick = Math.ceil(scene.fromNs / stepNs), last = tick + 100; tick * stepNs < scene.toNs && tick < last; tick++) {
-      const x = Math.round(scene.x(tick * stepNs));
+    const firstNs = Math.ceil(scene.fromNs / stepNs) * stepNs;
+    for (let tick = 0; tick * stepNs < scene.toNs - firstNs; tick++) {
+      const ns = firstNs + tick * stepNs, x = Math.round(scene.x(ns));
       this.use('line');
       this.pen.fillRect(x, top + 4, 1, this.header.height);
-      this.label(tick ? formatMoment(tick * stepNs, stepNs) : '0', 'hint', x, x + 110, top + height / 2);
+      this.label(ns ? formatMoment(ns, stepNs) : '0', 'hint', x, x + 110, top + height / 2);
     }
   }
 
@@ -172,7 +175,7 @@ export class Painter {
   executions({ top, height }) {
     const { scene } = this, { id, start, duration, group } = scene.executions.list;
     /** @type {[string, (index: number) => boolean][]} */
-    const layers = [['other', i => group[i] !== GROUP_SLOW], ['slow', i => group[i] === GROUP_SLOW]];
+    const layers = [['kernel', i => group[i] !== GROUP_SLOW], ['marked', i => group[i] === GROUP_SLOW]];
     for (const [colour, belongs] of layers) {
       for (let i = 0, painted = 0; i < start.length && start[i] < scene.toNs; i++) {
         if (!belongs(i) || start[i] + duration[i] < scene.fromNs) continue;
@@ -181,7 +184,8 @@ export class Painter {
         painted = right;
         this.use(colour);
         this.pen.fillRect(left, top + 3, right - left, height - 6);
-        if (right - left > NARROWEST_TEXT_PX) this.label(`#${id[i]}`, 'on-light', left, right, top + height / 2);
+        if (right - left > NARROWEST_TEXT_PX)
+          this.label(`#${id[i]}`, colour === 'marked' ? 'card' : 'text', left, right, top + height / 2);
       }
     }
   }
@@ -196,8 +200,8 @@ export class Painter {
       this.use(colour);
       this.pen.fillRect(left, top + 3, right - left - Number(right - left > 8), height - 6);
       if (right - left > NARROWEST_TEXT_PX && scene.overview.has_stacks)
-        this.label(scene.stacks.culprit(segments.stack[segment]), colour === 'running' ? 'on-running' : 'on-light', left,
-          right, top + height / 2);
+        this.label(scene.stacks.culprit(segments.stack[segment]),
+          colour === 'running' ? 'on-running' : 'on-light', left, right, top + height / 2);
     }
   }
 
@@ -206,24 +210,26 @@ export class Painter {
     const { pen, scene } = this, { gaps } = scene.data;
     this.use('slow');
     pen.globalAlpha = 0.25;
-    gaps.start.forEach((ns, i) => pen.fillRect(scene.x(ns), 0, Math.max(scene.x(gaps.end[i]) - scene.x(ns), 1), scene.height));
+    gaps.start.forEach((ns, i) =>
+      pen.fillRect(scene.x(ns), 0, Math.max(scene.x(gaps.end[i]) - scene.x(ns), 1), scene.height));
     this.use('accent');
     if (scene.band) pen.fillRect(scene.band[0], 0, scene.band[1] - scene.band[0], scene.height);
     pen.globalAlpha = 1;
     if (!scene.picked) return;
-    const { lane, piece } = scene.picked, tracks = lane < 0 ? scene.paths : scene.lanes, left = scene.x(tracks.start[piece]);
+    const { lane, piece } = scene.picked, tracks = lane < 0 ? scene.paths : scene.lanes;
+    const left = scene.x(tracks.start[piece]), height = lane < 0 ? this.header.rows.path.height - 6 : BAR_PX;
     const top = lane < 0 ? this.header.rows.path.top + 3 : this.laneTop(lane);
     this.use('text');
     pen.lineWidth = 1;
-    pen.strokeRect(left, top + 0.5, scene.x(tracks.end(piece)) - left, (lane < 0 ? this.header.rows.path.height - 6 : BAR_PX) - 1);
+    pen.strokeRect(left, top + 0.5, scene.x(tracks.end(piece)) - left, height - 1);
     if (lane >= 0 && scene.data.pieces.state[piece] === STATE_BLOCKED) this.arrow(lane, piece);
   }
 
-  /** @param {number} mostActive */
-  gutter(mostActive) {
+  /** @param {number} most The top of the scale of active threads. */
+  gutter(most) {
     const { scene, header } = this;
     /** @type {Record<string, string>} */
-    const titles = { parallelism: `Active threads, 0 to ${mostActive}`, executions: 'Executions', path: 'Critical path' };
+    const titles = { parallelism: `Active threads, 0 to ${most}`, executions: 'Executions', path: 'Critical path' };
     for (const [name, { top, height }] of Object.entries(header.rows))
       this.label(titles[name] ?? '', 'hint', 3, GUTTER_PX, top + height / 2);
     this.use('line');

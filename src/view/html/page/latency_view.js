@@ -44,7 +44,8 @@ function distribution({ bins }, isLarge) {
 function contextDetail(context) {
   const { bins } = context, ends = bins.length ? [bins[0][0], bins[bins.length - 1][1]] : [];
   return el('tr', 'detail', el('td', { colspan: '9' },
-    el('div', 'histogram', distribution(context, true), el('div', 'ends', ends.map(ns => el('span', '', formatTime(ns))))),
+    el('div', 'histogram', distribution(context, true),
+      el('div', 'ends', ends.map(ns => el('span', '', formatTime(ns))))),
     hint(`The lengths of calls, on a logarithmic scale. In all they took ${formatTime(context.total_ns)}: at least `
       + `${formatTime(context.low_ns)}, and at most ${formatTime(context.high_ns)}.`)));
 }
@@ -61,9 +62,9 @@ function visibleContexts(contexts, stacks, frames, search) {
   const open = [];
   return contexts.flatMap(context => {
     while (open.length && open[open.length - 1] >= context.level) open.pop();
-    const kind = stacks.kind(context.stack);
+    const kind = stacks.kind(context.stack), isCalledByOwn = stacks.kind(stacks.parent(context.stack)) === FRAME_OWN;
     const isShown = search && !open.length ? stacks.name(context.stack).toLowerCase().includes(search)
-      : { all: true, user: kind !== FRAME_KERNEL, own: kind === FRAME_OWN }[frames];
+      : { all: true, user: kind !== FRAME_KERNEL, own: kind === FRAME_OWN || isCalledByOwn }[frames];
     return isShown ? [{ context, depth: open.push(context.level) - 1 }] : [];
   });
 }
@@ -83,14 +84,16 @@ function contextCells(context, depth, stacks, totalNs) {
   return [name, formatTime(context.total_ns), bar(['running', running], ['runnable', runnable], ['blocked', blocked]),
     context.self_ns > 0 && formatTime(context.self_ns),
     ...calls.map(text => context.calls > 0 && el('span', context.doubtful ? 'hint' : '', text)),
-    context.calls > 1 && distribution(context, false)];
+    context.bins.length > 2 && distribution(context, false)];
 }
 
 /** @param {Overview} overview @returns {Promise<View>} */
 export async function latencyView(overview) {
   const [latency, stacks] = await Promise.all([load('latency'), loadStacks()]);
   if (latency.problem) return lacking('No calls can be inferred', `The reason: ${latency.problem}`, HOW_TO_RECORD);
-  const frames = switcher('Frames', 'frames', FRAME_CHOICES), search = searchBox(), holder = el('div', 'contexts');
+  const hasOwnCode = latency.contexts.some(context => stacks.kind(context.stack) === FRAME_OWN);
+  const frames = switcher('Frames', 'frames', FRAME_CHOICES, hasOwnCode ? 'own' : 'all');
+  const search = searchBox(), holder = el('div', 'contexts');
 
   function update() {
     const all = visibleContexts(latency.contexts, stacks, frames.sync(), search.sync());
@@ -103,18 +106,21 @@ export async function latencyView(overview) {
     grid.tBodies[0].rows[open]?.after(contextDetail(rows[open].context));
     const focused = holder.querySelector('button:focus')?.getAttribute('data-stack');
     fill(holder, rows.length ? grid : hint('Nothing matches.'), rows.length < all.length
-      && notice(`${counted(all.length - rows.length, 'context')} under ${formatTime(leastNs)} are hidden. Search finds them.`));
+      && notice(`${counted(all.length - rows.length, 'context')} under ${formatTime(leastNs)} are hidden.`,
+        ' Search finds them.'));
     [...holder.querySelectorAll('button')].find(name => name.dataset.stack === focused)?.focus();
   }
 
   return {
     update,
     element: el('div', '',
-      card('Hot paths', hint('Each cell is a frame. The stronger its colour, the more time that function spent in itself.'),
+      card('Hot paths',
+        hint('Each cell is a frame. The stronger its colour, the more time that function spent in itself.'),
         heatMap(latency, stacks)),
       card('Latency by calling context', el('div', 'toolbar', frames.element, search.element), holder,
         legend(['running', 'running'], ['runnable', 'waiting for a CPU'], ['blocked', 'blocked']),
-        hint('Calls are inferred from stacks. ~ marks calls too short or too close together to count; their total still '
+        hint('Click a function for its distribution. Calls are inferred from stacks. '
+          + '~ marks calls too short or too close together to count; their total still '
           + `holds. Contexts with less than ${100 * latency.least_share}% of the time are left out.`),
         latency.context_count > latency.contexts.length && notice(`The page holds the first `
           + `${formatCount(latency.contexts.length)} of ${formatCount(latency.context_count)} contexts.`),

@@ -70,12 +70,13 @@ export function routeNumber(key) {
 }
 
 /**
- * The field's value if it is among the choices, or else the first of them.
+ * The field's value if it is among the choices, or else the usual one, or the first.
  * @template {string} Choice
  * @param {string} key
  * @param {Record<Choice, unknown>} choices
+ * @param {NoInfer<Choice>} [usual]
  */
-export function routeChoice(key, choices) {
+export function routeChoice(key, choices, usual) {
   const names = /** @type {Choice[]} */ (Object.keys(choices));
-  return names.find(name => name === currentRoute.get(key)) ?? names[0];
+  return names.find(name => name === currentRoute.get(key)) ?? usual ?? names[0];
 }

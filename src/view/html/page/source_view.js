@@ -1,6 +1,6 @@
 // The hottest functions, by line and by instruction, with raw and corrected time and branch counts.
 import { load } from './data.js';
-import { bar, card, el, fill, hint, lacking, link, notice, switcher, table } from './dom.js';
+import { bar, card, command, el, fill, hint, lacking, link, notice, switcher, table } from './dom.js';
 import { HOW_TO_RECORD } from './flame_view.js';
 import { formatCount, formatLine, formatShare, formatTime } from './format.js';
 
@@ -64,7 +64,8 @@ export async function sourceView(overview) {
     return lacking('This trace has no CPU samples', 'Annotated source needs them, and a program built with -g:',
       HOW_TO_RECORD);
   const level = switcher('Show', 'level', { lines: 'Lines', instructions: 'Instructions' });
-  const title = el('h2', 'name'), listing = el('div', 'listing'), branchHeading = branches.length ? ['>Branch taken'] : [];
+  const title = el('h2', 'name'), listing = el('div', 'listing');
+  const branchHeading = branches.length ? ['>Branch taken'] : [];
   /** @param {string} name */
   const nameLink = name => el('span', { class: 'name clipped', title: name },
     overview.annotated.includes(name) ? link(name, { view: 'source', function: name }) : name);
@@ -77,10 +78,12 @@ export async function sourceView(overview) {
     const withText = annotations.findIndex(annotation => annotation.lines.some(line => line.text));
     const index = [overview.annotated.indexOf(fields.get('function') ?? ''), withText, 0].find(i => i >= 0) ?? 0;
     const annotation = annotations[index], wantsLines = level.sync() === 'lines';
-    functions.forEach((row, i) => list.tBodies[0].rows[i].classList.toggle('hot', row.function === overview.annotated[index]));
+    functions.forEach((row, i) =>
+      list.tBodies[0].rows[i].classList.toggle('hot', row.function === overview.annotated[index]));
     fill(title, overview.annotated[index] ?? 'No function can be annotated');
     if (!annotation) return;
-    fill(listing, wantsLines && annotation.problem && notice(`The source is missing or in doubt: ${annotation.problem}.`),
+    fill(listing, wantsLines && annotation.problem
+      && notice(`The source is missing or in doubt: ${annotation.problem}.`),
       (wantsLines && annotation.lines.length ? lineTable : instructionTable)(annotation, branchHeading));
   }
 
@@ -91,8 +94,9 @@ export async function sourceView(overview) {
         functions.length > 0 && card('CPU time by function', list,
           count > functions.length && hint(`These are the ${functions.length} hottest of ${formatCount(count)}.`)),
         card('Most frequent branches', branches.length
-          ? table(['Function', 'Line', '>Taken'], branches.map(row => [nameLink(row.function), formatLine(row), branchText(row)]))
-          : [hint('This trace has no branch counts. To record them:'), el('code', 'command', 'whyslow burst -- PROGRAM')])),
+          ? table(['Function', '>Line', '>Taken'], branches.map(row =>
+            [nameLink(row.function), formatLine(row), branchText(row)]))
+          : [hint('This trace has no branch counts. To record them:'), command('whyslow burst -- PROGRAM')])),
       card('', el('div', 'toolbar', title, level.element), listing,
         hint('Raw time is where the samples landed. Corrected time is moved back to the instruction that caused it; '
           + '~ marks a figure that is mostly an estimate.'))),

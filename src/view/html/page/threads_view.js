@@ -24,7 +24,8 @@ export async function threadsView(overview) {
           + `earns the most. ${idleNs ? `For ${formatTime(idleNs)} the program was idle, which nobody earns.` : ''}`),
         el('div', { class: 'scroll', tabindex: '0' }, table(['Thread', '>Id', '>Criticality', '>Of wall time', ''],
           threads.map(thread => [
-            thread.name + (thread.heartbeat ? ' (heartbeat)' : ''), String(thread.tid), formatTime(thread.criticality_ns),
+            thread.name + (thread.heartbeat ? ' (heartbeat)' : ''), String(thread.tid),
+              formatTime(thread.criticality_ns),
             formatShare(thread.criticality_ns, wallNs),
             bar(['running', (thread.criticality_ns - thread.blocked_share_ns) / widest],
               ['timer', thread.blocked_share_ns / widest], ['runnable', thread.runnable_share_ns / widest]),
@@ -36,7 +37,8 @@ export async function threadsView(overview) {
       card('Critical code',
         hint(`The places with the most time while fewer than ${threshold} threads were active.`),
         places.length > 0 && table(['>Time', '', 'Function', 'Thread', 'State'], places.map(place => [
-          formatTime(place.critical_ns), bar([place.state === 'blocked' ? 'timer' : place.state, place.critical_ns / wallNs]),
+          formatTime(place.critical_ns),
+          bar([place.state === 'blocked' ? 'timer' : place.state, place.critical_ns / wallNs]),
           [el('span', 'name', link(place.function, { view: 'flame', weight: 'criticality', search: place.function })),
             ' ', el('span', 'hint', formatLine(place))],
           place.thread, place.waits_for ? `blocked (${place.waits_for})` : place.state,

@@ -37,10 +37,15 @@ export class TimelineInput {
     go({ from, to: from + lengthNs });
   }
 
-  /** @param {number} factor Below 1 zooms in. @param {number} [aroundNs] */
-  zoom(factor, aroundNs) {
-    const { fromNs, toNs, picked, lanes, paths } = this.scene, tracks = picked && picked.lane < 0 ? paths : lanes;
-    aroundNs ??= clamp(picked ? tracks.start[picked.piece] + tracks.duration[picked.piece] / 2 : (fromNs + toNs) / 2, fromNs, toNs);
+  /** The middle of the picked piece, kept within the view, or else of the view. */
+  focusNs() {
+    const { fromNs, toNs, picked, lanes, paths } = this.scene;
+    return picked ? clamp((picked.lane < 0 ? paths : lanes).middle(picked.piece), fromNs, toNs) : (fromNs + toNs) / 2;
+  }
+
+  /** @param {number} factor Below 1 zooms in. */
+  zoom(factor, aroundNs = this.focusNs()) {
+    const { fromNs, toNs } = this.scene;
     this.show(aroundNs - (aroundNs - fromNs) * factor, (toNs - fromNs) * factor);
   }
 
@@ -70,7 +75,8 @@ export class TimelineInput {
   under({ offsetX, offsetY }) {
     const { scene } = this, { rows, height } = scene.header(), ns = scene.timeAt(offsetX);
     const row = Object.keys(rows).find(name => offsetY < rows[name].top + rows[name].height);
-    const lane = row === 'path' ? -1 : offsetY < height ? Infinity : Math.floor((offsetY - height + scene.scrollTop) / LANE_PX);
+    const lane = row === 'path' ? -1
+      : offsetY < height ? Infinity : Math.floor((offsetY - height + scene.scrollTop) / LANE_PX);
     return offsetX < GUTTER_PX ? { picked: null, execution: -1 }
       : { picked: this.pieceAt(lane, ns), execution: row === 'executions' ? scene.executionAt(ns) : -1 };
   }
@@ -102,24 +108,30 @@ export class TimelineInput {
     const { scene } = this, [left, right] = scene.band ?? [0, 0], { execution } = this.under(event);
     scene.band = null;
     if (right - left >= LEAST_DRAG_PX) this.show(scene.timeAt(left), (right - left) * scene.nsPerPixel, navigate);
-    else if (execution >= 0 && !this.drag.pans) navigate({ path: scene.executions.list.id[execution], from: null, to: null });
+    else if (execution >= 0 && !this.drag.pans)
+      navigate({ path: scene.executions.list.id[execution], from: null, to: null });
     this.repaint();
   }
 
   /** A pinch arrives as a wheel event with Ctrl. @param {WheelEvent} event */
   wheel(event) {
-    if (event.ctrlKey || event.metaKey) this.zoom(1.01 ** clamp(event.deltaY, -40, 40), this.scene.timeAt(event.offsetX));
+    const factor = 1.01 ** clamp(event.deltaY, -40, 40);
+    if (event.ctrlKey || event.metaKey) this.zoom(factor, this.scene.timeAt(event.offsetX));
     else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.pan(event.deltaX || event.deltaY);
     else return;
     event.preventDefault();
   }
 
-  /** Moves the pick to a neighbour in time, or to the nearest lane alive at its time. @param {number} across @param {number} down */
+  /**
+   * Moves the pick to a neighbour in time, or to the nearest lane alive at its time.
+   * @param {number} across
+   * @param {number} down
+   */
   step(across, down) {
-    const { scene, scroller } = this, { picked } = scene, tracks = picked && picked.lane < 0 ? scene.paths : scene.lanes;
-    const middleNs = picked ? tracks.start[picked.piece] + tracks.duration[picked.piece] / 2 : (scene.fromNs + scene.toNs) / 2;
-    let ns = clamp(middleNs, scene.fromNs, scene.toNs), next = null;
+    const { scene, scroller } = this, { picked } = scene;
+    let ns = this.focusNs(), next = null;
     if (picked && across) {
+      const tracks = picked.lane < 0 ? scene.paths : scene.lanes;
       ns = across > 0 ? tracks.end(picked.piece) : tracks.start[picked.piece] - 1;
       next = this.pieceAt(picked.lane, ns);
     } else {
@@ -131,8 +143,8 @@ export class TimelineInput {
     const lengthNs = scene.toNs - scene.fromNs, { height } = scene.header(), top = Math.max(next.lane, 0) * LANE_PX;
     if (ns < scene.fromNs || ns > scene.toNs) this.show(ns - lengthNs / 2, lengthNs);
     scroller.scrollTop = clamp(scroller.scrollTop, top + LANE_PX + height - scene.height, top);
-    const box = this.canvas.getBoundingClientRect();
-    this.pick(next, { clientX: box.left + scene.x(ns), clientY: box.top + height + top + LANE_PX / 2 - scroller.scrollTop });
+    const box = this.canvas.getBoundingClientRect(), y = height + top + LANE_PX / 2 - scroller.scrollTop;
+    this.pick(next, { clientX: box.left + scene.x(ns), clientY: box.top + y });
   }
 
   /** @param {KeyboardEvent} event */

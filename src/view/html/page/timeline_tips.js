@@ -15,7 +15,8 @@ function stackWithDoubts(scene, stack, flags) {
 
 /** @param {import('./lanes.js').Tracks} tracks @param {number} piece */
 function extentOf(tracks, piece) {
-  return `${formatTime(tracks.duration[piece])}, from ${formatMoment(tracks.start[piece], tracks.duration[piece] / 10)}`;
+  const ns = tracks.duration[piece];
+  return `${formatTime(ns)}, from ${formatMoment(tracks.start[piece], ns / 10)}`;
 }
 
 /** @param {import('./lanes.js').Scene} scene @param {number} piece A blocked one. */
@@ -37,7 +38,7 @@ export function pieceTip(scene, lane, piece) {
   const states = ['Running', 'Waiting for a CPU', scene.overview.has_schedule ? 'Blocked' : 'Not sampled'];
   return [
     el('b', '', `${scene.laneName(lane)} ${lanes.tid[lane]}`),
-    el('p', '', `${isMerged ? 'Short stretches, merged' : states[pieces.state[piece]]} for ${extentOf(scene.lanes, piece)}`),
+    el('p', '', isMerged ? 'Merged stretches' : states[pieces.state[piece]], ` for ${extentOf(scene.lanes, piece)}`),
     isMerged && el('p', '', `${pieces.running[piece]}% running, ${pieces.runnable[piece]}% waiting for a CPU`),
     !isMerged && pieces.state[piece] === STATE_BLOCKED && wakerOf(scene, piece),
     ...stackWithDoubts(scene, pieces.stack[piece], flags),

@@ -20,8 +20,8 @@ function timelineNotices({ data, overview, laneCount }) {
     laneCount < data.thread_count
       && notice(`These are the ${formatCount(laneCount)} busiest of ${formatCount(data.thread_count)} threads.`),
     data.gaps.start.length > 0 && notice('Events were lost in the tinted stretches, so states there may be wrong.'),
-    !overview.has_wakers && notice(`This trace has no ${overview.has_schedule ? 'wake-ups' : 'context switches'}, which `
-      + `arrows and critical paths need. '${HOW_TO_RECORD}' records them.`),
+    !overview.has_wakers && notice(`This trace has no ${overview.has_schedule ? 'wake-ups' : 'context switches'}, `
+      + `which arrows and critical paths need. '${HOW_TO_RECORD}' records them.`),
   ];
 }
 
@@ -56,7 +56,7 @@ export async function timelineView(overview) {
   const [data, executions, { parallelism }, stacks] =
     await Promise.all([load('timeline'), load('executions'), load('criticality'), loadStacks()]);
   if (!data.pieces.duration.length)
-    return lacking('This trace shows no thread at work', 'A timeline needs context switches or samples:', HOW_TO_RECORD);
+    return lacking('This trace shows no threads', 'A timeline needs context switches or samples:', HOW_TO_RECORD);
   const scene = new Scene(overview, data, executions, parallelism, stacks), { list } = executions;
   const slowest = [...list.id.keys()].sort((a, b) => list.duration[b] - list.duration[a]).slice(0, OFFERED_EXECUTIONS);
 
@@ -89,7 +89,11 @@ export async function timelineView(overview) {
 
   /** @param {URLSearchParams} fields */
   function update(fields) {
-    const id = fields.get('path') === 'slowest' ? list.id[slowest[0]] : routeNumber('path');
+    const wanted = fields.get('with'), id = routeNumber('path');
+    if (wanted) {
+      adjust({ with: null, path: scene.executionWith(wanted) });
+      return;
+    }
     aim(scene, id);
     scene.showsWakeUps = wakeUps.checked = fields.get('arrows') !== 'off';
     fill(chooser, new Option('None', ''), data.paths.id.includes(0) && new Option('The whole run', '0'),
@@ -111,7 +115,7 @@ export async function timelineView(overview) {
       scroller,
       legend(['running', 'running'], ['runnable', 'waiting for a CPU'],
         ['blocked', overview.has_schedule ? 'blocked' : 'not sampled'],
-        ...executions.count ? [/** @type {[string, string]} */ (['slow', 'slow execution'])] : []),
+        ...executions.count ? [/** @type {[string, string]} */ (['marked', 'slow execution'])] : []),
       notes,
       hint('Drag to zoom, Shift-drag to pan, Ctrl-wheel to zoom. Keys: W and S zoom, A and D pan, arrows step through '
         + 'the stretches, Escape shows all.'),

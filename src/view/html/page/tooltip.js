@@ -35,7 +35,7 @@ export function withTip(element, describe) {
  */
 export function stackList(stacks, stack) {
   const all = stacks.frames(stack);
-  const frames = all.filter((_, i) => !i || [all[i - 1], all[i], all[i + 1]].some(f => stacks.kind(f) !== FRAME_KERNEL));
+  const frames = all.filter((_, i) => !i || all.slice(i - 1, i + 2).some(near => stacks.kind(near) !== FRAME_KERNEL));
   return el('ol', 'stack',
     frames.slice(0, TIP_FRAMES).map(frame => el('li', stacks.kind(frame) === FRAME_OWN ? 'own' : '',
       stacks.name(frame), stacks.kind(frame) === FRAME_KERNEL && ' [kernel]')),

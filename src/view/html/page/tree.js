@@ -13,7 +13,7 @@ import { FRAME_KERNEL, FRAME_SYSTEM } from './data.js';
  * @property {number} total
  */
 
-export const FRAME_CHOICES = { user: 'No kernel', own: 'Own code', all: 'All' };
+export const FRAME_CHOICES = { own: 'Own code', user: 'No kernel', all: 'All' };
 
 export class Tree {
   /**
