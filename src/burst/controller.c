@@ -6,6 +6,7 @@
 #include "burst/slowdown.h"
 
 #include <math.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -20,6 +21,7 @@ enum {
 	ALLOWANCE_NS = 150 * NS_PER_MS,
 	MAX_DEBT_NS = 30 * NS_PER_MS,
 	MAX_STRETCH = 8,
+	WORKER_NICENESS = -10,
 	/* A thread blocks all signals for a moment whenever it starts another. */
 	LASTING_REFUSALS = 3,
 	MAX_WAITING_SAMPLES = 1 << 14,
@@ -320,6 +322,8 @@ static void ignore_signal(G_GNUC_UNUSED int signal)
 static gpointer run_worker(gpointer data)
 {
 	Controller *controller = data;
+	/* On a busy machine, a stopped thread would otherwise wait for our turn on a CPU. */
+	setpriority(PRIO_PROCESS, gettid(), WORKER_NICENESS);
 	sigset_t all_but_heartbeat;
 	sigfillset(&all_but_heartbeat);
 	sigdelset(&all_but_heartbeat, SIGRTMIN);
