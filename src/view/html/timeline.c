@@ -38,7 +38,7 @@ static int by_running_time(const void *a, const void *b)
 static int by_process(const void *a, const void *b)
 {
 	const Thread *left = *(Thread *const *)a, *right = *(Thread *const *)b;
-	return COMPARE(left->pid, right->pid) ?: COMPARE(left->tid, right->tid) ?: COMPARE(left->id, right->id);
+	return COMPARE(left->pid, right->pid) ?: COMPARE(left->start_ns, right->start_ns) ?: COMPARE(left->id, right->id);
 }
 
 static void choose_lanes(Writer *writer)

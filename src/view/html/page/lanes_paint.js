@@ -3,7 +3,7 @@ import { GROUP_SLOW } from './executions.js';
 import { clamp, formatMoment, roundStep } from './format.js';
 import { GUTTER_PX, LANE_PX, PIECE_MERGED, STATE_BLOCKED, STATE_RUNNABLE, STATE_RUNNING } from './lanes.js';
 
-const MAX_ARROWS = 250, NARROWEST_TEXT_PX = 44, BAR_INSET_PX = 5, BAR_PX = LANE_PX - 2 * BAR_INSET_PX;
+const MAX_ARROWS = 100, NARROWEST_TEXT_PX = 44, BAR_INSET_PX = 5, BAR_PX = LANE_PX - 2 * BAR_INSET_PX;
 
 /** @type {Record<string, string>} By the key of a state on the critical path. The others are grey. */
 export const PATH_COLOURS = {
@@ -122,7 +122,7 @@ export class Painter {
       for (let piece = first; piece < end; piece++)
         if (scene.data.pieces.waker[piece] && found.push([lane, piece]) > MAX_ARROWS) return false;
     }
-    this.use('text');
+    this.use('hint');
     for (const [lane, piece] of found) this.arrow(lane, piece);
     return true;
   }

@@ -65,7 +65,6 @@ export async function sourceView(overview) {
       HOW_TO_RECORD);
   const level = switcher('Show', 'level', { lines: 'Lines', instructions: 'Instructions' });
   const title = el('h2', 'name'), listing = el('div', 'listing');
-  const branchHeading = branches.length ? ['>Branch taken'] : [];
   /** @param {string} name */
   const nameLink = name => el('span', { class: 'name clipped', title: name },
     overview.annotated.includes(name) ? link(name, { view: 'source', function: name }) : name);
@@ -82,6 +81,7 @@ export async function sourceView(overview) {
       list.tBodies[0].rows[i].classList.toggle('hot', row.function === overview.annotated[index]));
     fill(title, overview.annotated[index] ?? 'No function can be annotated');
     if (!annotation) return;
+    const branchHeading = annotation.instructions.some(branchText) ? ['>Branch taken'] : [];
     fill(listing, wantsLines && annotation.problem
       && notice(`The source is missing or in doubt: ${annotation.problem}.`),
       (wantsLines && annotation.lines.length ? lineTable : instructionTable)(annotation, branchHeading));
@@ -99,6 +99,7 @@ export async function sourceView(overview) {
           : [hint('This trace has no branch counts. To record them:'), command('whyslow burst -- PROGRAM')])),
       card('', el('div', 'toolbar', title, level.element), listing,
         hint('Raw time is where the samples landed. Corrected time is moved back to the instruction that caused it; '
-          + '~ marks a figure that is mostly an estimate.'))),
+          + '~ marks a figure that is mostly an estimate.',
+          branches.length > 0 && ' Branch counts are estimates for the whole time.'))),
   };
 }
