@@ -12,12 +12,15 @@ bool endings_by_signal(const Timeline *timeline)
 	return outcome && strstr(outcome, "signal");
 }
 
-static const Span *final_long_wait(const Thread *thread)
+static const Span *final_long_wait(const Timeline *timeline, const Thread *thread)
 {
-	if (!thread->exited || !thread->span_count)
+	/* The recording can stop with the main thread, before the others have finished dying. */
+	if (!thread->span_count || !(thread->exited || thread->end_ns == timeline->recorded_ns))
 		return NULL;
 	const Span *span = &thread->spans[thread_span_at(thread, thread->end_ns - DYING_NS)];
-	return span->state == SPAN_BLOCKED && span_duration_ns(span) >= LONG_WAIT_NS ? span : NULL;
+	return span->state == SPAN_BLOCKED && span->cause != WAKE_NEVER && span_duration_ns(span) >= LONG_WAIT_NS
+	               ? span
+	               : NULL;
 }
 
 static bool stack_exits(const Trace *trace, StackId stack)
@@ -29,12 +32,31 @@ static bool stack_exits(const Trace *trace, StackId stack)
 	return false;
 }
 
+/* A main thread that ends without waiting again takes its process with it. */
+static bool is_leaving_main(const Thread *waker, int64_t time_ns)
+{
+	if (waker->tid != waker->pid || !waker->exited || waker->end_ns - time_ns > DYING_NS)
+		return false;
+	for (uint32_t i = thread_span_at(waker, time_ns); i < waker->span_count; i++)
+		if (waker->spans[i].state == SPAN_BLOCKED && !(waker->spans[i].flags & SPAN_UNINTERRUPTIBLE))
+			return false;
+	return true;
+}
+
+static bool waker_exits(const Timeline *timeline, const Span *wait)
+{
+	if (wait->waker_stack >= STACK_FIRST_FREE && stack_is_whole(timeline->trace, wait->waker_stack) &&
+	    trace_stack(timeline->trace, wait->waker_stack)->root != STACK_EXITING)
+		return stack_exits(timeline->trace, wait->waker_stack);
+	return is_leaving_main(&timeline->threads[wait->waker], span_end_ns(wait));
+}
+
 /* Whether the end of this wait shows that the whole process was being ended. */
 static bool is_fatal(const Timeline *timeline, const Thread *thread, const Span *wait)
 {
 	WaitMechanism mechanism = wait_mechanism(timeline->trace, wait->stack, wait->syscall);
 	if (wait->cause == WAKE_THREAD && timeline->threads[wait->waker].pid == thread->pid)
-		return stack_exits(timeline->trace, wait->waker_stack);
+		return waker_exits(timeline, wait);
 	if (endings_by_signal(timeline) && timeline->recorded_ns - thread->end_ns <= DYING_NS)
 		return mechanism != WAIT_SLEEP || wait->cause != WAKE_TIMER;
 	/* Only a thread of the same process ends these in the ordinary way. */
@@ -48,7 +70,7 @@ const Span **endings_find(const Timeline *timeline)
 	g_auto(IdTable) first_struck = { 0 }; /* By pid. */
 	for (ThreadId id = 1; id < timeline->thread_count; id++) {
 		const Thread *thread = &timeline->threads[id];
-		waits[id] = final_long_wait(thread);
+		waits[id] = final_long_wait(timeline, thread);
 		if (!waits[id] || !is_fatal(timeline, thread, waits[id]))
 			continue;
 		ThreadId first = id_table_find(&first_struck, thread->pid, 0);

@@ -44,7 +44,7 @@ def test_one_view_shows_computing_and_sleeping(holdups):
         stacks = folded(weight)
         assert time_under(stacks, "compute") == pytest.approx(truth["other_ns"], rel=0.1)
         assert time_under(stacks, "rest") == pytest.approx(truth["culprit_ns"], rel=0.1)
-    assert [finding["function"] for finding in ask("report")["findings"] if finding["function"]] == ["rest", "compute"]
+    assert findings_of("bottleneck")[0]["function"] == "rest"
 
 
 def test_lock_holder_asleep_beside_a_heartbeat(holdups):

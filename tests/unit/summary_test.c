@@ -146,6 +146,25 @@ static void test_deadlock(void)
 	g_assert_cmpint(summary->hang->silent_ns, ==, MS(999));
 }
 
+/* The wake-up comes from exit_group, its stack was not taken, and the recording stops before the teller is gone. */
+static void test_exit_is_no_unlock(void)
+{
+	Scenario *scenario = scenario_new(MS(1));
+	ThreadId first = start(scenario, "app"), teller = start(scenario, "teller");
+	scenario_leave(scenario, 0, first, THREAD_SLEEPING, SYS_nanosleep, "main libc:sleep");
+	scenario_block(scenario, 0, teller, "transfer libc:pthread_mutex_lock");
+	scenario_wake(scenario, MS(1000), first, WAKE_TIMER, 0);
+	scenario_run(scenario, MS(1000), first);
+	scenario_wake(scenario, MS(1001), teller, WAKE_THREAD, first);
+	scenario_exit(scenario, MS(1002), first);
+	scenario_run(scenario, MS(1002), teller);
+
+	g_autoptr(Timeline) timeline = scenario_finish(scenario, MS(1003));
+	g_autoptr(Summary) summary = summary_new(timeline, "");
+	g_assert_cmpuint(summary->findings->len, ==, 1);
+	g_assert_cmpint(g_array_index(summary->findings, Finding, 0).kind, ==, FINDING_HANG);
+}
+
 static void test_samples_alone(void)
 {
 	Scenario *scenario = scenario_new(MS(1));
@@ -216,6 +235,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/summary/throttling", test_throttling);
 	g_test_add_func("/summary/rival", test_rival_takes_the_cpu);
 	g_test_add_func("/summary/deadlock", test_deadlock);
+	g_test_add_func("/summary/exit", test_exit_is_no_unlock);
 	g_test_add_func("/summary/samples-alone", test_samples_alone);
 	g_test_add_func("/summary/losses", test_losses_and_nothing_to_say);
 	g_test_add_func("/summary/folded", test_folded_names_stay_text);
