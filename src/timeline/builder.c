@@ -264,11 +264,27 @@ static void add_target_event(Builder *builder, Thread *thread, const Event *even
 	}
 }
 
+/* With many threads, each event would otherwise wait for memory. */
+static inline void prefetch_last_span(const Thread *thread)
+{
+	if (thread->span_count) {
+		__builtin_prefetch(last_span(thread), 1);
+		__builtin_prefetch(last_span(thread) + 2, 1);
+	}
+}
+
 void builder_add_events(const Event *events, size_t count, void *data)
 {
 	Builder *builder = data;
 	Timeline *timeline = builder->timeline;
 	for (const Event *event = events; event < events + count; event++) {
+		enum {
+			LOOKAHEAD = 12
+		};
+		if (event + LOOKAHEAD < events + count) {
+			prefetch_last_span(&timeline->threads[event[LOOKAHEAD].thread]);
+			prefetch_last_span(&timeline->threads[event[LOOKAHEAD].other]);
+		}
 		Thread *thread = &timeline->threads[event->thread];
 		/* A sample can be stored ahead of a switch on another CPU, so only the schedule moves the clock. */
 		if (!event->stack)

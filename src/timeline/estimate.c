@@ -33,6 +33,7 @@ typedef struct {
 	Thread *thread;
 	IdTable class_ids;
 	GArray *classes;
+	IdSlot recent[2]; /* The classes of the last wait and the last running span, which mostly recur. */
 } Estimator;
 
 /* A running span, or a wait: a blocked span, a runnable one, or the two together. */
@@ -62,7 +63,12 @@ static Stretch stretch_at(Estimator *estimator, Span *first)
 	if (!own)
 		neighbours = (uint64_t)(first > spans ? wait_key(first - 1) : 0) << 32 |
 		             (has_next ? wait_key(first + 1) : 0);
-	uint32_t id = id_table_intern(&estimator->class_ids, own, neighbours, estimator->classes->len + 1);
+	IdSlot *recent = &estimator->recent[!own];
+	if (!recent->id || recent->narrow != own || recent->wide != neighbours)
+		*recent = (IdSlot){ neighbours, own,
+			            id_table_intern(&estimator->class_ids, own, neighbours,
+			                            estimator->classes->len + 1) };
+	uint32_t id = recent->id;
 	if (id > estimator->classes->len)
 		g_array_set_size(estimator->classes, id);
 	stretch.class = &g_array_index(estimator->classes, Class, id - 1);

@@ -3,6 +3,7 @@
 #include "trace/event_codec.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -114,6 +115,8 @@ Trace *trace_open(const char *path, GError **error)
 	Trace *trace = file ? trace_open_bytes(file, error) : NULL;
 	if (!trace)
 		g_prefix_error(error, "%s: ", path);
+	else
+		trace->file_is_mapped = true;
 	return trace;
 }
 
@@ -159,6 +162,9 @@ bool trace_read_events(Trace *trace, EventVisitor visit, void *data, GError **er
 	for (guint i = 0; i < trace->event_chunks->len; i++) {
 		if (!unpack(&g_array_index(trace->event_chunks, Chunk, i), bytes, error))
 			return false;
+		/* The pages that have been read would otherwise count against our memory to the end. */
+		if (trace->file_is_mapped)
+			madvise((void *)g_bytes_get_data(trace->file, NULL), trace->file_size, MADV_DONTNEED);
 		Cursor records = cursor_over(bytes->data, bytes->len), record;
 		for (uint64_t type = 0; next_record(&records, &type, &record);)
 			if (type == RECORD_EVENTS && !stream_events(&stream, record, error))

@@ -62,6 +62,7 @@ typedef struct {
 
 	/* Private. */
 	GBytes *file;
+	bool file_is_mapped;
 	GStringChunk *text;
 	IdTable frame_ids;
 	GArray *event_chunks;
