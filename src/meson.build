@@ -1,21 +1,15 @@
-fs = import('fs')
+sources = []
 generated = []
-foreach folder : ['capture', 'export', 'view/html']
-  if fs.exists(folder / 'meson.build')
-    subdir(folder)
-  endif
+foreach folder : [
+  'base', 'cpu', 'symbols', 'unwind', 'trace', 'capture', 'record', 'burst', 'import', 'timeline', 'analysis',
+  'findings', 'view', 'export', 'cli',
+]
+  subdir(folder)
 endforeach
-
-sources = run_command('find', '.', '-name', '*.c', '!', '-name', '*.bpf.c', '!', '-path', './cli/main.c', check: true)
 
 includes = include_directories('.')
 core = declare_dependency(
-  link_whole: static_library(
-    'whyslow',
-    sources.stdout().split() + generated,
-    include_directories: includes,
-    dependencies: libraries,
-  ),
+  link_with: static_library('whyslow', sources + generated, include_directories: includes, dependencies: libraries),
   include_directories: includes,
   dependencies: libraries,
 )

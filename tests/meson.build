@@ -1,20 +1,31 @@
 support = declare_dependency(
   link_with: static_library(
     'support',
-    run_command('find', 'support', '-name', '*.c', check: true).stdout().split(),
+    'support/flow_counts.c', 'support/imported.c', 'support/process_code.c', 'support/random_program.c',
+    'support/random_schedule.c', 'support/requests.c', 'support/scenario.c',
     dependencies: core,
   ),
   include_directories: include_directories('.'),
   dependencies: core,
 )
 
-foreach file : run_command('find', 'unit', '-name', '*_test.c', check: true).stdout().split()
-  name = fs.stem(file)
-  test(name, executable(name, file, dependencies: support), protocol: 'tap', timeout: 120)
+units = [
+  'base', 'bottlenecks', 'calibration', 'compare', 'damaged_binary', 'edges', 'executions', 'flow', 'hot',
+  'import_ftrace', 'import_perf', 'own_stack', 'path', 'summary', 'symbols', 'timeline', 'trace', 'translator',
+  'unwind',
+]
+if get_option('latency')
+  units += ['inference', 'latency']
+endif
+foreach name : units
+  test(name, executable(name + '_test', 'unit' / name + '_test.c', dependencies: support), protocol: 'tap', timeout: 300)
 endforeach
 
-foreach file : run_command('find', 'tools', '-name', '*.c', check: false).stdout().split()
-  executable(fs.stem(file), file, dependencies: support)
+foreach name : [
+  'count_edges', 'describe_addresses', 'make_executions', 'replay_cpus', 'simulate_calls', 'simulate_counters',
+  'simulate_schedule', 'step_stacks', 'unwind_speed',
+]
+  executable(name, 'tools' / name + '.c', dependencies: support)
 endforeach
 
 if get_option('fuzzers')

@@ -1,7 +1,9 @@
 #include "base/output_file.h"
 
 #include "base/invoker.h"
+#include "base/open_regular.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,12 +23,27 @@ static bool open_temporary(OutputFile *file, GError **error)
 	return true;
 }
 
+/* `-o server` is an easy slip for somebody who is used to compilers. */
+static bool is_program(const char *path)
+{
+	char magic[SELFMAG] = { 0 };
+	int fd = open_regular_file(-1, path);
+	bool is_elf = fd >= 0 && read(fd, magic, sizeof magic) == sizeof magic && memcmp(magic, ELFMAG, SELFMAG) == 0;
+	if (fd >= 0)
+		close(fd);
+	return is_elf;
+}
+
 static bool open_destination(OutputFile *file, GError **error)
 {
 	struct stat status;
 	if (!*file->path)
 		return fail_usage(error, "the output file's name is empty");
-	if (lstat(file->path, &status) != 0 || S_ISREG(status.st_mode))
+	if (lstat(file->path, &status) != 0)
+		return open_temporary(file, error);
+	if (S_ISREG(status.st_mode) && is_program(file->path))
+		return fail(error, "%s is a program; name another file for the output", file->path);
+	if (S_ISREG(status.st_mode))
 		return open_temporary(file, error);
 	if (S_ISLNK(status.st_mode))
 		return fail(error,

@@ -204,10 +204,15 @@ bool bpf_source_follow(BpfSource *source, int32_t tid, GError **error)
 /* With `pid` 0 it passes all tasks, and acts on those of the target. */
 static bool visit_tasks(BpfSource *source, int32_t pid)
 {
-	union bpf_iter_link_info scope = { .task.pid = pid };
-	struct bpf_iter_attach_opts options = { .sz = sizeof options,
-		                                .link_info = &scope,
-		                                .link_info_len = sizeof scope };
+	/* The kernel and libbpf refuse a structure whose padding is not zero. */
+	union bpf_iter_link_info scope;
+	memset(&scope, 0, sizeof scope);
+	scope.task.pid = pid;
+	struct bpf_iter_attach_opts options;
+	memset(&options, 0, sizeof options);
+	options.sz = sizeof options;
+	options.link_info = &scope;
+	options.link_info_len = sizeof scope;
 	source->skeleton->bss->adopting = pid != 0;
 	struct bpf_link *link = bpf_program__attach_iter(source->skeleton->progs.visit_task, &options);
 	int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;

@@ -1,11 +1,14 @@
+sources += files(
+  'address_space.c', 'batch.c', 'bpf_source.c', 'capture.c', 'code_notes.c', 'emitter.c', 'frames.c', 'launch.c',
+  'modules.c', 'perf_rings.c', 'privileges.c', 'procfs.c', 'readiness.c', 'ring_reader.c', 'sideband.c', 'target.c',
+  'timers.c', 'transcriber.c', 'unprivileged.c',
+)
+
 clang = find_program('clang')
 bpftool = find_program('bpftool', '/usr/sbin/bpftool')
 multiarch = host_machine.cpu_family() + '-linux-gnu'
 
 foreach name : ['recorder', 'markers']
-  if not fs.exists('bpf' / name + '.bpf.c')
-    continue
-  endif
   object = custom_target(
     input: 'bpf' / name + '.bpf.c',
     output: name + '.bpf.o',

@@ -76,6 +76,13 @@ void target_free(Target *target)
 	g_free(target);
 }
 
+static bool is_told_to_stop(void)
+{
+	sigset_t pending;
+	sigpending(&pending);
+	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) || sigismember(&pending, SIGQUIT);
+}
+
 bool target_start(Target *target, Capture *capture, TraceWriter *writer, GError **error)
 {
 	capture_lock(capture);
@@ -86,7 +93,7 @@ bool target_start(Target *target, Capture *capture, TraceWriter *writer, GError 
 	capture_unlock(capture);
 	if (!writable)
 		return false;
-	if (poll(&(struct pollfd){ .fd = target->signal_fd, .events = POLLIN }, 1, 0) > 0)
+	if (is_told_to_stop())
 		return fail(error, "interrupted before the recording began");
 	if (!target->launch)
 		return capture_attach(capture, target->pid, error);

@@ -2,9 +2,8 @@
 
 #include "cli/destination.h"
 #include "cli/input.h"
+#include "view/html/report.h"
 #include "view/summary.h"
-
-bool html_write_report(const Summary *summary, FILE *out, GError **error) __attribute__((weak));
 
 static bool report(const Input *input, const char *path, OutputFile *html, FILE *out, GError **error)
 {
@@ -36,7 +35,7 @@ static int run_report(const Command *command, char **argv, GError **error)
 		{ 0 },
 	};
 	g_auto(Input) input = { 0 };
-	if (!input_parse(&input, command, html_write_report ? flags : NULL, 1, argv, error))
+	if (!input_parse(&input, command, flags, 1, argv, error))
 		return STATUS_FAILED;
 	g_autoptr(OutputFile) html = html_path ? destination_open(html_path, input.files[0], error) : NULL;
 	if ((html_path && !html) || !report(&input, input.files[0], html, stdout, error))

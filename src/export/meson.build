@@ -1,3 +1,7 @@
+sources += files(
+  'bolt.c', 'chrome.c', 'folded.c', 'llvm_sample.c', 'pprof.c',
+)
+
 generated += custom_target(
   input: 'pprof.proto',
   output: ['pprof.pb-c.c', 'pprof.pb-c.h'],

@@ -202,13 +202,15 @@ Summary *summary_new(const Timeline *timeline, const char *arguments)
 
 	summary->findings = g_array_new(FALSE, FALSE, sizeof(Finding));
 	g_array_set_clear_func(summary->findings, clear_finding);
-	void (*const contributors[])(Summary *) = {
-		findings_from_executions, findings_from_hang, findings_from_path,    findings_from_bottlenecks,
-		findings_from_contention, findings_from_cpu,  findings_from_latency,
-	};
-	for (size_t i = 0; i < G_N_ELEMENTS(contributors); i++)
-		if (contributors[i])
-			contributors[i](summary);
+	findings_from_executions(summary);
+	findings_from_hang(summary);
+	findings_from_path(summary);
+	findings_from_bottlenecks(summary);
+	findings_from_contention(summary);
+	findings_from_cpu(summary);
+#if WHYSLOW_LATENCY
+	findings_from_latency(summary);
+#endif
 	rank_findings(summary->findings);
 	summary->verdict = summary->findings->len ? NULL : write_verdict(summary);
 	return summary;

@@ -59,9 +59,9 @@ void summary_add(Summary *summary, Finding finding);
 char *summary_command(const Summary *summary, const char *verb, const char *extra);
 
 /* Each adds the few findings of its analysis that matter, or none if the analysis does not apply. */
-void findings_from_executions(Summary *summary) __attribute__((weak));
-void findings_from_path(Summary *summary) __attribute__((weak));
-void findings_from_latency(Summary *summary) __attribute__((weak));
+void findings_from_executions(Summary *summary);
+void findings_from_path(Summary *summary);
+void findings_from_latency(Summary *summary);
 void findings_from_hang(Summary *summary);
 void findings_from_bottlenecks(Summary *summary);
 void findings_from_cpu(Summary *summary);

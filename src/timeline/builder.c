@@ -350,8 +350,16 @@ void builder_finish(Builder *builder)
 		if (!timeline->sample_period_ns && thread->sample_count)
 			timeline->sample_period_ns = thread->samples[thread->sample_count / 2].weight_ns;
 	}
+	/* Nothing says how long another task kept a CPU to which the target never came back. */
+	for (Cpu *cpu = timeline->cpus; cpu && cpu < timeline->cpus + timeline->cpu_count; cpu++) {
+		CpuTurn *last = &cpu->turns[cpu->turn_count - 1];
+		if (last->thread != THREAD_UNKNOWN && last->thread && timeline->threads[last->thread].outside)
+			last->thread = THREAD_UNKNOWN;
+	}
 	timeline->recorded_ns = timeline->end_ns;
 	timeline->has_stacks = timeline->stack_count > 0;
+	/* The BPF recorder keeps every wake-up, even if this run had none. */
+	timeline->has_wakers |= trace_property(timeline->trace, PROPERTY_SYSCALLS) != NULL;
 }
 
 const IdTable *builder_weighted_waits(const Builder *builder, ThreadId thread)

@@ -60,10 +60,12 @@ def test_failed_start_keeps_the_old_trace(command, status, message):
     (".", "it is a directory"),
     ("/dev/full", "No space left on device"),
     ("link", "is a symbolic link"),
+    ("program", "is a program"),
 ])
 def test_bad_output_stops_before_the_program_runs(output, message):
     Path("victim").write_text("precious")
     os.symlink("victim", "link")
+    Path("program").write_bytes(b"\x7fELF")
     assert message in whyslow("record", "-o", output, "--", "touch", "ran", status=1).stderr
     assert not Path("ran").exists()
     assert Path("victim").read_text() == "precious"

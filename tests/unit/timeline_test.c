@@ -110,6 +110,17 @@ static void test_sampled_waits_are_unbiased(void)
 	g_assert_cmpfloat_with_epsilon((double)time_in(timeline, a, "main frequent") / (ROUNDS * 20 * SHORT), 1, 0.1);
 }
 
+static void test_last_outsider_does_not_keep_the_cpu(void)
+{
+	Scenario *scenario = scenario_new(10);
+	ThreadId a = scenario_thread(scenario, "a"), outsider = scenario_outsider(scenario, "kworker");
+	scenario_start(scenario, 0, a);
+	scenario_displace(scenario, 10, a, THREAD_PREEMPTED, outsider, "main");
+	g_autoptr(Timeline) timeline = scenario_finish(scenario, 100);
+	const Cpu *cpu = &timeline->cpus[0];
+	g_assert_cmpuint(cpu->turns[cpu_turn_at(cpu, 90)].thread, ==, THREAD_UNKNOWN);
+}
+
 static void assert_time_adds_up(const Timeline *timeline)
 {
 	for (ThreadId id = 1; id < timeline->thread_count; id++) {
@@ -146,5 +157,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/timeline/wake-before-switch-out", test_wake_before_switch_out);
 	g_test_add_func("/timeline/sampled-waits-are-unbiased", test_sampled_waits_are_unbiased);
 	g_test_add_func("/timeline/random-schedules-add-up", test_random_schedules_add_up);
+	g_test_add_func("/timeline/last-outsider-does-not-keep-the-cpu", test_last_outsider_does_not_keep_the_cpu);
 	return g_test_run();
 }

@@ -1,0 +1,3 @@
+sources += files(
+  'address_set.c', 'error.c', 'id_table.c', 'invoker.c', 'open_regular.c', 'output_file.c', 'text.c', 'units.c',
+)

@@ -1,0 +1,3 @@
+sources += files(
+  'cfi.c', 'dwarf_rule.c', 'expression.c', 'go_rule.c', 'unwinder.c',
+)
