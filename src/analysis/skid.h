@@ -42,7 +42,7 @@ void skid_free(Skid *skid);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Skid, skid_free)
 
 /* Where the time of a stack's late samples was spent. */
-SkidAnswer skid_explain(Skid *skid, StackId stack);
+SkidAnswer skid_explain(Skid *skid, StackId id);
 
 /*
  * For other analyses: maps each StackId to the stack in which its running time was most likely spent, which is often
