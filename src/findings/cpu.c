@@ -108,7 +108,7 @@ static void add_shortage(Summary *summary, char *sentence, double weight_ns)
 {
 	summary_add(summary, (Finding){ .kind = FINDING_CPU_SHORTAGE,
 	                                .sentence = sentence,
-	                                .command = summary_command(summary, "info", NULL),
+	                                .command = summary_command(summary, "path", NULL),
 	                                .weight_ns = (int64_t)weight_ns,
 	                                .state = span_state_name(SPAN_RUNNABLE) });
 }

@@ -125,6 +125,7 @@ static void test_rival_takes_the_cpu(void)
 	Scenario *scenario = scenario_new(MS(1));
 	ThreadId thread = start(scenario, "app"), rival = scenario_outsider(scenario, "backup");
 	scenario_displace(scenario, 0, thread, THREAD_PREEMPTED, rival, "main compute");
+	scenario_displace(scenario, MS(10), rival, THREAD_PREEMPTED, thread, NULL);
 	ASSERT_SENTENCES(scenario_finish(scenario, MS(10)),
 	                 "Threads queue for a CPU for 10.0 ms (100% of the run): on average 1.0 are ready and 0.0 run. "
 	                 "Other programs take the CPUs, above all backup.");
