@@ -153,14 +153,19 @@ def test_go_names(link_flags, go_environment):
     assert_reached_by(folded(), "runtime.goexit", "runtime.main", "main.main", "main.part", "main.crunch")
 
 
-def test_jit_functions_are_named():
-    Path("hot.js").write_text("""
+CONTAINER = ["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", 'mount -t tmpfs none /tmp && exec "$@"', "sh"]
+
+
+@pytest.mark.parametrize("wrapper", [[], CONTAINER])
+def test_jit_functions_are_named(wrapper):
+    script = """
         function crunch(n) { let sum = 0; for (let i = 0; i < n; i++) sum = (sum * 31 + i) | 0; return sum; }
         for (const end = Date.now() + 500; Date.now() < end;) crunch(1e6);
         console.log(JSON.stringify({ pid: process.pid }));
-    """)
-    truth = record("node", "--perf-basic-prof", "--no-turbo-inlining", "hot.js")
-    os.unlink(f"/tmp/perf-{truth['pid']}.map")
+    """
+    truth = record(*wrapper, "node", "--perf-basic-prof", "--no-turbo-inlining", "-e", script)
+    if not wrapper:
+        os.unlink(f"/tmp/perf-{truth['pid']}.map")
     named = [(frames, ns) for frames, ns in folded() if any(re.search(r"[*~^]crunch ", frame) for frame in frames)]
     total = sum(ns for _, ns in named)
     assert total > 150 * MS
