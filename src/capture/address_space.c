@@ -133,11 +133,11 @@ static CodeModule *open_module(AddressSpaces *spaces, AddressSpace *space, const
 			space->generated = modules_add_generated(spaces->modules, space->pid);
 		return space->generated;
 	}
+	space->has_program |= is_program;
 	int32_t pids[ANCESTORS_TRIED + 1] = { 0 };
 	const AddressSpace *ancestor = space;
 	for (int i = 0; i < ANCESTORS_TRIED && ancestor; i++, ancestor = find_space(spaces, ancestor->parent))
 		pids[i] = ancestor->pid;
-	space->has_program |= is_program;
 	return modules_open(spaces->modules, file, is_program ? MODULE_PROGRAM : MODULE_LIBRARY, pids);
 }
 

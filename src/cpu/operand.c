@@ -26,7 +26,7 @@ static uint8_t take_register(const char **text)
 		return OPERAND_NO_REGISTER;
 	int length = (int)strspn(*text + 1, G_CSET_a_2_z G_CSET_DIGITS);
 	g_autofree char *name = g_strdup_printf(" %.*s ", length, *text + 1);
-	for (uint8_t word = 0; word < OPERAND_NO_REGISTER; word++) {
+	for (int word = 0; word < OPERAND_NO_REGISTER; word++) {
 		if (REGISTER_NAMES[word] && strstr(REGISTER_NAMES[word], name)) {
 			*text += 1 + length;
 			return word;

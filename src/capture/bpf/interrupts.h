@@ -5,7 +5,7 @@
 
 #define SET_ON(tracepoint, field, cause)                                                                               \
 	SEC("tp_btf/" #tracepoint)                                                                                     \
-	int on_##tracepoint(void *context)                                                                             \
+	int on_##tracepoint(void)                                                                                      \
 	{                                                                                                              \
 		struct raw_cpu *cpu = this_cpu();                                                                      \
 		if (cpu)                                                                                               \

@@ -86,6 +86,7 @@ int BPF_PROG(on_signal_deliver)
 SEC("tp_btf/signal_generate")
 int BPF_PROG(on_signal_generate, uint64_t number, void *information, struct task_struct *task)
 {
+	(void)information;
 	struct raw_thread *thread = target_thread(task);
 	OPAQUE(number);
 	if (thread && thread->pid == launched_pid && number < RAW_SIGNAL_COUNT &&

@@ -56,6 +56,7 @@ ON_COUNTER(3)
 SEC("tp_btf/sys_enter")
 int BPF_PROG(on_sys_enter, void *registers, long number)
 {
+	(void)registers;
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct raw_thread *thread = target_thread(task);
 	struct raw_cpu *cpu = thread ? this_cpu() : 0;

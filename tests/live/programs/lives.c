@@ -38,10 +38,10 @@ FRAME static void *outlive_main(void *unused)
 	usleep(100000);
 	double (*cosine)(double) = dlsym(dlopen(arguments[2], RTLD_NOW), "j0");
 	require(cosine != NULL, "dlsym");
-	volatile double sum = 0;
+	volatile double sum = 1;
 	for (long end_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 200000000; clock_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns;)
 		for (int i = 0; i < 5000; i++)
-			sum += cosine(i);
+			sum = cosine(i + sum);
 	return unused;
 }
 
