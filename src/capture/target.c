@@ -22,6 +22,10 @@ static Target *target_new(sigset_t *old_mask)
 	const int numbers[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2 };
 	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
 		sigaddset(&taken, numbers[i]);
+	/* Under nohup, a hang-up must not end the recording. */
+	struct sigaction hang_up;
+	if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler == SIG_IGN)
+		sigdelset(&taken, SIGHUP);
 	Target *target = g_new(Target, 1);
 	*target = (Target){ .pidfd = -1,
 		            .signal_fd = signalfd(-1, &taken, SFD_CLOEXEC),

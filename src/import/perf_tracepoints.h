@@ -16,7 +16,7 @@ typedef struct {
 } TracepointFormat;
 
 /* The formats of the tracepoints that whyslow knows. Damaged data gives those before the fault. */
-GArray *perf_tracepoints_read(Cursor tracing_data);
+GArray *perf_tracepoints_read(Cursor in);
 
 /* Unlike the rest of a sample, a tracepoint's ids are those of the first PID namespace. */
 typedef struct {
