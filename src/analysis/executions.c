@@ -51,7 +51,8 @@ Executions *executions_from_markers(const Timeline *timeline)
 #if WHYSLOW_LATENCY
 static Executions *executions_from_calls(const Timeline *timeline, const char *function, GError **error)
 {
-	g_autoptr(FunctionCalls) found = inference_function_calls(timeline, function, error);
+	function = inference_qualify_function(timeline->trace, function, error);
+	g_autoptr(FunctionCalls) found = function ? inference_function_calls(timeline, function, error) : NULL;
 	if (!found)
 		return NULL;
 	GArray *all = g_array_sized_new(FALSE, FALSE, sizeof(Execution), found->calls->len);

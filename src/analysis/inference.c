@@ -27,6 +27,7 @@ typedef struct {
 	Looks looks;
 	Look last;     /* The last one with a stack. */
 	StackId stack; /* Of the open calls. */
+	StackId stack_before_last;
 	uint32_t depth;
 	uint32_t seen_depth; /* Deeper calls are the kernel's, and the last look could not show them. */
 	uint64_t first_evidence;
@@ -74,7 +75,9 @@ typedef struct {
 	const Passage *passage; /* Set if nothing at all was seen in between. */
 	uint32_t kept_depth;
 	uint32_t parted_depth; /* Deeper calls would have been told apart even without a sample. */
+	uint32_t lucky_depth;  /* But for one chance look, this many calls would have been kept. */
 	int64_t boundary_ns;   /* Where the calls that returned did so. */
+	bool may_have_gone_on; /* Cut stacks came before, which can hide a call that is open. */
 } Step;
 
 static ContextId open_context(const Inference *inference, uint32_t depth)
@@ -160,16 +163,18 @@ static void open_call(Inference *inference, const Step *step, uint32_t index, Co
 		call->start_ns -= passage_part_ns(step->passage, step->passage->with_after, index,
 		                                  look->from_ns - walk->last.to_ns);
 	call->start_ns = MAX(call->start_ns, step->boundary_ns);
-	call->flags = flags | (walk->thinned ? CALL_THINNED : 0) |
+	call->flags = flags | (walk->thinned ? CALL_THINNED : 0) | (walk->in_cut_run ? CALL_CALLERS_CUT : 0) |
 	              (!walk->stack && walk->thread->spans[0].flags & SPAN_BEGAN_EARLIER ? CALL_BEGAN_EARLIER : 0);
 
 	uint64_t left_at = g_array_index(inference->left_at, uint64_t, context);
 	if (left_at <= walk->first_evidence)
 		return;
 	bool same_caller = index && index == step->kept_depth && left_at > open[-1].evidence_before;
-	if (inference->evidence - left_at == EVIDENCE_CHANCE && index < step->parted_depth)
+	bool by_luck = inference->evidence - left_at == EVIDENCE_CHANCE ||
+	               (inference->evidence == left_at && index < step->lucky_depth);
+	if (by_luck && index < step->parted_depth)
 		call->flags |= CALL_BARELY_APART;
-	else if (same_caller)
+	else if (same_caller && !step->may_have_gone_on)
 		call->flags |= CALL_RECURS;
 	if (same_caller && left_at < inference->evidence)
 		open[-1].repeats++;
@@ -228,6 +233,45 @@ static uint32_t depth_kept_by_stack(Inference *inference, const Look *look, cons
 	if (look->stack == walk->stack || !walk->stack)
 		return walk->depth;
 	return walk->graft_depth + stacks_shared_depth(&inference->stacks, walk->stack, look->stack);
+}
+
+static bool is_chance(const Look *look)
+{
+	return look->kind == LOOK_SAMPLE || look->kind == LOOK_PREEMPTION;
+}
+
+/* The interrupt that takes a sample can also preempt the thread. That is one moment, seen twice. */
+static bool is_echo(const Look *look, StackId previous)
+{
+	return look->kind == LOOK_PREEMPTION && look->stack == previous;
+}
+
+static uint32_t depth_kept_between(Inference *inference, StackId before, StackId after)
+{
+	Stacks *stacks = &inference->stacks;
+	const Walk *walk = &inference->walk;
+	if (!before || stacks_facts(stacks, before)->cut != walk->in_cut_run ||
+	    stacks_facts(stacks, after)->cut != walk->in_cut_run)
+		return 0;
+	return walk->graft_depth + stacks_shared_depth(stacks, before, after);
+}
+
+/*
+ * A sample in the brief entry or exit of a function proves a new call, but most such moments are missed. In a deep
+ * recursion they add up, and are hit just often enough to pass for the pauses between all calls.
+ */
+static uint32_t depth_kept_without_luck(Inference *inference, const Look *look)
+{
+	const Walk *walk = &inference->walk;
+	uint32_t depth =
+		is_chance(&walk->last) ? depth_kept_between(inference, walk->stack_before_last, look->stack) : 0;
+	Looks ahead = walk->looks;
+	for (Look next; is_chance(look) && looks_next(&ahead, &next);)
+		if (next.kind != LOOK_NONE && !is_echo(&next, look->stack)) {
+			uint32_t without_look = depth_kept_between(inference, walk->stack, next.stack);
+			return MAX(depth, without_look);
+		}
+	return depth;
 }
 
 /* A second syscall proves a second call of its wrapper. Only their code can prove the same of the callers. */
@@ -321,6 +365,14 @@ static uint64_t length_class(const Look *wait)
 	return length_ns >> shift << shift;
 }
 
+static bool reenters(const Inference *inference, uint32_t index, ContextId context)
+{
+	const ContextTree *tree = inference->timeline->contexts;
+	while (context_get(tree, context)->depth > index + 1)
+		context = context_get(tree, context)->parent;
+	return context == inference->open[index].call.context;
+}
+
 static void take_look(Inference *inference, const Look *look)
 {
 	Walk *walk = &inference->walk;
@@ -329,6 +381,11 @@ static void take_look(Inference *inference, const Look *look)
 		note_thinning(walk);
 	Step step = { look, .parted_depth = UINT32_MAX, .boundary_ns = walk->last.to_ns };
 	step.kept_depth = depth_kept_by_stack(inference, look, facts);
+	step.may_have_gone_on = walk->in_cut_run && !facts->cut && is_chance(look);
+	/* Only a context that is left and at once entered again has a use for this. */
+	if (step.kept_depth < MIN(walk->depth, walk->graft_depth + facts->depth) &&
+	    (facts->cut || reenters(inference, step.kept_depth, facts->context)))
+		step.lucky_depth = depth_kept_without_luck(inference, look);
 	apply_syscall(inference, &step, facts);
 	apply_passage(inference, &step, facts);
 	charge_missing_time(inference, step.kept_depth);
@@ -354,6 +411,8 @@ static void take_look(Inference *inference, const Look *look)
 		id_table_set(&walk->recent_waits, look->span->syscall, length_class(look), look->stack);
 	walk->thinned = false;
 	walk->last_whole_ns = facts->cut ? walk->last_whole_ns : look->to_ns;
+	if (!is_echo(look, walk->last.stack))
+		walk->stack_before_last = walk->last.stack;
 	walk->last = *look;
 }
 

@@ -15,6 +15,7 @@ typedef enum {
 	CALL_FROM_LOOP = 1 << 5,     /* The program's own code calls it, from a place that lies in a loop. */
 	CALL_RECURS = 1 << 6,        /* The same call of its caller made an earlier one, clearly apart from this. */
 	CALL_THINNED = 1 << 7,       /* Waits or syscalls just before it went without stacks. */
+	CALL_CALLERS_CUT = 1 << 8,   /* Its stack was cut, so it may be the inner part of a recursion. */
 	CALL_CUT_BY_WINDOW = CALL_BEGAN_EARLIER | CALL_UNFINISHED,
 } CallFlags;
 
@@ -67,7 +68,7 @@ typedef enum {
 } CallDoubt;
 
 typedef struct {
-	uint64_t calls, glimpsed, thinned, barely_apart, from_loop, recurring;
+	uint64_t calls, glimpsed, thinned, barely_apart, may_follow, recurring;
 } CallEvidence;
 
 static inline void call_evidence_add(CallEvidence *evidence, CallFlags flags)
@@ -76,7 +77,7 @@ static inline void call_evidence_add(CallEvidence *evidence, CallFlags flags)
 	evidence->glimpsed += !!(flags & CALL_GLIMPSED);
 	evidence->thinned += flags & CALL_GLIMPSED && flags & CALL_THINNED;
 	evidence->barely_apart += !!(flags & CALL_BARELY_APART);
-	evidence->from_loop += !!(flags & CALL_FROM_LOOP);
+	evidence->may_follow += !!(flags & (CALL_FROM_LOOP | CALL_CALLERS_CUT));
 	evidence->recurring += !!(flags & CALL_RECURS);
 }
 
@@ -84,6 +85,12 @@ CallDoubt inference_doubt(const CallEvidence *evidence, bool callers_merge);
 
 /* Whether a frame's name is that of the function, with or without its parameters or template arguments. */
 bool inference_name_matches(const char *name, const char *function);
+
+/*
+ * The function's full name if only its last components are given, as "handle" for "app::Server::handle", or else the
+ * name as it is. Fails if several functions end so. The result is never freed.
+ */
+const char *inference_qualify_function(const Trace *trace, const char *function, GError **error);
 
 /* Fails with near matches unless some context of the tree is a call of the function. */
 bool inference_check_function(const ContextTree *tree, const char *function, GError **error);

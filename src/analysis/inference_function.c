@@ -10,6 +10,7 @@
 enum {
 	MIN_STACKS = 5,
 	MIN_PAUSES = 2,
+	MAX_NAMES_LISTED = 8,
 	/* Below this length, an error of one sample period at each end is too large a part of a call. */
 	MIN_PRECISE_PERIODS = 3,
 };
@@ -60,7 +61,7 @@ CallDoubt inference_doubt(const CallEvidence *evidence, bool callers_merge)
 	if (evidence->barely_apart > 1 && 5 * evidence->barely_apart > 2 * evidence->calls)
 		return DOUBT_MERGED;
 	/* Where calls can follow each other directly, it takes visible pauses to show that they do not. */
-	bool may_follow = callers_merge || 2 * evidence->from_loop > evidence->calls;
+	bool may_follow = callers_merge || 2 * evidence->may_follow > evidence->calls;
 	bool pauses_show = evidence->recurring >= MIN_PAUSES && 4 * evidence->recurring >= evidence->calls;
 	return may_follow && !pauses_show ? DOUBT_MERGED : DOUBT_NONE;
 }
@@ -78,6 +79,43 @@ bool inference_name_matches(const char *name, const char *function)
 		nesting += !!strchr("(<[", *rest) - !!strchr(")>]", *rest);
 	}
 	return true;
+}
+
+/* The length of the scope that precedes the function in the name, or 0 if the name does not end in it. */
+static size_t scope_length(const char *name, const char *function)
+{
+	int nesting = 0;
+	for (const char *at = name; *at; at++) {
+		nesting += !!strchr("(<[", *at) - !!strchr(")>]", *at);
+		if (!nesting && at[0] == ':' && at[1] == ':' && inference_name_matches(at + 2, function))
+			return at + 2 - name;
+	}
+	return 0;
+}
+
+const char *inference_qualify_function(const Trace *trace, const char *function, GError **error)
+{
+	g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	for (guint i = 0; i < trace->locations->len; i++) {
+		const char *name = g_array_index(trace->locations, Location, i).function;
+		if (!name || !strstr(name, function))
+			continue;
+		if (inference_name_matches(name, function))
+			return g_intern_string(function);
+		size_t length = scope_length(name, function);
+		if (length)
+			g_hash_table_add(found, g_strndup(name, length + strlen(function)));
+	}
+	g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(found), (GCompareFunc)strcmp);
+	if (!names || !names->next)
+		return g_intern_string(names ? names->data : function);
+	g_autoptr(GString) list = g_string_new(NULL);
+	const GList *name = names;
+	for (int i = 0; name && i < MAX_NAMES_LISTED; i++, name = name->next)
+		g_string_append_printf(list, "\n  %s", (const char *)name->data);
+	fail(error, "'%s' could mean %u functions; give one in full:%s%s", function, g_hash_table_size(found),
+	     list->str, name ? "\n  ..." : "");
+	return NULL;
 }
 
 bool inference_check_function(const ContextTree *tree, const char *function, GError **error)

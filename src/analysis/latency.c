@@ -159,6 +159,17 @@ static bool fill_baseline(Latency *latency, GError **error)
 	return true;
 }
 
+static bool qualify_function(Latency *latency, GError **error)
+{
+	LatencyOptions *options = &latency->options;
+	if (!options->function)
+		return true;
+	options->function = inference_qualify_function(latency->timeline->trace, options->function, error);
+	if (options->function && options->baseline)
+		options->function = inference_qualify_function(options->baseline->trace, options->function, error);
+	return options->function != NULL;
+}
+
 Latency *latency_new(const Timeline *timeline, const LatencyOptions *options, GError **error)
 {
 	if (!inference_check_stacks(timeline, error))
@@ -166,6 +177,8 @@ Latency *latency_new(const Timeline *timeline, const LatencyOptions *options, GE
 	g_autoptr(Latency) latency = g_new0(Latency, 1);
 	latency->timeline = timeline;
 	latency->options = options ? *options : (LatencyOptions){ 0 };
+	if (!qualify_function(latency, error))
+		return NULL;
 	latency_table_fill(&latency->table, timeline);
 	/* Time without a stack may hang anywhere in the tree, but the layers look for it at the top. */
 	timeline_context(timeline, STACK_MISSING);

@@ -22,10 +22,11 @@ static const char *const VERDICTS[] = {
 
 static const char *const STATES[] = { "on a CPU", "waiting for a CPU", "blocked" };
 
-static char *describe_side(const ContextLatency *sums, int64_t own_ns)
+/* A total is never set against a time per call: if one side cannot be counted, both give totals. */
+static char *describe_side(const ContextLatency *sums, int64_t own_ns, bool as_total)
 {
-	if (!sums->calls || sums->doubt)
-		return g_strdup(own_ns ? format_time(own_ns).text : "nothing");
+	if (!sums->calls || sums->doubt || as_total)
+		return own_ns ? g_strdup_printf("%s in all", format_time(own_ns).text) : g_strdup("nothing");
 	return g_strdup_printf("%s call%s of %s", format_count(sums->calls).text, plural(sums->calls),
 	                       format_time(own_ns / (int64_t)sums->calls).text);
 }
@@ -37,9 +38,11 @@ static void print_change(const Screen *screen, const Latency *latency, const Lat
 	int64_t delta_ns = change->follows ? change->after_ns - change->before_ns : change->caused_ns;
 	g_autofree char *delta = g_strconcat(delta_ns > 0 ? "+" : "", format_time(delta_ns).text, NULL);
 	g_autofree char *lead = g_strdup_printf("%2u. %9s  ", rank, delta);
-	g_autofree char *before =
-		describe_side(latency_table_get(&latency->baseline, change->context), change->before_ns);
-	g_autofree char *after = describe_side(latency_table_get(&latency->table, change->context), change->after_ns);
+	const ContextLatency *old = latency_table_get(&latency->baseline, change->context);
+	const ContextLatency *new = latency_table_get(&latency->table, change->context);
+	bool as_total = old->doubt || new->doubt;
+	g_autofree char *before = describe_side(old, change->before_ns, as_total);
+	g_autofree char *after = describe_side(new, change->after_ns, as_total);
 	g_autofree char *route = latency_route(tree, change->context);
 	if (change->follows) {
 		screen_paragraph(screen, lead, "%s, mostly %s", route, STATES[change->state]);

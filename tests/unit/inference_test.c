@@ -118,6 +118,65 @@ static void test_control_flow(void)
 	}
 }
 
+/* `descend` calls itself from a loop in `main`, back to back. Now and then a sample falls into its brief exit. */
+static void test_recursive_calls_parted_by_luck(void)
+{
+	static const uint8_t code[] = { 0xe8, 0xfb, 0xff, 0xff, 0xff, 0x90, 0xc3 };
+	static const SourceLocation descend = { .function = "descend" }, leaf = { .function = "leaf" };
+	Story story = story_begin();
+	Scenario *scenario = story.scenario;
+	StackId main_stack = scenario_stack(scenario, "main");
+	StackId outer = stack_at(scenario, main_stack, 0x104, &descend, 1);
+	code_write(scenario->writer, scenario->program, 0x100, code, sizeof code, NULL, 0);
+	StackId deepest = stack_at(scenario, stack_at(scenario, outer, 0x104, &descend, 1), 0x200, &leaf, 1);
+	StackId leaving = stack_at(scenario, outer, 0x106, &descend, 1);
+	for (int i = 1; i < 6 * 20; i++) {
+		story.now_ns += STORY_PERIOD_NS - 1;
+		story_add_stack(&story, EVENT_SAMPLE, i % 20 ? deepest : leaving);
+	}
+	g_autoptr(Timeline) timeline = story_finish(&story);
+	g_autoptr(FunctionCalls) found = calls_of(timeline, "descend");
+	g_assert_cmpuint(found->calls->len, ==, 6);
+	g_assert_nonnull(found->warning);
+	g_assert_nonnull(strstr(found->warning, "run together"));
+}
+
+static void test_recursion_past_the_stack_limit(void)
+{
+	Story story = story_begin();
+	for (int i = 0; i < 6; i++) {
+		story_compute(&story, 20, "[truncated] descend descend leaf");
+		story_compute(&story, 2, "main");
+	}
+	g_autoptr(Timeline) timeline = story_finish(&story);
+	g_autoptr(FunctionCalls) found = calls_of(timeline, "descend");
+	g_assert_nonnull(found->warning);
+	g_assert_nonnull(strstr(found->warning, "run together"));
+}
+
+static void test_last_components(void)
+{
+	static const SourceLocation functions[] = { { .function = "app::Server::handle(int)" },
+		                                    { .function = "app::Server::run" },
+		                                    { .function = "app::Pool::run" },
+		                                    { .function = "app::stop" },
+		                                    { .function = "stop" },
+		                                    { .function = "call<app::Job::work>" } };
+	Story story = story_begin();
+	for (size_t i = 0; i < G_N_ELEMENTS(functions); i++)
+		story_add_stack(&story, EVENT_SAMPLE,
+		                stack_at(story.scenario, STACK_NONE, 0x100 * (i + 1), &functions[i], 1));
+	g_autoptr(Timeline) timeline = story_finish(&story);
+	const Trace *trace = timeline->trace;
+	g_assert_cmpstr(inference_qualify_function(trace, "handle", NULL), ==, "app::Server::handle");
+	g_assert_cmpstr(inference_qualify_function(trace, "Pool::run", NULL), ==, "app::Pool::run");
+	g_assert_cmpstr(inference_qualify_function(trace, "stop", NULL), ==, "stop");
+	g_assert_cmpstr(inference_qualify_function(trace, "work", NULL), ==, "work");
+	g_autoptr(GError) error = NULL;
+	g_assert_null(inference_qualify_function(trace, "run", &error));
+	g_assert_nonnull(strstr(error->message, "app::Pool::run\n  app::Server::run"));
+}
+
 static void test_syscalls_part_only_their_wrapper(void)
 {
 	Story story = story_begin();
@@ -293,6 +352,9 @@ int main(int argc, char **argv)
 	g_test_add_func("/inference/call-sites", test_call_sites);
 	g_test_add_func("/inference/inlined-functions", test_inlined_functions);
 	g_test_add_func("/inference/control-flow", test_control_flow);
+	g_test_add_func("/inference/parted-by-luck", test_recursive_calls_parted_by_luck);
+	g_test_add_func("/inference/past-the-stack-limit", test_recursion_past_the_stack_limit);
+	g_test_add_func("/inference/last-components", test_last_components);
 	g_test_add_func("/inference/syscalls", test_syscalls_part_only_their_wrapper);
 	g_test_add_func("/inference/absent-kernel-frames", test_absent_kernel_frames);
 	g_test_add_func("/inference/cut-and-missing-stacks", test_cut_and_missing_stacks);
