@@ -1,5 +1,6 @@
 #include "analysis/path.h"
 
+#include "analysis/endings.h"
 #include "analysis/path_disk.h"
 #include "analysis/path_route.h"
 
@@ -10,6 +11,7 @@ typedef struct {
 	ThreadId releases; /* The thread whose wait this part completes, or 0. */
 	int64_t at_ns;
 	int64_t end_ns;
+	const Span *last_wait; /* Its waker stands for those of the waits up to it; see path_last_reaping(). */
 } Part;
 
 typedef struct {
@@ -24,6 +26,8 @@ struct PathWalker {
 	const Timeline *timeline;
 	Blames *blames;
 	DiskIndex *disk;
+	const Span **fatal_waits;
+	Deeds deeds;
 	ThreadCursor *cursors;
 	uint32_t *turn_cursors;
 	GArray *legs;
@@ -43,6 +47,7 @@ PathWalker *path_walker_new(const Timeline *timeline)
 	walker->timeline = timeline;
 	walker->blames = blames_new(timeline);
 	walker->disk = disk_index_new(timeline);
+	walker->fatal_waits = endings_find(timeline);
 	walker->cursors = g_new0(ThreadCursor, timeline->thread_count);
 	walker->turn_cursors = g_new0(uint32_t, timeline->cpu_count);
 	walker->legs = g_array_new(FALSE, FALSE, sizeof(Leg));
@@ -58,6 +63,8 @@ void path_walker_free(PathWalker *walker)
 	disk_index_free(walker->disk);
 	g_array_unref(walker->legs);
 	id_table_clear(&walker->donors);
+	id_table_clear(&walker->deeds.spans);
+	g_free(walker->fatal_waits);
 	g_free(walker->cursors);
 	g_free(walker->turn_cursors);
 	g_free(walker->parts);
@@ -240,7 +247,7 @@ static void emit_disk(PathWalker *walker, Segment piece, const Span *span)
 	emit(walker, piece);
 }
 
-static PathState state_of(const Timeline *timeline, const Span *span)
+static PathState state_of(const PathWalker *walker, const Thread *thread, const Span *span)
 {
 	static const PathState states[] = {
 		[WAIT_FOR_THREAD] = PATH_WAITING,        [WAIT_FOR_OUTSIDE] = PATH_OUTSIDE,
@@ -248,8 +255,18 @@ static PathState state_of(const Timeline *timeline, const Span *span)
 		[WAIT_FOR_PAGE_FAULT] = PATH_PAGE_FAULT, [WAIT_FOR_NETWORK] = PATH_NETWORK,
 		[WAIT_FOR_UNKNOWN] = PATH_UNKNOWN,
 	};
-	if (span->state == SPAN_BLOCKED)
-		return states[wait_target(timeline, span)];
+	if (span->state == SPAN_BLOCKED) {
+		WaitTarget target = wait_target(walker->timeline, span);
+		/* What killed the process is not what it waited for. A killer within the target is still worth
+		 * following. */
+		if (span == walker->fatal_waits[thread->id] && target != WAIT_FOR_THREAD) {
+			Span unended = *span;
+			unended.cause = WAKE_NEVER;
+			unended.waker = 0;
+			target = wait_target(walker->timeline, &unended);
+		}
+		return states[target];
+	}
 	return span->state == SPAN_RUNNING    ? PATH_RUNNING
 	       : span->flags & SPAN_THROTTLED ? PATH_THROTTLED
 	                                      : PATH_RUNNABLE;
@@ -304,7 +321,7 @@ static void advance(PathWalker *walker, Part *part)
 	part->at_ns = end_ns;
 
 	if (unborn && can_follow_creator(walker, thread)) {
-		push(walker, (Part){ thread->creator, piece.blame, 0, piece.start_ns, end_ns });
+		push(walker, (Part){ thread->creator, piece.blame, 0, piece.start_ns, end_ns, NULL });
 		return;
 	}
 	if (!span) {
@@ -315,11 +332,13 @@ static void advance(PathWalker *walker, Part *part)
 		walker->switches += span->state != SPAN_RUNNING && !walker->is_off_cpu;
 		walker->is_off_cpu = span->state != SPAN_RUNNING;
 	}
-	piece.state = state_of(walker->timeline, span);
-	if (piece.state == PATH_WAITING && !walker->cursors[span->waker].waiting) {
+	piece.state = state_of(walker, thread, span);
+	if (piece.state == PATH_WAITING && (!part->last_wait || part->last_wait < span))
+		part->last_wait = path_last_reaping(walker->timeline, &walker->deeds, thread, span, part->end_ns);
+	if (piece.state == PATH_WAITING && !walker->cursors[part->last_wait->waker].waiting) {
 		walker->cursors[thread->id].waiting = true;
 		BlameId wait = blame_add_wait(walker->blames, piece.blame, thread->id, span);
-		push(walker, (Part){ span->waker, wait, thread->id, piece.start_ns, end_ns });
+		push(walker, (Part){ part->last_wait->waker, wait, thread->id, piece.start_ns, end_ns, NULL });
 		return;
 	}
 	piece.state = piece.state == PATH_WAITING ? PATH_UNKNOWN : piece.state;

@@ -2,6 +2,8 @@
 
 #include "timeline/waits.h"
 
+#include <sys/syscall.h>
+
 static void add_leg(GArray *legs, ThreadId thread, int64_t start_ns, int64_t end_ns)
 {
 	g_array_append_val(legs, ((Leg){ thread, start_ns, end_ns }));
@@ -117,4 +119,95 @@ void path_route(const Timeline *timeline, const Execution *execution, GArray *le
 		legs->len = 0;
 		add_leg(legs, execution->end_thread, execution->start_ns, execution_end_ns(execution));
 	}
+}
+
+static void note_deed(const Timeline *timeline, Deeds *deeds, ThreadId id, int64_t time_ns)
+{
+	const Thread *thread = &timeline->threads[id];
+	if (!thread->span_count)
+		return;
+	/* A deed at the very moment of leaving the CPU belongs to the running before it. */
+	uint32_t index = thread_span_at(thread, time_ns);
+	while (index && thread->spans[index].state != SPAN_RUNNING && thread->spans[index].start_ns == time_ns)
+		index--;
+	id_table_set(&deeds->spans, id, index, 1);
+}
+
+static bool has_deed(const Timeline *timeline, Deeds *deeds, const Thread *doer, const Span *during)
+{
+	for (ThreadId id = 1; !deeds->ready && id < timeline->thread_count; id++) {
+		const Thread *thread = &timeline->threads[id];
+		note_deed(timeline, deeds, thread->creator, thread->start_ns);
+		for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++)
+			if (span->state == SPAN_BLOCKED && span->cause == WAKE_THREAD &&
+			    timeline->threads[span->waker].pid != thread->pid)
+				note_deed(timeline, deeds, span->waker, span_end_ns(span));
+	}
+	deeds->ready = true;
+	return id_table_find(&deeds->spans, doer->id, during - doer->spans) != 0;
+}
+
+static bool is_reaping(const Timeline *timeline, const Span *span)
+{
+	return (span->syscall == SYSCALL_ID(SYS_wait4) || span->syscall == SYSCALL_ID(SYS_waitid)) &&
+	       wait_target(timeline, span) == WAIT_FOR_THREAD;
+}
+
+/* Whether wake-ups lead from `source` to the thread, through a few others but not through their parent. */
+static bool is_fed_by(const Timeline *timeline, ThreadId id, ThreadId source, const Thread *parent)
+{
+	enum {
+		MAX_STAGES = 16
+	};
+	ThreadId stages[MAX_STAGES] = { id };
+	for (unsigned done = 0, count = 1; done < count; done++) {
+		const Thread *thread = &timeline->threads[stages[done]];
+		for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++) {
+			if (span->state != SPAN_BLOCKED || span->cause != WAKE_THREAD || span->waker == parent->id)
+				continue;
+			if (span->waker == source)
+				return true;
+			unsigned known = 0;
+			while (known < count && stages[known] != span->waker)
+				known++;
+			if (known == count && count < MAX_STAGES)
+				stages[count++] = span->waker;
+		}
+	}
+	return false;
+}
+
+/*
+ * A signal to a busy child wakes nobody, so a child that ends soon after another may have been killed by the parent.
+ * It counts only if the two worked together, as the stages of a pipeline do.
+ */
+static bool ended_by_itself(const Timeline *timeline, const Thread *parent, const Span *wait, const Span *next)
+{
+	enum {
+		SOON_DIVISOR = 10
+	};
+	return span_duration_ns(next) >= span_duration_ns(wait) / SOON_DIVISOR ||
+	       is_fed_by(timeline, next->waker, wait->waker, parent) ||
+	       is_fed_by(timeline, wait->waker, next->waker, parent);
+}
+
+const Span *path_last_reaping(const Timeline *timeline, Deeds *deeds, const Thread *thread, const Span *wait,
+                              int64_t until_ns)
+{
+	if (!is_reaping(timeline, wait))
+		return wait;
+	const Span *end = thread->spans + thread->span_count;
+	int64_t first_reaped_ns = span_end_ns(wait);
+	for (const Span *next = wait + 1; next < end && span_end_ns(next) <= until_ns; next++) {
+		if (next->state != SPAN_BLOCKED) {
+			if (has_deed(timeline, deeds, thread, next))
+				break;
+			continue;
+		}
+		if (!is_reaping(timeline, next) || timeline->threads[next->waker].start_ns > first_reaped_ns ||
+		    !ended_by_itself(timeline, thread, wait, next))
+			break;
+		wait = next;
+	}
+	return wait;
 }

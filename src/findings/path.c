@@ -55,8 +55,9 @@ static void add_share(Summary *summary, const PathOverview *overview, const Path
 		return;
 	g_autofree char *activity =
 		chain_describe_briefly(cause->example, causes_theme(overview->causes, cause->theme));
-	g_autofree char *turns =
-		share->threads > 1 ? g_strdup_printf(", %s of them in turn", format_count(share->threads).text) : NULL;
+	g_autofree char *several = share->threads > 1 ? g_strdup_printf("one or another of %s threads named ",
+	                                                                format_count(share->threads).text)
+	                                              : NULL;
 	bool is_first = share->name == overview->timeline->threads[overview->first_thread].name;
 	summary_add(summary, (Finding){
 				     .kind = FINDING_PATH,
@@ -64,7 +65,7 @@ static void add_share(Summary *summary, const PathOverview *overview, const Path
 					     "%s of the run (%s) is spent %s %s%s. For %s of that, %s.",
 					     format_time(share->ns).text,
 					     format_share((double)share->ns, (double)overview->times.duration_ns).text,
-					     is_first ? "in" : "waiting for", share->name, turns ? turns : "",
+					     is_first ? "in" : "waiting for", several ? several : "", share->name,
 					     format_time((int64_t)theme_ns).text, activity),
 				     .command = summary_command(summary, "path", NULL),
 				     .weight_ns = share->ns,

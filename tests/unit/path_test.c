@@ -270,6 +270,68 @@ static void test_threads_that_die_with_the_process(void)
 	assert_table(timeline, WHOLE_RUN, "99 work\n1 spin\n");
 }
 
+static void test_wait_ended_by_a_fatal_signal(void)
+{
+	const int64_t killed_ns = 2000000000;
+	for (int by_timer = 0; by_timer < 2; by_timer++) {
+		Scenario *scenario = scenario_new(10);
+		ThreadId app = scenario_thread(scenario, "app"), killer = scenario_outsider(scenario, "kill");
+		scenario_start(scenario, 0, app);
+		scenario_block(scenario, 0, app, "main libc:pthread_join");
+		scenario_resume(scenario, killed_ns, app, by_timer ? WAKE_TIMER : WAKE_THREAD, by_timer ? 0 : killer);
+		scenario_exit(scenario, killed_ns + 10, app);
+		g_autoptr(Timeline) timeline = scenario_finish(scenario, killed_ns + 10);
+		assert_table(timeline, execution_on(app, 0, killed_ns), "2000000000 main pthread_join [unknown]\n");
+	}
+}
+
+/* The shell reaps `first` at 100, and `second` at `end_ns`. */
+static Timeline *reap_two(bool is_piped, bool forks_between, int64_t end_ns)
+{
+	Scenario *scenario = scenario_new(1);
+	ThreadId shell = scenario_process(scenario, "sh"), first = scenario_process(scenario, "first");
+	ThreadId second = scenario_process(scenario, "second");
+	for (ThreadId thread = shell; thread <= second; thread++)
+		scenario_start(scenario, 0, thread);
+	scenario_leave(scenario, 0, shell, THREAD_SLEEPING, SYS_wait4, "reap");
+	if (is_piped) {
+		scenario_leave(scenario, 0, second, THREAD_SLEEPING, SYS_read, "fill");
+		ThreadId middle = scenario_process(scenario, "middle");
+		scenario_start(scenario, 0, middle);
+		scenario_leave(scenario, 0, middle, THREAD_SLEEPING, SYS_read, "pass");
+		scenario_resume(scenario, 10, middle, WAKE_THREAD, first);
+		scenario_resume(scenario, 10, second, WAKE_THREAD, middle);
+	}
+	scenario_sample(scenario, 10, first, "produce");
+	scenario_sample(scenario, 50, second, "consume");
+	scenario_resume(scenario, 100, shell, WAKE_THREAD, first);
+	scenario_exit(scenario, 100, first);
+	scenario_sample(scenario, 100, shell, "reap");
+	if (forks_between)
+		scenario_fork(scenario, 101, shell, scenario_process(scenario, "third"));
+	scenario_leave(scenario, 102, shell, THREAD_SLEEPING, SYS_wait4, "reap");
+	scenario_sample(scenario, 103, second, "consume");
+	scenario_resume(scenario, end_ns, shell, WAKE_THREAD, second);
+	return scenario_finish(scenario, end_ns);
+}
+
+static void test_children_reaped_in_a_row(void)
+{
+	g_autoptr(Timeline) pipeline = reap_two(true, false, 105);
+	assert_table(pipeline, execution_on(1, 0, 105),
+	             "93 reap [thread second] consume\n10 reap [thread second] fill [thread middle] pass [thread "
+	             "first] produce\n2 reap\n");
+	g_autoptr(Timeline) side_by_side = reap_two(false, false, 150);
+	assert_table(side_by_side, execution_on(1, 0, 150), "148 reap [thread second] consume\n2 reap\n");
+	assert_table(side_by_side, execution_on(1, 0, 100), "100 reap [thread first] produce\n");
+	g_autoptr(Timeline) job_slot = reap_two(false, true, 150);
+	assert_table(job_slot, execution_on(1, 0, 150),
+	             "100 reap [thread first] produce\n48 reap [thread second] consume\n2 reap\n");
+	g_autoptr(Timeline) killed = reap_two(false, false, 105);
+	assert_table(killed, execution_on(1, 0, 105),
+	             "100 reap [thread first] produce\n3 reap [thread second] consume\n2 reap\n");
+}
+
 static void assert_adds_up(PathWalker *walker, const Execution *execution, int64_t start_ns, int64_t end_ns)
 {
 	g_autoptr(GArray) segments = path_segments(walker, execution);
@@ -325,6 +387,8 @@ int main(int argc, char **argv)
 	g_test_add_func("/path/threads-that-wake-each-other", test_threads_that_wake_each_other);
 	g_test_add_func("/path/deep-chain", test_deep_chain);
 	g_test_add_func("/path/threads-that-die-with-the-process", test_threads_that_die_with_the_process);
+	g_test_add_func("/path/fatal-signal", test_wait_ended_by_a_fatal_signal);
+	g_test_add_func("/path/children-reaped-in-a-row", test_children_reaped_in_a_row);
 	g_test_add_func("/path/random-schedules", test_random_schedules);
 	return g_test_run();
 }
