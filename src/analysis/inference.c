@@ -407,7 +407,7 @@ static void take_look(Inference *inference, const Look *look)
 	bool certain =
 		(look->kind == LOOK_WAIT || (look->kind == LOOK_SYSCALL && walk->sees_syscalls)) && !walk->thinned;
 	inference->evidence += certain ? EVIDENCE_CERTAIN : EVIDENCE_CHANCE;
-	if (look->kind == LOOK_WAIT && walk->thinned && !facts->cut)
+	if (look->kind == LOOK_WAIT && look->span && walk->thinned && !facts->cut)
 		id_table_set(&walk->recent_waits, look->span->syscall, length_class(look), look->stack);
 	walk->thinned = false;
 	walk->last_whole_ns = facts->cut ? walk->last_whole_ns : look->to_ns;
