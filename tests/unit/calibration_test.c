@@ -70,9 +70,14 @@ static void test_samples_loop(void)
 
 int main(int argc, char **argv)
 {
-	g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+	/* GLib's own way to isolate folders leaks, which fails the sanitized run. */
+	g_autofree char *state = g_dir_make_tmp(NULL, NULL);
+	g_setenv("XDG_STATE_HOME", state, TRUE);
+	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/calibration/finds-skid", test_finds_skid);
 	g_test_add_func("/calibration/store", test_store);
 	g_test_add_func("/calibration/samples-loop", test_samples_loop);
-	return g_test_run();
+	int status = g_test_run();
+	g_spawn_sync(NULL, (char *[]){ "/bin/rm", "-r", state, NULL }, NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL);
+	return status;
 }
