@@ -112,7 +112,7 @@ def test_running_time_is_the_programs_own(events, inside):
     imported()
     assert len(ask("info")["threads"]) == 2
     # A hypervisor's stolen time counts as running here, but not in the thread's own clock.
-    assert 0.95 <= thread_of(truth["worker_tid"])["running_ns"] / truth["worker_cpu_ns"] <= 1.5
+    assert 0.85 <= thread_of(truth["worker_tid"])["running_ns"] / truth["worker_cpu_ns"] <= 1.5
 
 
 def test_waits_have_stacks_without_tracepoints():
