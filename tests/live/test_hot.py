@@ -103,7 +103,7 @@ def test_simulated_instruction_counts(loop):
 def test_simulated_counts_stay_raw_when_the_model_fails():
     assert all(case["error"] <= case["raw_error"] + 0.02 for case in simulate("varying-loads", 5, 2))
     simulate("holds", 1, 2)
-    profile = ask("hot", "--event", "instructions", "--skid", 250)
+    profile = ask("hot", "--event", "instructions", "--skid", 3)
     assert profile["loops"][0]["verdict"] != "corrected"
     assert all(row["self_count"] == row["raw_count"] for row in profile["functions"])
-    assert "kept raw" in whyslow("hot", "--event", "instructions", "--skid", 250).stdout
+    assert "kept raw" in whyslow("hot", "--event", "instructions", "--skid", 3).stdout
