@@ -43,7 +43,7 @@ __attribute__((noinline)) static void copy_own_stack(Machine *machine, uintptr_t
 		__asm__ volatile("");
 		return;
 	}
-	ucontext_t context;
+	static ucontext_t context;
 	getcontext(&context);
 	uintptr_t sp = context.uc_mcontext.gregs[REG_RSP];
 	machine->stack_size = sizeof *machine->stack + top - sp;
@@ -129,6 +129,7 @@ int main(int argc, char **argv)
 	Machine machine = { { cpu_count, { RING_SIZE, RING_SIZE, .secret = 0 }, cpus, events, stacks },
 		            .random = g_rand_new_with_seed(1) };
 	copy_own_stack(&machine, (uintptr_t)argv, DEPTH);
+	g_assert_cmpuint(machine.stack_size * (EVENTS_PER_ROUND / EVENTS_PER_STACK + 1), <, RING_SIZE);
 	introduce_threads(&machine);
 
 	Modules *modules = modules_new(true);
