@@ -31,7 +31,7 @@ static void wait_for_replica(void)
 	usleep(REPLICA_DELAY_US);
 }
 
-static void write_audit_log(uint64_t price)
+__attribute__((noinline)) static void write_audit_log(uint64_t price)
 {
 	pthread_mutex_lock(&log_lock);
 	log_checksum += price;
