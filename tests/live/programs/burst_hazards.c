@@ -174,7 +174,7 @@ static void syscalls(void)
 /* A traced thread is woken by signals that it ignores. */
 static void ignored_signals(void)
 {
-	int poller = epoll_create1(0);
+	int poller = epoll_create1(0), interruptions = 0;
 	pid_t parent = getpid(), sender = fork();
 	if (sender == 0) {
 		FOR_A_SECOND kill(parent, SIGCHLD), usleep(700);
@@ -183,8 +183,10 @@ static void ignored_signals(void)
 	FOR_A_SECOND
 	{
 		work(1000);
-		require(epoll_wait(poller, &(struct epoll_event){ 0 }, 1, 1) == 0, "epoll_wait");
+		interruptions += epoll_wait(poller, &(struct epoll_event){ 0 }, 1, 1) != 0;
 	}
+	/* One may slip through the window that docs/bursts.md describes. */
+	require(interruptions <= 1, "epoll_wait");
 	require_success(sender);
 }
 
