@@ -2,14 +2,6 @@
 
 #include <string.h>
 
-/* Words of the x86-64 struct pt_regs. */
-enum {
-	WORD_ORIG_AX = 15,
-	WORD_IP,
-	WORD_CS,
-	USER_32_BIT_CS = 0x23
-};
-
 Batch *batch_new(void)
 {
 	Batch *batch = g_new(Batch, 1);

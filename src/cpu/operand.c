@@ -5,11 +5,23 @@
 
 /* Each word of struct pt_regs under the names of its 64, 32, 16 and 8 low bits. */
 static const char *const REGISTER_NAMES[OPERAND_NO_REGISTER] = {
-	" r15 r15d r15w r15b ",    " r14 r14d r14w r14b ", " r13 r13d r13w r13b ", " r12 r12d r12w r12b ",
-	" rbp ebp bp bpl ",        " rbx ebx bx bl ",      " r11 r11d r11w r11b ", " r10 r10d r10w r10b ",
-	" r9 r9d r9w r9b ",        " r8 r8d r8w r8b ",     " rax eax ax al ",      " rcx ecx cx cl ",
-	" rdx edx dx dl ",         " rsi esi si sil ",     " rdi edi di dil ",     [OPERAND_IP] = " rip ",
-	[19] = " rsp esp sp spl ",
+	" r15 r15d r15w r15b ",
+	" r14 r14d r14w r14b ",
+	" r13 r13d r13w r13b ",
+	" r12 r12d r12w r12b ",
+	" rbp ebp bp bpl ",
+	" rbx ebx bx bl ",
+	" r11 r11d r11w r11b ",
+	" r10 r10d r10w r10b ",
+	" r9 r9d r9w r9b ",
+	" r8 r8d r8w r8b ",
+	" rax eax ax al ",
+	" rcx ecx cx cl ",
+	" rdx edx dx dl ",
+	" rsi esi si sil ",
+	" rdi edi di dil ",
+	[WORD_IP] = " rip ",
+	[WORD_SP] = " rsp esp sp spl ",
 };
 
 static bool skip(const char **text, char wanted)
@@ -92,7 +104,7 @@ Operand operand_parse(const char *text, OperandSymbols find_symbol, void *data)
 	}
 
 	int64_t distance = 0;
-	if ((*text && *text != ' ') || !symbol != (operand.base != OPERAND_IP) ||
+	if ((*text && *text != ' ') || !symbol != (operand.base != WORD_IP) ||
 	    (symbol && !find_symbol(symbol, &distance, data)))
 		return none;
 	operand.displacement = (int64_t)((uint64_t)operand.displacement + distance);

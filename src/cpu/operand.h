@@ -1,6 +1,8 @@
 /* Values and conditions that a probe reads from the registers of x86-64. The BPF programs include this too. */
 #pragma once
 
+#include "cpu/kernel_words.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -10,11 +12,9 @@ typedef enum {
 	OPERAND_MEMORY, /* What lies at that address. */
 } OperandKind;
 
-/* Registers are words of the kernel's struct pt_regs. */
+/* Any other register is a KernelWord. */
 enum {
-	OPERAND_GOROUTINE = 1,
-	OPERAND_IP = 16,
-	OPERAND_NO_REGISTER = 21,
+	OPERAND_NO_REGISTER = KERNEL_WORD_COUNT
 };
 
 typedef struct {

@@ -1,17 +1,22 @@
 #include "cpu/registers.h"
 
+#include "cpu/kernel_words.h"
+
 #include <asm/perf_regs.h>
 
 static const struct {
 	uint8_t kernel_word;
 	uint8_t perf_bit;
 } PLACES[CPU_REGISTER_COUNT] = {
-	[CPU_R15] = { 0, PERF_REG_X86_R15 }, [CPU_R14] = { 1, PERF_REG_X86_R14 }, [CPU_R13] = { 2, PERF_REG_X86_R13 },
-	[CPU_R12] = { 3, PERF_REG_X86_R12 }, [CPU_RBP] = { 4, PERF_REG_X86_BP },  [CPU_RBX] = { 5, PERF_REG_X86_BX },
-	[CPU_R11] = { 6, PERF_REG_X86_R11 }, [CPU_R10] = { 7, PERF_REG_X86_R10 }, [CPU_R9] = { 8, PERF_REG_X86_R9 },
-	[CPU_R8] = { 9, PERF_REG_X86_R8 },   [CPU_RAX] = { 10, PERF_REG_X86_AX }, [CPU_RCX] = { 11, PERF_REG_X86_CX },
-	[CPU_RDX] = { 12, PERF_REG_X86_DX }, [CPU_RSI] = { 13, PERF_REG_X86_SI }, [CPU_RDI] = { 14, PERF_REG_X86_DI },
-	[CPU_RIP] = { 16, PERF_REG_X86_IP }, [CPU_RSP] = { 19, PERF_REG_X86_SP },
+	[CPU_R15] = { WORD_R15, PERF_REG_X86_R15 }, [CPU_R14] = { WORD_R14, PERF_REG_X86_R14 },
+	[CPU_R13] = { WORD_R13, PERF_REG_X86_R13 }, [CPU_R12] = { WORD_R12, PERF_REG_X86_R12 },
+	[CPU_RBP] = { WORD_BP, PERF_REG_X86_BP },   [CPU_RBX] = { WORD_BX, PERF_REG_X86_BX },
+	[CPU_R11] = { WORD_R11, PERF_REG_X86_R11 }, [CPU_R10] = { WORD_R10, PERF_REG_X86_R10 },
+	[CPU_R9] = { WORD_R9, PERF_REG_X86_R9 },    [CPU_R8] = { WORD_R8, PERF_REG_X86_R8 },
+	[CPU_RAX] = { WORD_AX, PERF_REG_X86_AX },   [CPU_RCX] = { WORD_CX, PERF_REG_X86_CX },
+	[CPU_RDX] = { WORD_DX, PERF_REG_X86_DX },   [CPU_RSI] = { WORD_SI, PERF_REG_X86_SI },
+	[CPU_RDI] = { WORD_DI, PERF_REG_X86_DI },   [CPU_RIP] = { WORD_IP, PERF_REG_X86_IP },
+	[CPU_RSP] = { WORD_SP, PERF_REG_X86_SP },
 };
 
 Registers registers_from_kernel(const uint64_t *pt_regs)

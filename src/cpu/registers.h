@@ -37,7 +37,7 @@ typedef struct {
 	uint64_t values[CPU_REGISTER_COUNT];
 } Registers;
 
-/* From the kernel's struct pt_regs, as 21 words. */
+/* From the words of cpu/kernel_words.h. */
 Registers registers_from_kernel(const uint64_t *pt_regs);
 
 /* The sample_regs_user mask that asks perf_event for all of the above. */

@@ -31,13 +31,6 @@ typedef struct {
 
 __attribute__((noinline)) static void copy_own_stack(Machine *machine, uintptr_t top, int depth)
 {
-	enum {
-		WORD_BP = 4,
-		WORD_BX,
-		WORD_ORIG_AX = 15,
-		WORD_IP,
-		WORD_SP = 19
-	};
 	if (depth) {
 		copy_own_stack(machine, top, depth - 1);
 		__asm__ volatile("");

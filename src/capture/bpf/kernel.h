@@ -1,6 +1,8 @@
 /* The kernel's types, reduced to the fields that we use. libbpf finds their real offsets at load time. */
 #pragma once
 
+#include "cpu/kernel_words.h"
+
 #include <linux/bpf.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -27,16 +29,8 @@ enum {
 	HRTIMER_SOFTIRQ = 8
 };
 
-/* Words of the x86-64 struct pt_regs. */
-enum {
-	WORD_ORIG_AX = 15,
-	WORD_IP,
-	WORD_CS,
-	WORD_SP = 19
-};
-
 struct bpf_perf_event_data {
-	uint64_t registers[21];
+	uint64_t registers[KERNEL_WORD_COUNT];
 	uint64_t sample_period;
 };
 

@@ -208,7 +208,7 @@ int on_site(struct pt_regs *registers)
 	}
 	if (site->traits & SITE_GOROUTINE) {
 		/* A goroutine's descriptor begins with the two ends of its stack. */
-		hit.goroutine = register_word(registers, OPERAND_GOROUTINE);
+		hit.goroutine = register_word(registers, WORD_GOROUTINE);
 		hit.stack_base = user_word(hit.goroutine + sizeof(uint64_t));
 	}
 	hit.depth = hit.stack_base - (registers->sp + site->frame_size);

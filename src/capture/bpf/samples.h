@@ -21,7 +21,7 @@ static __always_inline int send_sample(struct bpf_perf_event_data *context, stru
 	/* A precise event reports the registers of an earlier instruction than the one that was interrupted. */
 	if (taken.record && in_user_code && event.kind == EVENT_COUNTER_SAMPLE) {
 #pragma unroll
-		for (int word = 0; word < RAW_REGISTER_COUNT; word++)
+		for (int word = 0; word < KERNEL_WORD_COUNT; word++)
 			taken.record->registers[word] = ((volatile uint64_t *)context->registers)[word];
 	}
 	if (taken.record)

@@ -1,11 +1,11 @@
 /* The memory that the BPF programs and the recorder share. */
 #pragma once
 
+#include "cpu/kernel_words.h"
 #include "trace/event.h"
 
 enum {
 	RAW_NAME_SIZE = 16,
-	RAW_REGISTER_COUNT = 21, /* The words of struct pt_regs. */
 	RAW_KERNEL_DEPTH = 64,
 	RAW_PAGE_SIZE = 4096,
 	RAW_RED_ZONE = 128,
@@ -63,7 +63,7 @@ struct raw_stack {
 	uint16_t root; /* A built-in stack that stands for the user frames, or STACK_NONE. */
 	uint16_t kernel_depth;
 	uint64_t stack_top;
-	uint64_t registers[RAW_REGISTER_COUNT];
+	uint64_t registers[KERNEL_WORD_COUNT];
 	struct raw_copy copies[2];
 	uint64_t kernel_frames[RAW_KERNEL_DEPTH];
 	uint8_t bytes[];
