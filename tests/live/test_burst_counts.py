@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, WHYSLOW, ask, build, folded, run, time_under, whyslow
+from harness import PROGRAMS, WHYSLOW, ask, build, folded, record, run, time_under, whyslow
 
 COUNT_EDGES = WHYSLOW.parent / "tests/count_edges"
 SOURCE = PROGRAMS / "burst_counts.c"
@@ -51,9 +51,9 @@ def test_branches_loops_and_targets():
 
 
 def test_threads_take_turns_by_cpu_use():
-    burst(build(SOURCE), "threads")
+    truth = record(build(SOURCE), "threads", options=["--period", "4ms"], verb="burst")
     heavy, light = (calls_to(ask("edges", "--thread", name), "decide") for name in ("heavy", "light"))
-    assert heavy / (heavy + light) == pytest.approx(0.75, abs=0.12)
+    assert heavy / (heavy + light) == pytest.approx(truth["heavy"] / sum(truth.values()), abs=0.1)
 
 
 def test_code_after_a_system_call_counts_like_code_before():

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static volatile long sink;
+static __thread volatile long sink;
 
 FRAME static void usual(void)
 {
@@ -29,17 +29,19 @@ FRAME static void decide(long i)
 	targets[i & 3](); /* the call */
 }
 
-FRAME static void decide_for(long cpu_ms)
+/* Returns the number of calls. */
+FRAME static long decide_for(long cpu_ms)
 {
+	long calls = 0;
 	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < cpu_ms * 1000000)
-		for (long i = 0; i < 200000; i++)
+		for (long i = 0; i < 200000; i++, calls++)
 			decide(i);
+	return calls;
 }
 
 static void *run_thread(void *cpu_ms)
 {
-	decide_for((long)cpu_ms);
-	return NULL;
+	return (void *)decide_for((long)cpu_ms);
 }
 
 /* Equal work on either side of a system call. */
@@ -58,8 +60,10 @@ int main(int argc, char **argv)
 	const char *shape = argc > 1 ? argv[1] : "";
 	if (strcmp(shape, "threads") == 0) {
 		pthread_t light = start_thread("light", run_thread, (void *)400);
-		pthread_join(start_thread("heavy", run_thread, (void *)1200), NULL);
-		pthread_join(light, NULL);
+		void *heavy_calls, *light_calls;
+		pthread_join(start_thread("heavy", run_thread, (void *)1200), &heavy_calls);
+		pthread_join(light, &light_calls);
+		printf("{\"heavy\": %ld, \"light\": %ld}\n", (long)heavy_calls, (long)light_calls);
 	} else if (strcmp(shape, "syscalls") == 0) {
 		around_syscalls();
 	} else {
