@@ -44,6 +44,8 @@ ThreadStatus task_status_parse(const char *text)
 		.tracer = strtol(field(text, "\nTracerPid:"), NULL, 10),
 		.blocked_signals = strtoull(field(text, "\nSigBlk:"), NULL, 16),
 		.caught_signals = strtoull(field(text, "\nSigCgt:"), NULL, 16),
+		.pending_signals =
+			strtoull(field(text, "\nSigPnd:"), NULL, 16) | strtoull(field(text, "\nShdPnd:"), NULL, 16),
 		.can_queue_signals = *slash == '/' && queued < strtoull(slash + 1, NULL, 10) / 2,
 		.has_seccomp = strtol(field(text, "\nSeccomp:"), NULL, 10) != 0,
 		.seccomp_filters = strtol(field(text, "\nSeccomp_filters:"), NULL, 10),

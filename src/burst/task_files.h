@@ -10,6 +10,7 @@ typedef struct {
 	pid_t tracer;
 	uint64_t blocked_signals; /* Bit 0 is signal 1. */
 	uint64_t caught_signals;
+	uint64_t pending_signals; /* For the thread or its process. */
 	bool can_queue_signals;
 	bool has_seccomp;
 	unsigned seccomp_filters;

@@ -167,12 +167,23 @@ static StopKind classify_stop(Tracee *tracee, const siginfo_t *report)
 	return report->si_status >> 8 ? STOP_SIGNAL : classify_signal(tracee);
 }
 
+/* Such a thread only lacks a CPU. The signal may have interrupted its call, which we can hide only at its stop. */
+static bool is_about_to_stop(const Tracee *tracee)
+{
+	ThreadStatus status;
+	TaskActivity activity;
+	return task_read_status(tracee->pid, tracee->tid, &status) &&
+	       status.pending_signals & ~status.blocked_signals &&
+	       task_read_activity(tracee->pid, tracee->tid, &activity) && activity.is_running;
+}
+
 StopKind tracee_wait(Tracee *tracee, int64_t deadline_ns)
 {
 	/* WNOWAIT leaves a pending signal with the thread if we are killed, and an exit status with its parent. */
 	siginfo_t report = { 0 };
 	while (waitid(P_PID, tracee->tid, &report, WEXITED | WSTOPPED | WNOWAIT | __WALL) < 0 && errno == EINTR)
-		if (monotonic_ns() >= deadline_ns)
+		if (monotonic_ns() >= deadline_ns &&
+		    (monotonic_ns() - deadline_ns > NS_PER_S || !is_about_to_stop(tracee)))
 			return STOP_NONE;
 	tracee->stop = classify_stop(tracee, &report);
 	return tracee->stop;
@@ -210,13 +221,22 @@ bool tracee_is_in_rseq(const Tracee *tracee)
 	return thread_address(&tracee->registers) - start < size;
 }
 
+/* A seccomp filter would see the skipped call, and might fail it or kill the thread. */
+static bool may_skip_syscall(const Tracee *tracee)
+{
+	ThreadStatus status;
+	return task_read_status(tracee->pid, tracee->tid, &status) && !status.has_seccomp;
+}
+
 bool tracee_release(Tracee *tracee)
 {
 	/* Closing the timer is slow, so the thread does not wait for that. */
 	if (tracee->stop != STOP_TIMER)
 		ioctl(tracee->timer_fd, PERF_EVENT_IOC_DISABLE, 0);
 	/* A detach looks like a pending signal to a call that is about to begin. */
-	if (tracee->stop == STOP_SYSCALL_ENTRY)
+	if (tracee->stop == STOP_SYSCALL_ENTRY && may_skip_syscall(tracee))
+		thread_take_back_syscall(&tracee->registers);
+	else if (tracee->stop == STOP_SYSCALL_ENTRY)
 		tracee_resume(tracee, RESUME_FREELY);
 	bool is_stopped = tracee->stop != STOP_NONE;
 	if (is_stopped) {

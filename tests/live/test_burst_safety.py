@@ -80,12 +80,19 @@ def test_exceptions(linking):
     require_unchanged(build("burst_throws.cpp", linking), 300000)
 
 
-@pytest.mark.parametrize("case", ["flood", "faults", "syscalls", "ignored_signals", "blocked_threads", "forks",
-                                  "patched", "plugins", "cancelled"])
+@pytest.mark.parametrize("case", ["flood", "faults", "syscalls", "blocked_threads", "forks", "patched", "plugins",
+                                  "cancelled"])
 def test_hazard(case):
     build("burst_plugin.c", "-shared", "-fPIC", output="plugin1.so")
     build("burst_plugin.c", "-shared", "-fPIC", "-DSECOND", output="plugin2.so")
     burst(build(*HAZARDS), case)
+    assert ask("edges")["bursts"] >= 3
+
+
+@pytest.mark.parametrize("length", ["40us", "300us"])
+def test_ignored_signals_interrupt_no_call(length):
+    """Short bursts tend to end at the start of a call, and long ones at a signal."""
+    whyslow("burst", "--burst", length, "--period", "1ms", "--", build(*HAZARDS), "ignored_signals")
     assert ask("edges")["bursts"] >= 3
 
 

@@ -30,6 +30,14 @@ void thread_forget_syscall(ThreadRegisters *registers)
 	registers->orig_rax = -1;
 }
 
+void thread_take_back_syscall(ThreadRegisters *registers)
+{
+	const unsigned syscall_instruction_size = 2;
+	registers->rip -= syscall_instruction_size;
+	registers->rax = registers->orig_rax;
+	thread_forget_syscall(registers);
+}
+
 void thread_prepare_syscall(ThreadRegisters *registers, const Syscall *call, uint64_t stub_address,
                             uint8_t stub[SYSCALL_STUB_SIZE])
 {

@@ -34,6 +34,9 @@ void thread_set_syscall_result(ThreadRegisters *registers, int64_t result);
 /* Keeps the kernel from taking the registers for those of a call that it should restart. */
 void thread_forget_syscall(ThreadRegisters *registers);
 
+/* For a thread that is stopped on entering a call: the kernel skips it, and the thread then makes it anew. */
+void thread_take_back_syscall(ThreadRegisters *registers);
+
 /*
  * Points the thread at a stub, to be placed at `stub_address`, that makes the call and then resumes the thread as it
  * was. The stub needs neither the stack nor a tracer.

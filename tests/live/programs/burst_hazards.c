@@ -174,19 +174,20 @@ static void syscalls(void)
 /* A traced thread is woken by signals that it ignores. */
 static void ignored_signals(void)
 {
-	int poller = epoll_create1(0), interruptions = 0;
+	int poller = epoll_create1(0), round = 0;
 	pid_t parent = getpid(), sender = fork();
 	if (sender == 0) {
-		FOR_A_SECOND kill(parent, SIGCHLD), usleep(700);
+		FOR_A_SECOND kill(parent, SIGCHLD), usleep(300);
 		_exit(0);
 	}
 	FOR_A_SECOND
 	{
-		work(1000);
-		interruptions += epoll_wait(poller, &(struct epoll_event){ 0 }, 1, 1) != 0;
+		work(200 + round % 7 * 50);
+		/* Calls use up a burst, so that some bursts end just as the wait begins. */
+		for (int calls = round++ % 4; calls; calls--)
+			getppid();
+		require(epoll_wait(poller, &(struct epoll_event){ 0 }, 1, 1) == 0, "epoll_wait");
 	}
-	/* One may slip through the window that docs/bursts.md describes. */
-	require(interruptions <= 1, "epoll_wait");
 	require_success(sender);
 }
 
@@ -389,12 +390,18 @@ static void note_cleanup(void *flag)
 	*(int *)flag = 1;
 }
 
-static void *work_until_cancelled(void *flag)
+/* Exception tables cover only calls, so even natively a clean-up runs only if its frame is inside one. */
+FRAME static void work_for_ever(void)
 {
-	pthread_cleanup_push(note_cleanup, flag);
 	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
 	for (;;)
 		work(1);
+}
+
+static void *work_until_cancelled(void *flag)
+{
+	pthread_cleanup_push(note_cleanup, flag);
+	work_for_ever();
 	pthread_cleanup_pop(0);
 	return NULL;
 }
