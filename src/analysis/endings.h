@@ -9,5 +9,14 @@
 /* Returns, by ThreadId, the long wait that only the end of its process ended, or NULL. Free it with g_free(). */
 const Span **endings_find(const Timeline *timeline);
 
+/* Such a wait as it would be had nothing ended it, so that wait_target() does not name what killed the process. */
+static inline Span endings_as_unended(const Span *wait)
+{
+	Span unended = *wait;
+	unended.cause = WAKE_NEVER;
+	unended.waker = 0;
+	return unended;
+}
+
 /* Whether the recorded command was ended by a signal. */
 bool endings_by_signal(const Timeline *timeline);

@@ -260,9 +260,7 @@ static PathState state_of(const PathWalker *walker, const Thread *thread, const 
 		/* What killed the process is not what it waited for. A killer within the target is still worth
 		 * following. */
 		if (span == walker->fatal_waits[thread->id] && target != WAIT_FOR_THREAD) {
-			Span unended = *span;
-			unended.cause = WAKE_NEVER;
-			unended.waker = 0;
+			Span unended = endings_as_unended(span);
 			target = wait_target(walker->timeline, &unended);
 		}
 		return states[target];

@@ -79,9 +79,7 @@ WaitTarget standings_target(const Standings *standings, const Thread *thread, co
 {
 	if (wait != standings->fatal_waits[thread->id])
 		return wait_target(standings->timeline, wait);
-	Span unended = *wait;
-	unended.cause = WAKE_NEVER;
-	unended.waker = 0;
+	Span unended = endings_as_unended(wait);
 	return wait_target(standings->timeline, &unended);
 }
 

@@ -47,6 +47,13 @@ static inline Cursor cursor_take(Cursor *cursor, uint64_t size)
 	return part;
 }
 
+/* The rest of the bytes from an offset on. */
+static inline Cursor cursor_from(Cursor cursor, uint64_t offset)
+{
+	cursor_take(&cursor, offset);
+	return cursor;
+}
+
 static inline void cursor_copy(Cursor *cursor, void *out, size_t size)
 {
 	Cursor part = cursor_take(cursor, size);

@@ -39,6 +39,8 @@ static bool open_destination(OutputFile *file, GError **error)
 	struct stat status;
 	if (!*file->path)
 		return fail_usage(error, "the output file's name is empty");
+	if (g_str_equal(file->path, "-"))
+		return fail_usage(error, "this output cannot go to standard output; name a file");
 	if (lstat(file->path, &status) != 0)
 		return open_temporary(file, error);
 	if (S_ISREG(status.st_mode) && is_program(file->path))

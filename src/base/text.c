@@ -103,6 +103,7 @@ char *text_suggest(const char *wanted, const char *const *names, size_t count)
 
 char *text_shell_word(const char *word)
 {
-	size_t plain = strspn(word, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-+=.,:/@%");
-	return plain && !word[plain] ? g_strdup(word) : g_shell_quote(word);
+	g_autofree char *clean = text_clean(word, -1);
+	size_t plain = strspn(clean, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-+=.,:/@%");
+	return plain && !clean[plain] ? g_steal_pointer(&clean) : g_shell_quote(clean);
 }

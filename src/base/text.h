@@ -10,7 +10,7 @@ char *text_clean(const char *text, gssize size);
 /* Returns " Did you mean a, b or c?" for the names nearest to `wanted`, or "" if none is near. */
 char *text_suggest(const char *wanted, const char *const *names, size_t count);
 
-/* Quotes a word for the shell, if it needs that. */
+/* For a command that is shown: the word, cleaned, and quoted if the shell needs that. */
 char *text_shell_word(const char *word);
 
 /* "" for 1, otherwise "s". */

@@ -11,17 +11,21 @@ typedef struct {
 	int64_t ns;
 } Unit;
 
+/* For three digits. The limits are where rounding carries over. */
+static int decimals_of(double value)
+{
+	return fabs(value) < 9.995 ? 2 : fabs(value) < 99.95 ? 1 : 0;
+}
+
 ShortText format_time(int64_t ns)
 {
 	static const Unit units[] = { { "s", NS_PER_S }, { "ms", NS_PER_MS }, { "us", NS_PER_US } };
 	ShortText out;
 	for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
 		double value = (double)ns / (double)units[i].ns;
-		/* The limits are where rounding to three digits carries over. */
 		if (fabs(value) < 0.9995)
 			continue;
-		int decimals = fabs(value) < 9.995 ? 2 : fabs(value) < 99.95 ? 1 : 0;
-		g_snprintf(out.text, sizeof out.text, "%.*f %s", decimals, value, units[i].name);
+		g_snprintf(out.text, sizeof out.text, "%.*f %s", decimals_of(value), value, units[i].name);
 		return out;
 	}
 	g_snprintf(out.text, sizeof out.text, "%" PRId64 " ns", ns);
@@ -38,6 +42,19 @@ ShortText format_count(uint64_t count)
 			out.text[to++] = ',';
 		out.text[to++] = digits[from];
 	}
+	return out;
+}
+
+ShortText format_estimate(double count)
+{
+	const char *prefix = " kMGTPE";
+	for (; count >= 999.5 && prefix[1]; prefix++)
+		count /= 1000;
+	ShortText out;
+	if (*prefix == ' ')
+		g_snprintf(out.text, sizeof out.text, "%.3g", count);
+	else
+		g_snprintf(out.text, sizeof out.text, "%.*f %c", decimals_of(count), count, *prefix);
 	return out;
 }
 

@@ -16,6 +16,7 @@ typedef struct {
 
 ShortText format_time(int64_t ns);                 /* 12.4 ms */
 ShortText format_count(uint64_t count);            /* 12,400 */
+ShortText format_estimate(double count);           /* 7.5, 12.4 k, 3.00 M */
 ShortText format_share(double part, double whole); /* 62%, 4.1%, <0.1% */
 
 /* Reads 500us, 1.5 ms, 2s or 3m. A bare number counts in `bare_unit_ns`; with 0 there, it is refused. */

@@ -14,9 +14,7 @@ static void print_help(const Command *command, const GOptionEntry *const *tables
 		for (const GOptionEntry *entry = *tables; entry->long_name; entry++) {
 			const char short_form[] = { '-', entry->short_name, ',', 0 };
 			g_autofree char *form = g_strjoin(" ", entry->long_name, entry->arg_description, NULL);
-			if (!(entry->flags & G_OPTION_FLAG_HIDDEN))
-				printf("  %-3s --%-22s %s\n", entry->short_name ? short_form : "", form,
-				       entry->description);
+			printf("  %-3s --%-22s %s\n", entry->short_name ? short_form : "", form, entry->description);
 		}
 	}
 	printf("  -h, --%-22s Show this help\n\nExample:\n%s\n", "help", command->example);
@@ -63,6 +61,28 @@ bool command_parse_time(const char *flag, const char *text, gint64 *ns, GError *
 		return true;
 	g_prefix_error(error, "%s: ", flag);
 	return false;
+}
+
+bool command_parse_span(const char *flag, const char *text, gint64 bare_unit_ns, gint64 *ns, GError **error)
+{
+	if (!text ||
+	    (parse_time(text, bare_unit_ns, ns, error) && (*ns || fail_usage(error, "the time must be above 0"))))
+		return true;
+	g_prefix_error(error, "%s: ", flag);
+	return false;
+}
+
+bool command_check_labels(char *const *labels, GError **error)
+{
+	for (; labels && *labels; labels++)
+		if (**labels == '=' || !strchr(*labels, '=') || !g_utf8_validate(*labels, -1, NULL))
+			return fail_usage(error, "--label takes KEY=VALUE in UTF-8, not '%s'", *labels);
+	return true;
+}
+
+bool command_check_top(int top, GError **error)
+{
+	return top > 0 || fail_usage(error, "--top must be at least 1");
 }
 
 G_GNUC_PRINTF(2, 0) static void print_message(const char *prefix, const char *format, va_list arguments)

@@ -122,9 +122,9 @@ static int run(const Command *command, char **argv, GError **error)
 		input_arguments_with_function(&job.input, job.input.files[job.count - 1], job.function);
 	Screen screen = screen_for(stdout);
 	if (job.input.json)
-		view_compare_json(stdout, comparison);
+		compare_print_json(stdout, comparison);
 	else
-		view_compare_text(&screen, comparison, arguments);
+		compare_print(&screen, comparison, arguments);
 
 	double growth_percent = 100 * comparison_growth(comparison);
 	if (!job.limit_text || growth_percent <= job.limit_percent)

@@ -9,17 +9,21 @@ static int run(const Command *command, char **argv, GError **error)
 	const GOptionEntry flags[] = {
 		{ "calibrate", 0, 0, G_OPTION_ARG_NONE, &calibrate, "Measure and store this processor's counter skid",
 		  NULL },
-		{ "json", 0, 0, G_OPTION_ARG_NONE, &json, "Print the answer as JSON", NULL },
+		JSON_FLAG(&json),
 		{ 0 },
 	};
 	g_auto(GStrv) words = command_parse(command, (const GOptionEntry *[]){ flags, NULL }, argv, error);
 	if (!words || (words[0] && !fail_usage(error, "unexpected argument '%s'", words[0])))
 		return STATUS_FAILED;
+	if (calibrate && json) {
+		fail_usage(error, "--calibrate has no JSON form");
+		return STATUS_FAILED;
+	}
 	if (calibrate)
 		return calibrate_run(stdout, error) ? STATUS_OK : STATUS_FAILED;
 
 	g_autoptr(GArray) abilities = readiness_check();
-	(json ? view_readiness_json : view_readiness)(abilities, stdout);
+	(json ? readiness_print_json : readiness_print)(abilities, stdout);
 	return STATUS_OK;
 }
 

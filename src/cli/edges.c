@@ -4,20 +4,16 @@
 static int run_edges(const Command *command, char **argv, GError **error)
 {
 	g_autofree char *function = NULL;
-	int limit = 10;
+	int top = 10;
 	const GOptionEntry flags[] = {
 		{ "function", 0, 0, G_OPTION_ARG_FILENAME, &function,
 		  "Show only this function, and what is inlined into it", "NAME" },
-		{ "limit", 0, 0, G_OPTION_ARG_INT, &limit, "Show this many rows of each table (10)", "N" },
+		{ "top", 0, 0, G_OPTION_ARG_INT, &top, "Show this many rows of each table (default 10)", "N" },
 		{ 0 },
 	};
 	g_auto(Input) input = { 0 };
-	if (!input_parse(&input, command, flags, 1, argv, error))
+	if (!input_parse(&input, command, flags, 1, argv, error) || !command_check_top(top, error))
 		return STATUS_FAILED;
-	if (limit < 1) {
-		fail_usage(error, "--limit must be at least 1");
-		return STATUS_FAILED;
-	}
 	g_autoptr(Timeline) timeline = input_load(&input, input.files[0], error);
 	g_autoptr(EdgeReport) report = timeline ? edge_report_new(timeline, function, error) : NULL;
 	if (!report)
@@ -25,9 +21,9 @@ static int run_edges(const Command *command, char **argv, GError **error)
 
 	Screen screen = screen_for(stdout);
 	if (input.json)
-		json_print_answer(stdout, view_edges_json(report));
+		json_print_answer(stdout, edges_json(report));
 	else
-		view_edges(&screen, report, limit);
+		edges_print(&screen, report, top);
 	return STATUS_OK;
 }
 

@@ -32,7 +32,6 @@ char *input_arguments_with_function(const Input *input, const char *path, const 
 	g_autofree char *arguments = input_as_arguments(input, path);
 	if (!function)
 		return g_steal_pointer(&arguments);
-	g_autofree char *clean = text_clean(function, -1);
-	g_autofree char *word = text_shell_word(clean);
+	g_autofree char *word = text_shell_word(function);
 	return g_strconcat(arguments, " --execution ", word, NULL);
 }

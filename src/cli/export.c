@@ -25,7 +25,7 @@ static const Format formats[] = {
 static const Format *find_format(const char *name, GError **error)
 {
 	for (size_t i = 0; name && i < G_N_ELEMENTS(formats); i++)
-		if (g_str_equal(name, formats[i].name) && formats[i].write)
+		if (g_str_equal(name, formats[i].name))
 			return &formats[i];
 	if (name)
 		fail_usage(error, "'%s' is not a format; choose " FORMAT_NAMES, name);
@@ -48,9 +48,6 @@ static bool parse_weight(const Format *format, const char *name, Weight *weight,
 
 static bool check_options(const Format *format, const ExportOptions *options, const char *output, GError **error)
 {
-	for (const char *const *label = options->labels; label && *label; label++)
-		if (**label == '=' || !strchr(*label, '=') || !g_utf8_validate(*label, -1, NULL))
-			return fail_usage(error, "--label '%s' is not of the form KEY=VALUE", *label);
 	if (options->module && !format->per_module)
 		return fail_usage(error, "--module does not apply to the %s format", format->name);
 	if (format->binary && !output && isatty(STDOUT_FILENO))
@@ -64,8 +61,8 @@ static int run_export(const Command *command, char **argv, GError **error)
 	g_auto(GStrv) labels = NULL;
 	const GOptionEntry flags[] = {
 		{ "format", 0, 0, G_OPTION_ARG_FILENAME, &format_name, FORMAT_NAMES, "FORMAT" },
-		{ "weight", 0, 0, G_OPTION_ARG_FILENAME, &weight, WEIGHT_NAMES " (default: wall)", "WEIGHT" },
-		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write here (default: standard output)", "OUT" },
+		{ "weight", 0, 0, G_OPTION_ARG_FILENAME, &weight, WEIGHT_NAMES " (default wall)", "WEIGHT" },
+		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write here (default standard output)", "OUT" },
 		{ "label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &labels, "Label the profile; may be repeated",
 		  "KEY=VALUE" },
 		{ "module", 0, 0, G_OPTION_ARG_FILENAME, &module, "The binary that llvm-sample or bolt describes",
@@ -80,7 +77,7 @@ static int run_export(const Command *command, char **argv, GError **error)
 
 	ExportOptions options = { WEIGHT_WALL, (const char *const *)labels, module };
 	const Format *format = find_format(format_name, error);
-	if (!format || !parse_weight(format, weight, &options.weight, error) ||
+	if (!format || !parse_weight(format, weight, &options.weight, error) || !command_check_labels(labels, error) ||
 	    !check_options(format, &options, output, error))
 		return STATUS_FAILED;
 
@@ -99,5 +96,6 @@ const Command export_command = {
 	.summary = "Write the trace in another tool's format",
 	.example = "  whyslow export --format folded --weight wait | flamegraph.pl --countname ns > waits.svg\n"
 		   "  whyslow export --format pprof --label service=api -o api.pb.gz",
+	.lacks_json = true,
 	.run = run_export,
 };

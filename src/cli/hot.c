@@ -36,7 +36,7 @@ static bool parse(const Command *command, char **argv, Input *input, Flags *flag
 		return fail_usage(error, "--skid must be from 1 to %d cycles", COUNT_MAX_SKID);
 	if (flags->skid_cycles && !flags->event)
 		return fail_usage(error, "--skid goes with --event instructions");
-	return flags->rows > 0 || fail_usage(error, "--top must be at least 1");
+	return command_check_top(flags->rows, error);
 }
 
 static void show(const Input *input, const Flags *flags, const HotProfile *profile, const Annotation *annotation)

@@ -1,9 +1,7 @@
-#include "import/import.h"
-#include "base/output_file.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "view/import.h"
+
 #include "cli/command.h"
-#include "view/screen.h"
+#include "cli/destination.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -46,22 +44,20 @@ static GMappedFile *map_stream(int fd, GError **error)
 	return mapped;
 }
 
-static GMappedFile *map_input(const char *path, const char *output, GError **error)
+static GMappedFile *map_input(const char *path, GError **error)
 {
 	int fd = g_str_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	if (fd < 0) {
 		fail_errno(error, "cannot open it");
 		return NULL;
 	}
-	struct stat input = { 0 }, target;
+	struct stat input = { 0 };
 	GMappedFile *mapped = NULL;
 	fstat(fd, &input);
 	if (S_ISDIR(input.st_mode))
 		fail(error, "it is a directory. The output of 'perf record --threads' and '--kcore' is not supported");
 	else if (isatty(fd) || S_ISCHR(input.st_mode))
 		fail(error, "it is a terminal or a device, not a recording");
-	else if (stat(output, &target) == 0 && target.st_dev == input.st_dev && target.st_ino == input.st_ino)
-		fail_usage(error, "the output would replace it; name another file with -o");
 	else if (S_ISREG(input.st_mode) && input.st_size) /* The kernel's own trace file claims to be empty. */
 		mapped = g_mapped_file_new_from_fd(fd, FALSE, error);
 	else
@@ -70,42 +66,24 @@ static GMappedFile *map_input(const char *path, const char *output, GError **err
 	return mapped;
 }
 
-static void print_outcome(const Import *import, const char *output)
-{
-	Screen screen = screen_for(stdout);
-	for (guint i = 0; i < import->counts->len; i++) {
-		const ImportCount *entry = &g_array_index(import->counts, ImportCount, i);
-		g_autofree char *what = text_clean(entry->what, -1);
-		printf("%12s  %s\n", format_count(entry->count).text, what);
-	}
-	if (import->limitations->len)
-		putchar('\n');
-	for (guint i = 0; i < import->limitations->len; i++) {
-		g_autofree char *sentence = text_clean(import->limitations->pdata[i], -1);
-		screen_paragraph(&screen, "  - ", "%s", sentence);
-	}
-	g_autofree char *word = text_shell_word(output);
-	printf("\nWrote %s. Next: whyslow report %s\n", word, word);
-}
-
 static bool convert(const char *path, const char *output, GError **error)
 {
-	const char *name = g_str_equal(path, "-") ? "standard input" : path;
-	g_autoptr(OutputFile) file = output_file_open(output, error);
+	bool is_stdin = g_str_equal(path, "-");
+	g_autoptr(OutputFile) file = destination_open(output, is_stdin ? "/dev/stdin" : path, error);
 	if (!file)
 		return false;
-	g_autoptr(GMappedFile) input = map_input(path, output, error);
+	g_autoptr(GMappedFile) input = map_input(path, error);
 	g_autoptr(TraceWriter) writer = trace_writer_new(file->fd);
 	g_auto(Import) import = import_begin(writer, true);
 	if (!input ||
 	    !import_any(&import, cursor_over(g_mapped_file_get_contents(input), g_mapped_file_get_length(input)),
 	                error)) {
-		g_prefix_error(error, "%s: ", name);
+		g_prefix_error(error, "%s: ", is_stdin ? "standard input" : path);
 		return false;
 	}
 	if (!trace_writer_finish(writer, error) || !output_file_publish(file, error))
 		return false;
-	print_outcome(&import, output);
+	import_print(&import, output, stdout);
 	return true;
 }
 

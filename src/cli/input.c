@@ -27,11 +27,10 @@ bool input_parse(Input *input, const Command *command, const GOptionEntry *flags
 		{ "to", 0, 0, G_OPTION_ARG_FILENAME, &input->to, "Leave out what came after this time", "TIME" },
 		{ "thread", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &input->threads, "Only these threads; may be repeated",
 		  "NAME|TID" },
-		{ "json", 0, g_str_equal(command->name, "export") ? G_OPTION_FLAG_HIDDEN : 0, G_OPTION_ARG_NONE,
-		  &input->json, "Print the whole answer as JSON", NULL },
 		{ 0 },
 	};
-	const GOptionEntry *tables[] = { flags, shared, NULL };
+	const GOptionEntry json[] = { JSON_FLAG(&input->json), { 0 } };
+	const GOptionEntry *tables[] = { flags, shared, command->lacks_json ? NULL : json, NULL };
 	input->files = command_parse(command, flags ? tables : tables + 1, argv, error);
 	if (!input->files)
 		return false;
@@ -78,8 +77,7 @@ static void append_argument(GString *arguments, const char *flag, const char *va
 {
 	if (!value)
 		return;
-	g_autofree char *clean = text_clean(value, -1);
-	g_autofree char *word = text_shell_word(clean);
+	g_autofree char *word = text_shell_word(value);
 	g_string_append_printf(arguments, " %s%s", flag, word);
 }
 

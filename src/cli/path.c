@@ -34,12 +34,18 @@ static void print_path(const Input *input, const Timeline *timeline, const Execu
 	g_autoptr(PathOverview) overview = path_overview_new(timeline, execution);
 	Screen screen = screen_for(stdout);
 	if (input->json)
-		view_path_json(stdout, overview);
+		path_print_json(stdout, overview);
 	else
-		view_path_text(&screen, overview);
+		path_print(&screen, overview);
 }
 
-static bool answer(char **argv, const Command *command, GError **error)
+static bool parse_id(const char *text, guint64 *id, GError **error)
+{
+	return !text || g_str_equal(text, "slowest") || g_ascii_string_to_unsigned(text, 10, 1, UINT32_MAX, id, NULL) ||
+	       fail_usage(error, "--id takes an execution's number, which counts from 1, or 'slowest'; not '%s'", text);
+}
+
+static int run(const Command *command, char **argv, GError **error)
 {
 	g_autofree char *function = NULL, *id_text = NULL;
 	const GOptionEntry flags[] = {
@@ -49,32 +55,21 @@ static bool answer(char **argv, const Command *command, GError **error)
 		{ 0 },
 	};
 	g_auto(Input) input = { 0 };
-	if (!input_parse(&input, command, flags, 1, argv, error))
-		return false;
 	guint64 id = 0;
-	if (id_text && !g_str_equal(id_text, "slowest") &&
-	    !g_ascii_string_to_unsigned(id_text, 10, 1, UINT32_MAX, &id, NULL))
-		return fail_usage(error,
-		                  "--id takes an execution's number, which counts from 1, or 'slowest'; not '%s'",
-		                  id_text);
-
+	if (!input_parse(&input, command, flags, 1, argv, error) || !parse_id(id_text, &id, error))
+		return STATUS_FAILED;
 	g_autoptr(Timeline) timeline = input_load(&input, input.files[0], error);
 	if (!timeline)
-		return false;
+		return STATUS_FAILED;
 	if (!id_text && !function) {
 		print_path(&input, timeline, NULL);
-		return true;
+		return STATUS_OK;
 	}
 	g_autoptr(Executions) executions = input_executions(timeline, function, error);
 	const Execution *execution = executions ? choose(executions, id, error) : NULL;
 	if (execution)
 		print_path(&input, timeline, execution);
-	return execution != NULL;
-}
-
-static int run(const Command *command, char **argv, GError **error)
-{
-	return answer(argv, command, error) ? STATUS_OK : STATUS_FAILED;
+	return execution ? STATUS_OK : STATUS_FAILED;
 }
 
 const Command path_command = {

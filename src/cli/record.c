@@ -1,33 +1,32 @@
 #include "record/recording.h"
 
 #include "base/units.h"
-#include "cli/command.h"
+#include "cli/launcher.h"
 #include "cli/report.h"
 #include "record/counters.h"
 
 enum {
-	MAX_FREQUENCY_HZ = 50000,
 	MIN_RING_KIB = 4,
 	MAX_RING_KIB = 256 << 10
 };
 
 typedef struct {
-	char *output, *duration, *last, *trigger, *timer, *events, *execution, *begin, *end;
+	Launcher launcher;
+	char *last, *trigger, *timer, *events, *execution, *begin, *end;
 	GStrv labels;
-	GStrv words;
 	GArray *counters;
-	int pid, frequency_hz, stack_budget, ring_kib;
-	gboolean as_root, syscalls;
+	int stack_budget, ring_kib;
+	gboolean syscalls;
 } Flags;
 
 static void flags_clear(Flags *flags)
 {
-	char *texts[] = { flags->output, flags->duration,  flags->last,  flags->trigger, flags->timer,
-		          flags->events, flags->execution, flags->begin, flags->end };
+	char *texts[] = { flags->last,      flags->trigger, flags->timer, flags->events,
+		          flags->execution, flags->begin,   flags->end };
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
 		g_free(texts[i]);
 	g_strfreev(flags->labels);
-	g_strfreev(flags->words);
+	launcher_clear(&flags->launcher);
 	g_clear_pointer(&flags->counters, g_array_unref);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Flags, flags_clear)
@@ -36,11 +35,6 @@ static bool parse_flags(const Command *command, char **argv, Flags *flags, GErro
 {
 	const GOptionArg text = G_OPTION_ARG_FILENAME, number = G_OPTION_ARG_INT, none = G_OPTION_ARG_NONE;
 	const GOptionEntry entries[] = {
-		{ "output", 'o', 0, text, &flags->output, "Write the trace here (default " DEFAULT_TRACE ")", "FILE" },
-		{ "pid", 'p', 0, number, &flags->pid, "Attach to this process and its children", "PID" },
-		{ "duration", 0, 0, text, &flags->duration, "Stop recording after this long; the program runs on",
-		  "TIME" },
-		{ "frequency", 'F', 0, number, &flags->frequency_hz, "Timer samples a second (default 997)", "HZ" },
 		{ "execution", 0, 0, text, &flags->execution, "Mark each call of this function as one execution",
 		  "FUNCTION" },
 		{ "begin", 0, 0, text, &flags->begin, "Begin one at FUNCTION, usdt:PROVIDER:NAME or syscall:NAME",
@@ -55,7 +49,6 @@ static bool parse_flags(const Command *command, char **argv, Flags *flags, GErro
 		  "LIST" },
 		{ "label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags->labels,
 		  "Store a label for exports; may be repeated", "KEY=VALUE" },
-		{ "as-root", 0, 0, none, &flags->as_root, "Under sudo, run the program as root too", NULL },
 		{ "stack-budget", 0, 0, number, &flags->stack_budget,
 		  "Wait stacks a second and CPU before sampling (1000; 0: all)", "N" },
 		{ "timer", 0, 0, text, &flags->timer, "Sample with a timer on each cpu or thread (default auto)",
@@ -63,16 +56,11 @@ static bool parse_flags(const Command *command, char **argv, Flags *flags, GErro
 		{ "ring-size", 0, 0, number, &flags->ring_kib, "Size of each CPU's rings", "KIB" },
 		{ 0 },
 	};
-	flags->words = command_parse(command, (const GOptionEntry *[]){ entries, NULL }, argv, error);
-	return flags->words != NULL;
+	return launcher_parse(&flags->launcher, command, entries, argv, error);
 }
 
 static bool check_flags(const Flags *flags, GError **error)
 {
-	if (flags->pid < 0 || !flags->pid == !flags->words[0])
-		return fail_usage(error, "name either a program to run, after --, or a process with -p PID");
-	if (flags->frequency_hz < 1 || flags->frequency_hz > MAX_FREQUENCY_HZ)
-		return fail_usage(error, "-F must be between 1 and %d", MAX_FREQUENCY_HZ);
 	if (flags->stack_budget < 0)
 		return fail_usage(error, "--stack-budget cannot be negative");
 	if (flags->ring_kib && (flags->ring_kib < MIN_RING_KIB || flags->ring_kib > MAX_RING_KIB))
@@ -81,19 +69,7 @@ static bool check_flags(const Flags *flags, GError **error)
 		return fail_usage(error, "give either --execution, or both --begin and --end");
 	if (flags->trigger && (!flags->last || (!flags->execution && !flags->begin)))
 		return fail_usage(error, "--trigger needs --last, and --execution or --begin and --end");
-	for (char **label = flags->labels; label && *label; label++)
-		if (!strchr(*label, '=') || **label == '=')
-			return fail_usage(error, "--label takes KEY=VALUE, not '%s'", *label);
-	return true;
-}
-
-static bool parse_span(const char *flag, const char *text, int64_t bare_unit_ns, int64_t *ns, GError **error)
-{
-	if (!text ||
-	    (parse_time(text, bare_unit_ns, ns, error) && (*ns || fail_usage(error, "the time must be above 0"))))
-		return true;
-	g_prefix_error(error, "%s: ", flag);
-	return false;
+	return command_check_labels(flags->labels, error);
 }
 
 static bool parse_timer(const char *text, TimerMode *mode, GError **error)
@@ -114,18 +90,20 @@ static void notify(bool is_warning, const char *message)
 
 static bool read_options(Flags *flags, RecordOptions *options, GError **error)
 {
-	if (flags->events && !(flags->counters = counters_parse(flags->events, flags->frequency_hz, error)))
+	const Launcher *launcher = &flags->launcher;
+	if (flags->events && !(flags->counters = counters_parse(flags->events, launcher->frequency_hz, error)))
 		return false;
 	*options = (RecordOptions){
-		.output = flags->output ? flags->output : DEFAULT_TRACE,
-		.command = flags->pid ? NULL : flags->words,
-		.pid = flags->pid,
-		.as_root = flags->as_root,
+		.output = launcher->output,
+		.command = launcher->command,
+		.pid = launcher->pid,
+		.as_root = launcher->as_root,
+		.duration_ns = launcher->duration_ns,
 		.labels = (const char *const *)flags->labels,
 		.execution = flags->execution,
 		.begin = flags->begin,
 		.end = flags->end,
-		.capture = { .frequency_hz = flags->frequency_hz,
+		.capture = { .frequency_hz = launcher->frequency_hz,
 		             .schedule_stacks = true,
 		             .stack_budget = flags->stack_budget,
 		             .syscall_stacks = flags->syscalls,
@@ -133,15 +111,14 @@ static bool read_options(Flags *flags, RecordOptions *options, GError **error)
 		             .ring_size = (size_t)flags->ring_kib << 10 },
 		.notify = notify,
 	};
-	return parse_span("--duration", flags->duration, NS_PER_S, &options->duration_ns, error) &&
-	       parse_span("--last", flags->last, NS_PER_S, &options->window_ns, error) &&
-	       parse_span("--trigger", flags->trigger, 0, &options->trigger_ns, error) &&
+	return command_parse_span("--last", flags->last, NS_PER_S, &options->window_ns, error) &&
+	       command_parse_span("--trigger", flags->trigger, 0, &options->trigger_ns, error) &&
 	       parse_timer(flags->timer, &options->capture.timer, error);
 }
 
 static int record(const Command *command, char **argv, bool summarise, GError **error)
 {
-	g_auto(Flags) flags = { .frequency_hz = DEFAULT_FREQUENCY_HZ, .stack_budget = DEFAULT_STACK_BUDGET };
+	g_auto(Flags) flags = { .launcher.frequency_hz = DEFAULT_FREQUENCY_HZ, .stack_budget = DEFAULT_STACK_BUDGET };
 	RecordOptions options;
 	int status = STATUS_FAILED;
 	if (!parse_flags(command, argv, &flags, error) || !check_flags(&flags, error) ||
@@ -150,10 +127,8 @@ static int record(const Command *command, char **argv, bool summarise, GError **
 	g_autoptr(Recording) recording = recording_start(&options, &status, error);
 	if (!recording)
 		return status;
-	if (options.pid)
-		command_note("recording process %d%s", options.pid, options.duration_ns ? "" : "; Ctrl-C stops");
+	launcher_announce(&flags.launcher, "recording");
 
-	/* Our own trouble is told at once, and does not change the program's exit status. */
 	g_autoptr(GError) problem = NULL;
 	const char *path = recording_run(recording, &problem);
 	if (path && summarise)
@@ -163,9 +138,8 @@ static int record(const Command *command, char **argv, bool summarise, GError **
 	if (problem)
 		command_note("%s%s", problem->message, path ? "" : "; what was written before that can still be read");
 	if (recording_target_lives(recording))
-		command_note("recording has ended; waiting for %s to exit", flags.words[0]);
-	status = recording_wait(recording);
-	return problem && options.pid ? STATUS_FAILED : status;
+		launcher_announce_wait(&flags.launcher, "recording");
+	return launcher_exit_status(&flags.launcher, recording_wait(recording), problem);
 }
 
 static int run_record(const Command *command, char **argv, GError **error)
@@ -178,12 +152,11 @@ static int run_and_summarise(const Command *command, char **argv, GError **error
 	return record(command, argv, true, error);
 }
 
-#define ARGUMENTS "(-p PID | -- PROGRAM [ARGUMENT...])"
 #define SUMMARY "Record a program, its threads and its descendants"
 
 const Command record_command = {
 	.name = "record",
-	.arguments = ARGUMENTS,
+	.arguments = LAUNCHER_ARGUMENTS,
 	.summary = SUMMARY,
 	.example = "  sudo whyslow record --execution handle_request -- ./server\n"
 		   "  sudo whyslow record -p 1234 --duration 10s",
@@ -194,7 +167,7 @@ const Command record_command = {
 /* `whyslow -- PROGRAM`. */
 const Command run_command = {
 	.name = "record",
-	.arguments = ARGUMENTS,
+	.arguments = LAUNCHER_ARGUMENTS,
 	.summary = SUMMARY,
 	.example = "  sudo whyslow -- pigz -k big.file",
 	.runs_program = true,

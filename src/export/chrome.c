@@ -2,6 +2,7 @@
  * The Trace Event Format, which Perfetto and Chrome's DevTools read. The slices of one track must nest, so a thread's
  * states and its calls get a track each. Executions may overlap and change thread, and are asynchronous events.
  */
+#include "analysis/endings.h"
 #include "analysis/executions.h"
 #include "analysis/inference.h"
 #include "base/units.h"
@@ -18,6 +19,7 @@ typedef struct {
 	const Timeline *timeline;
 	FILE *out;
 	GString *line;
+	const Span **fatal_waits;
 	uint64_t event_count;
 	json_int_t flow_count;
 	bool marks_only; /* In place of each arrow, write an instant where it starts. */
@@ -33,17 +35,11 @@ static double microseconds(int64_t ns)
 	return (double)(ns - ns % (NS_PER_US / 8)) / NS_PER_US;
 }
 
-static int append_text(const char *text, size_t size, void *line)
-{
-	g_string_append_len(line, text, (gssize)size);
-	return 0;
-}
-
 /* With "<" escaped, the file can be pasted into a page's script element. */
 static void write_json(Stream *stream, json_t *value)
 {
 	g_string_truncate(stream->line, 0);
-	json_dump_callback(value, append_text, stream->line, JSON_COMPACT | JSON_REAL_PRECISION(TIME_DIGITS));
+	json_append(stream->line, value, JSON_REAL_PRECISION(TIME_DIGITS));
 	g_string_replace(stream->line, "<", "\\u003c", 0);
 	fwrite(stream->line->str, 1, stream->line->len, stream->out);
 	json_decref(value);
@@ -142,10 +138,11 @@ static void write_states(Stream *stream, const Thread *thread)
 	name_track(stream, thread, thread->tid, thread->name);
 	for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++) {
 		bool is_guess = !timeline->has_schedule && span->state != SPAN_RUNNING;
+		Span shown = span == stream->fatal_waits[thread->id] ? endings_as_unended(span) : *span;
 		if (microseconds(span_end_ns(span)) > microseconds(span->start_ns))
 			write_event(stream, "X", "state", is_guess ? "not sampled" : span_state_name(span->state),
 			            thread->pid, thread->tid, span->start_ns,
-			            slice_fields(span->start_ns, span_end_ns(span), describe_span(timeline, span)));
+			            slice_fields(span->start_ns, span_end_ns(span), describe_span(timeline, &shown)));
 	}
 }
 
@@ -156,7 +153,8 @@ static void write_flows(Stream *stream, const Thread *thread)
 	    !(thread->spans->flags & SPAN_BEGAN_EARLIER))
 		write_flow(stream, "create", &threads[thread->creator], thread, thread->spans);
 	for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++)
-		if (span->state == SPAN_BLOCKED && span->cause == WAKE_THREAD)
+		if (span->state == SPAN_BLOCKED && span->cause == WAKE_THREAD &&
+		    span != stream->fatal_waits[thread->id])
 			write_flow(stream, "wake", &threads[span->waker], thread, span + 1);
 }
 
@@ -258,7 +256,8 @@ static json_t *describe_trace(const Trace *trace, const char *const *labels)
 bool export_chrome(const Timeline *timeline, const ExportOptions *options, FILE *out, G_GNUC_UNUSED GError **error)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
-	Stream stream = { timeline, out, .line = line };
+	g_autofree const Span **fatal_waits = endings_find(timeline);
+	Stream stream = { timeline, out, .line = line, .fatal_waits = fatal_waits };
 	fputs("{\"traceEvents\":[", out);
 	name_processes(&stream);
 	/*

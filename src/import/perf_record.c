@@ -2,9 +2,6 @@
 
 #include "symbols/elf_file.h"
 
-#include <sys/mman.h>
-#include <sys/sysmacros.h>
-
 enum {
 	WORD = sizeof(uint64_t),
 	MAPPING_BUILD_ID_SIZE = 20,
@@ -56,8 +53,7 @@ static void read_identity(Cursor *in, uint64_t type, PerfFileRecord *record)
 	}
 	record->time_ns = optional_word(in, type & PERF_SAMPLE_TIME);
 	optional_word(in, type & PERF_SAMPLE_ADDR);
-	if (type & PERF_SAMPLE_ID)
-		record->id = cursor_u64(in);
+	optional_word(in, type & PERF_SAMPLE_ID);
 	optional_word(in, type & PERF_SAMPLE_STREAM_ID);
 	if (type & PERF_SAMPLE_CPU)
 		record->cpu = (int32_t)cursor_u64(in);
@@ -73,7 +69,7 @@ bool perf_record_identify(const PerfFile *file, PerfFileRecord *record)
 	const struct perf_event_attr *attr = &record->event->attr;
 	Cursor *in = &record->body;
 	if (record->type == PERF_RECORD_SAMPLE) {
-		record->id = optional_word(in, attr->sample_type & PERF_SAMPLE_IDENTIFIER);
+		optional_word(in, attr->sample_type & PERF_SAMPLE_IDENTIFIER);
 		record->ip = optional_word(in, attr->sample_type & PERF_SAMPLE_IP);
 		read_identity(in, attr->sample_type, record);
 		record->period = attr->freq ? 0 : attr->sample_period;
@@ -139,8 +135,7 @@ static void read_file_identity(PerfFile *file, Cursor *in, uint16_t misc, PerfMa
 		mapping->build_id = perf_file_keep(file, text);
 		return;
 	}
-	uint32_t major = cursor_u32(in), minor = cursor_u32(in);
-	mapping->device = makedev(major, minor);
+	cursor_u64(in); /* The device. */
 	mapping->inode = cursor_u64(in);
 	mapping->generation = cursor_u64(in);
 }

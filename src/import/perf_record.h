@@ -12,7 +12,7 @@ typedef struct {
 	PerfEvent *event;
 	int32_t pid, tid, cpu;
 	uint64_t time_ns;
-	uint64_t ip, id, period; /* Of a sample. */
+	uint64_t ip, period; /* Of a sample. */
 } PerfFileRecord;
 
 typedef struct {
@@ -45,7 +45,7 @@ typedef struct {
 	const char *path;
 	const char *build_id; /* From the record or the file's table. "" if neither has one. */
 	/* 0 in the older kind of record, and in one that has a build id. */
-	uint64_t device, inode, generation;
+	uint64_t inode, generation;
 } PerfMapping;
 
 /* For PERF_RECORD_MMAP and PERF_RECORD_MMAP2. */

@@ -1,7 +1,5 @@
 #include "import/perf_tracepoints.h"
 
-#include "symbols/elf_file.h"
-
 #include <stdio.h>
 
 enum {

@@ -52,7 +52,6 @@ typedef struct {
 
 Schedule schedule_begin(TraceWriter *writer);
 void schedule_clear(Schedule *schedule);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Schedule, schedule_clear)
 
 /* Call before each event. It checks the limits, and moves a time that lies in the past up to the present. */
 bool schedule_advance(Schedule *schedule, Moment *at, GError **error);

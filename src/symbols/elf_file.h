@@ -41,13 +41,6 @@ Elf_Data *elf_file_data(Elf_Scn *section);
 /* The contents of the section of that name, or no bytes. A DWARF section comes inflated once libdw has read it. */
 Cursor elf_file_bytes(Elf *elf, const char *name);
 
-/* The rest of the bytes from an offset on. */
-static inline Cursor cursor_from(Cursor cursor, uint64_t offset)
-{
-	cursor_take(&cursor, offset);
-	return cursor;
-}
-
 /* A string that ends in a zero byte, or NULL. */
 static inline const char *cursor_string(Cursor *cursor)
 {

@@ -65,7 +65,7 @@ static void print_states(const Screen *screen, const Comparison *comparison)
 	print_row(screen, "total", fast->mean_ns, slow->mean_ns);
 }
 
-void view_compare_text(const Screen *screen, const Comparison *comparison, const char *arguments)
+void compare_print(const Screen *screen, const Comparison *comparison, const char *arguments)
 {
 	g_autofree char *headline = comparison_headline(comparison);
 	g_autofree char *remainder = comparison_remainder_sentence(comparison);
@@ -133,7 +133,7 @@ static json_t *json_themes(const Comparison *comparison, uint32_t *place_of)
 	return list;
 }
 
-void view_compare_json(FILE *out, const Comparison *comparison)
+void compare_print_json(FILE *out, const Comparison *comparison)
 {
 	static const char *const splits[] = { "gap", "tail", "filters", "recordings", "whole runs" };
 	g_autofree char *headline = comparison_headline(comparison);
@@ -159,12 +159,9 @@ void view_compare_json(FILE *out, const Comparison *comparison)
 	json_begin_list(out, answer, "other_differences");
 	for (guint i = 0, printed = 0; i < comparison->cause_scores->len; i++) {
 		const Score *score = &g_array_index(comparison->cause_scores, Score, i);
-		if (score_is_cause(score))
-			continue;
-		g_autoptr(json_t) object =
-			json_score(score, causes_at(comparison->causes, score->index)->example, NULL);
-		fputs(printed++ ? "," : "", out);
-		json_dumpf(object, out, JSON_COMPACT | JSON_REAL_PRECISION(9));
+		if (!score_is_cause(score))
+			json_print_entry(out, printed++,
+			                 json_score(score, causes_at(comparison->causes, score->index)->example, NULL));
 	}
 	json_end_list(out);
 }

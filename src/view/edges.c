@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "timeline/places.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum {
 	FUNCTION_COLUMNS = 30,
@@ -13,7 +13,7 @@ enum {
 	ENOUGH_BURSTS = 100,
 };
 
-char *view_burst_coverage(const BurstTotals *totals)
+char *edges_describe_coverage(const BurstTotals *totals)
 {
 	uint64_t sampled_ns = totals->covered_ns + totals->kernel_ns + totals->untranslatable_ns + totals->refused_ns +
 	                      totals->unready_ns;
@@ -40,24 +40,10 @@ char *view_burst_coverage(const BurstTotals *totals)
 	return g_string_free(g_string_append_c(text, '.'), false);
 }
 
-/* Three digits are as many as an estimate has. */
-static ShortText format_estimate(double count)
-{
-	static const char *const units[] = { "", " k", " M", " G", " T", " P", " E" };
-	size_t unit = 0;
-	for (; count >= 999.5 && unit + 1 < G_N_ELEMENTS(units); unit++)
-		count /= 1000;
-	ShortText text;
-	snprintf(text.text, sizeof text.text, "%.3g%s", count, units[unit]);
-	return text;
-}
-
 static void print_position(const Screen *screen, const CodeSite *site)
 {
-	const char *slash = strrchr(site->file, '/');
 	if (site->line)
-		fprintf(screen->out, "%s%s:%u%s", screen->dim, slash ? slash + 1 : site->file, site->line,
-		        screen->plain);
+		fprintf(screen->out, "%s%s:%u%s", screen->dim, place_file_name(site->file), site->line, screen->plain);
 	else if (*site->module->name)
 		fprintf(screen->out, "%s%s+0x%" PRIx64 "%s", screen->dim, site->module->name, site->address,
 		        screen->plain);
@@ -150,10 +136,10 @@ static const char *caveat(const EdgeReport *report)
 	return "";
 }
 
-void view_edges(const Screen *screen, const EdgeReport *report, unsigned limit)
+void edges_print(const Screen *screen, const EdgeReport *report, unsigned limit)
 {
 	if (report->has_totals) {
-		g_autofree char *coverage = view_burst_coverage(&report->totals);
+		g_autofree char *coverage = edges_describe_coverage(&report->totals);
 		screen_paragraph(screen, "", "Estimated from %s branches in %s burst%s. %s%s",
 		                 format_count(report->observed_branches).text, format_count(report->batch_count).text,
 		                 plural(report->batch_count), coverage, caveat(report));
@@ -165,92 +151,4 @@ void view_edges(const Screen *screen, const EdgeReport *report, unsigned limit)
 	print_loops(screen, report, limit);
 	print_indirect(screen, report, limit);
 	print_calls(screen, report, limit);
-}
-
-static json_t *json_site(const CodeSite *site)
-{
-	return json_pack("{s:s, s:s, s:I, s:s, s:I}", "function", site->function, "file", site->file, "line",
-	                 (json_int_t)site->line, "module", site->module->name, "address", (json_int_t)site->address);
-}
-
-static json_t *with(json_t *object, const char *key, uint64_t value)
-{
-	json_object_set_new(object, key, json_integer(MIN(value, INT64_MAX)));
-	return object;
-}
-
-static json_t *json_branch(const void *data)
-{
-	const BranchRow *row = data;
-	return with(with(with(json_site(&row->site), "taken", row->taken), "not_taken", row->not_taken), "observed",
-	            row->observed);
-}
-
-static json_t *json_loop(const void *data)
-{
-	const LoopRow *row = data;
-	json_t *loop = with(with(json_site(&row->site), "iterations", row->iterations), "entries", row->entries);
-	json_object_set_new(loop, "trips", row->trips ? json_real(row->trips) : json_null());
-	return with(loop, "observed_entries", row->observed_entries);
-}
-
-static json_t *json_call(const void *data)
-{
-	const TransferRow *row = data;
-	json_t *call = json_site(&row->site);
-	json_object_del(call, "function");
-	json_object_update_new(call, json_pack("{s:s, s:s, s:b, s:b}", "caller", row->site.function, "callee",
-	                                       row->target.real_function, "indirect", row->is_indirect, "tail",
-	                                       row->is_jump));
-	return with(with(call, "count", row->count), "observed", row->observed);
-}
-
-static json_t *json_target(const void *data)
-{
-	const TransferRow *row = data;
-	json_t *target = json_site(&row->target);
-	if (!row->is_jump)
-		json_object_set_new(target, "function", json_string(row->target.real_function));
-	return with(with(target, "count", row->count), "observed", row->observed);
-}
-
-static json_t *json_rows(const GArray *rows, json_t *(*convert)(const void *row))
-{
-	json_t *array = json_array();
-	for (size_t i = 0; i < rows->len; i++)
-		json_array_append_new(array, convert(rows->data + i * g_array_get_element_size((GArray *)rows)));
-	return array;
-}
-
-static json_t *json_indirect(const void *data)
-{
-	const IndirectRow *row = data;
-	json_t *site = with(json_site(&row->site), "count", row->count);
-	json_object_set_new(site, "kind", json_string(row->is_jump ? "jump" : "call"));
-	json_object_set_new(site, "targets", json_rows(row->targets, json_target));
-	return site;
-}
-
-static json_t *json_block(const void *data)
-{
-	const BlockRow *row = data;
-	return with(with(json_site(&row->site), "size", row->size), "count", row->count);
-}
-
-static json_t *json_coverage(const BurstTotals *totals)
-{
-	json_t *coverage = with(with(json_object(), "cpu_ns", totals->cpu_ns), "covered_ns", totals->covered_ns);
-	with(with(coverage, "kernel_ns", totals->kernel_ns), "untranslatable_ns", totals->untranslatable_ns);
-	with(coverage, "unready_ns", totals->unready_ns);
-	return with(with(coverage, "refused_ns", totals->refused_ns), "translated_ns", totals->translated_ns);
-}
-
-json_t *view_edges_json(const EdgeReport *report)
-{
-	return json_pack("{s:I, s:o, s:o, s:o, s:o, s:o, s:o}", "bursts",
-	                 (json_int_t)(report->has_totals ? report->batch_count : 0), "coverage",
-	                 report->has_totals ? json_coverage(&report->totals) : json_null(), "branches",
-	                 json_rows(report->branches, json_branch), "loops", json_rows(report->loops, json_loop),
-	                 "calls", json_rows(report->calls, json_call), "indirect",
-	                 json_rows(report->indirect, json_indirect), "blocks", json_rows(report->blocks, json_block));
 }

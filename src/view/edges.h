@@ -5,8 +5,8 @@
 #include "view/screen.h"
 
 /* Shows at most `limit` rows of each table. */
-void view_edges(const Screen *screen, const EdgeReport *report, unsigned limit);
-json_t *view_edges_json(const EdgeReport *report);
+void edges_print(const Screen *screen, const EdgeReport *report, unsigned limit);
+json_t *edges_json(const EdgeReport *report);
 
 /* A sentence on how much of the CPU time the counts stand for. */
-char *view_burst_coverage(const BurstTotals *totals);
+char *edges_describe_coverage(const BurstTotals *totals);

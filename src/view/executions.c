@@ -74,8 +74,8 @@ static void print_slowest(const Screen *screen, const ExecutionTrees *trees, con
 	}
 }
 
-void view_executions_text(const Screen *screen, const ExecutionTrees *trees, const Spread *spread, unsigned top,
-                          const char *arguments)
+void executions_print(const Screen *screen, const ExecutionTrees *trees, const Spread *spread, unsigned top,
+                      const char *arguments)
 {
 	print_title(screen, trees->executions, spread);
 	if (spread->count > 1)
@@ -141,7 +141,7 @@ static void print_execution(FILE *out, const ExecutionTrees *trees, uint32_t ind
 	fputs("}}", out);
 }
 
-void view_executions_json(FILE *out, const ExecutionTrees *trees, const Spread *spread)
+void executions_print_json(FILE *out, const ExecutionTrees *trees, const Spread *spread)
 {
 	const Executions *executions = trees->executions;
 	json_t *answer = json_pack("{s:s, s:b, s:s?}", "definition", executions->definition, "inferred",

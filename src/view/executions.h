@@ -6,6 +6,6 @@
 #include "view/screen.h"
 
 /* `arguments` repeat the file and the flags in suggested commands. */
-void view_executions_text(const Screen *screen, const ExecutionTrees *trees, const Spread *spread, unsigned top,
-                          const char *arguments);
-void view_executions_json(FILE *out, const ExecutionTrees *trees, const Spread *spread);
+void executions_print(const Screen *screen, const ExecutionTrees *trees, const Spread *spread, unsigned top,
+                      const char *arguments);
+void executions_print_json(FILE *out, const ExecutionTrees *trees, const Spread *spread);

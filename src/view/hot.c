@@ -5,7 +5,6 @@
 #include "view/hot_words.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum {
 	FIGURE_COLUMNS = 42,

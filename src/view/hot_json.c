@@ -20,13 +20,6 @@ static json_t *add_figures(json_t *object, const HotProfile *profile, const HotF
 	return object;
 }
 
-static json_t *take_string(char *text)
-{
-	json_t *value = text ? json_string(text) : json_null();
-	g_free(text);
-	return value;
-}
-
 static json_t *row_json(const HotProfile *profile, const GArray *table, const HotRow *row)
 {
 	json_t *object = json_add_location(json_object(), row->location);
@@ -40,9 +33,10 @@ static json_t *row_json(const HotProfile *profile, const GArray *table, const Ho
 	}
 	if (table == profile->instructions) {
 		json_object_set_new(object, "address", json_integer((json_int_t)row->address));
-		json_object_set_new(
-			object, "text",
-			take_string(row->instruction ? code_map_disassemble(profile->code, row->instruction) : NULL));
+		json_object_set_new(object, "text",
+		                    json_take_text(row->instruction
+		                                           ? code_map_disassemble(profile->code, row->instruction)
+		                                           : NULL));
 	}
 	return object;
 }
@@ -120,7 +114,7 @@ json_t *hot_annotation_json(const HotProfile *profile, const Annotation *annotat
 	for (guint i = 0; i < annotation->lines->len; i++) {
 		const AnnotatedLine *line = &g_array_index(annotation->lines, AnnotatedLine, i);
 		json_t *object = json_pack("{ss sI so}", "file", line->file, "line", (json_int_t)line->line, "text",
-		                           take_string(source_text_line(source, line->file, line->line)));
+		                           json_take_text(source_text_line(source, line->file, line->line)));
 		json_array_append_new(lines, add_figures(object, profile, &line->figures));
 	}
 	for (guint i = 0; i < annotation->pieces->len; i++)

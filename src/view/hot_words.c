@@ -36,17 +36,7 @@ ShortText hot_format_amount(const HotProfile *profile, int64_t amount)
 {
 	if (!profile->event || strstr(profile->event, "-clock"))
 		return format_time(amount);
-	if (amount < 100000)
-		return format_count(amount);
-	double scaled = (double)amount / 1000;
-	const char *prefix = "kMGTP";
-	for (; scaled >= 999.5 && prefix[1]; prefix++)
-		scaled /= 1000;
-	ShortText text;
-	g_snprintf(text.text, sizeof text.text, "%#.3g", scaled);
-	size_t end = strlen(text.text) - g_str_has_suffix(text.text, ".");
-	g_snprintf(text.text + end, sizeof text.text - end, " %c", *prefix);
-	return text;
+	return amount < 100000 ? format_count(amount) : format_estimate((double)amount);
 }
 
 char hot_mark(const HotFigures *figures)

@@ -178,16 +178,13 @@ void info_print_json(const Timeline *timeline, const Trust *trust, FILE *out)
 	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
 		json_object_set_new(answer, numbers[i].key, json_integer(numbers[i].value));
 
-	json_t *limitations = json_array();
-	g_autoptr(GPtrArray) sentences = trust_limitations(timeline);
-	for (guint i = 0; i < sentences->len; i++)
-		json_array_append_new(limitations, json_string(sentences->pdata[i]));
+	g_autoptr(GPtrArray) limitations = trust_limitations(timeline);
 	double thread_ns = MAX(trust->thread_ns, 1);
 	json_object_update_new(answer,
 	                       json_pack("{s:b, s:s?, s:f, s:f, s:o, s:o, s:o, s:o}", "complete", !trace->damage,
 	                                 "damage", trace->damage, "whole_stack_share", trust->whole_ns / thread_ns,
 	                                 "estimated_stack_share", trust->estimated_ns / thread_ns, "gaps",
-	                                 json_gaps(timeline), "limitations", limitations, "properties",
+	                                 json_gaps(timeline), "limitations", json_texts(limitations), "properties",
 	                                 json_properties(trace), "threads", json_threads(timeline)));
 	json_print_answer(out, answer);
 }

@@ -226,9 +226,8 @@ static void print_notes(const Screen *screen, const Latency *latency, const char
 	if (doubted)
 		screen_paragraph(screen, "~ ",
 		                 "These calls are too short or too close together to be counted or timed one by one. "
-		                 "Their total "
-		                 "holds. 'record -F' and 'record --syscalls' see more, and 'record --execution "
-		                 "FUNCTION' is exact.");
+		                 "Their total holds. 'record -F' and 'record --syscalls' see more, and "
+		                 "'record --execution FUNCTION' is exact.");
 	if (!latency->timeline->has_schedule)
 		screen_paragraph(screen, "", "This trace has samples alone, so time off the CPU has no stack.");
 	g_autofree char *word = text_shell_word(function ? function : "FUNCTION");

@@ -20,35 +20,29 @@ static const char *const LAYERS[] = {
 	[MODULE_KERNEL] = "kernel", [MODULE_VDSO] = "vdso",       [MODULE_GENERATED] = "generated",
 };
 
-static json_t *set_number(json_t *object, const char *key, int64_t number)
-{
-	json_object_set_new_nocheck(object, key, json_integer(number));
-	return object;
-}
-
 static json_t *add_states(json_t *object, const int64_t state_ns[SPAN_STATE_COUNT])
 {
-	set_number(object, "running_ns", state_ns[SPAN_RUNNING]);
-	set_number(object, "runnable_ns", state_ns[SPAN_RUNNABLE]);
-	return set_number(object, "blocked_ns", state_ns[SPAN_BLOCKED]);
+	json_set_integer(object, "running_ns", state_ns[SPAN_RUNNING]);
+	json_set_integer(object, "runnable_ns", state_ns[SPAN_RUNNABLE]);
+	return json_set_integer(object, "blocked_ns", state_ns[SPAN_BLOCKED]);
 }
 
 static json_t *add_sums(json_t *object, const ContextLatency *sums)
 {
-	set_number(object, "calls", (int64_t)sums->calls);
+	json_set_integer(object, "calls", (int64_t)sums->calls);
 	json_object_set_new(object, "count", json_string(DOUBTS[sums->doubt]));
-	set_number(object, "total_ns", sums->total_ns);
-	set_number(object, "low_ns", sums->low_ns);
-	set_number(object, "high_ns", sums->high_ns);
-	set_number(object, "self_ns", sums->self_ns);
-	set_number(object, "p50_ns", sums->p50_ns);
-	set_number(object, "p99_ns", sums->p99_ns);
-	set_number(object, "max_ns", sums->max_ns);
+	json_set_integer(object, "total_ns", sums->total_ns);
+	json_set_integer(object, "low_ns", sums->low_ns);
+	json_set_integer(object, "high_ns", sums->high_ns);
+	json_set_integer(object, "self_ns", sums->self_ns);
+	json_set_integer(object, "p50_ns", sums->p50_ns);
+	json_set_integer(object, "p99_ns", sums->p99_ns);
+	json_set_integer(object, "max_ns", sums->max_ns);
 	add_states(object, sums->state_ns);
-	set_number(object, "conservative_ns", sums->conservative_ns);
-	set_number(object, "aggressive_ns", sums->aggressive_ns);
-	set_number(object, "self_conservative_ns", sums->self_conservative_ns);
-	return set_number(object, "self_aggressive_ns", sums->self_aggressive_ns);
+	json_set_integer(object, "conservative_ns", sums->conservative_ns);
+	json_set_integer(object, "aggressive_ns", sums->aggressive_ns);
+	json_set_integer(object, "self_conservative_ns", sums->self_conservative_ns);
+	return json_set_integer(object, "self_aggressive_ns", sums->self_aggressive_ns);
 }
 
 static json_t *function_json(const Latency *latency, ContextId id)
@@ -73,8 +67,8 @@ static json_t *context_json(const Latency *latency, ContextId context)
 		return object;
 	const ContextLatency *before = latency_table_get(&latency->baseline, context);
 	json_object_set_new(object, "baseline", add_sums(json_object(), before));
-	set_number(object, "self_delta_ns", sums->self_ns - before->self_ns);
-	return set_number(object, "delta_ns", sums->total_ns - before->total_ns);
+	json_set_integer(object, "self_delta_ns", sums->self_ns - before->self_ns);
+	return json_set_integer(object, "delta_ns", sums->total_ns - before->total_ns);
 }
 
 static json_t *paths_json(const Latency *latency)
@@ -85,12 +79,13 @@ static json_t *paths_json(const Latency *latency)
 		json_t *object = place_json(latency, path->culprit, path->leaf), *functions = json_array();
 		for (guint j = 0; j < path->functions->len; j++) {
 			const PathFunction *function = &g_array_index(path->functions, PathFunction, j);
-			json_array_append_new(functions, set_number(function_json(latency, function->context),
-			                                            latency->options.baseline ? "delta_ns" : "self_ns",
-			                                            function->self_ns));
+			json_array_append_new(functions,
+			                      json_set_integer(function_json(latency, function->context),
+			                                       latency->options.baseline ? "delta_ns" : "self_ns",
+			                                       function->self_ns));
 		}
-		set_number(object, latency->options.baseline ? "delta_ns" : "total_ns", path->total_ns);
-		json_object_set_new(set_number(object, "copies", path->copies), "functions", functions);
+		json_set_integer(object, latency->options.baseline ? "delta_ns" : "total_ns", path->total_ns);
+		json_object_set_new(json_set_integer(object, "copies", path->copies), "functions", functions);
 		json_array_append_new(paths, object);
 	}
 	return paths;
@@ -102,8 +97,8 @@ static json_t *layers_json(const Latency *latency)
 	for (guint i = 0; i < latency->layers->len; i++) {
 		const LatencyLayer *layer = &g_array_index(latency->layers, LatencyLayer, i);
 		json_t *object = json_pack("{s:s, s:s}", "name", layer->name, "kind", LAYERS[layer->kind]);
-		set_number(object, "self_ns", layer->self_ns);
-		set_number(object, "with_system_ns", states_sum_ns(layer->own_state_ns));
+		json_set_integer(object, "self_ns", layer->self_ns);
+		json_set_integer(object, "with_system_ns", states_sum_ns(layer->own_state_ns));
 		json_array_append_new(layers, add_states(object, layer->own_state_ns));
 	}
 	return layers;
@@ -117,11 +112,11 @@ static json_t *changes_json(const Latency *latency)
 		json_t *object = place_json(latency, change->context, change->context);
 		json_object_update_new(object, json_pack("{s:s, s:s}", "change", CHANGES[change->kind], "state",
 		                                         span_state_name(change->state)));
-		set_number(object, "caused_ns", change->caused_ns);
-		set_number(object, "delta_ns", change->after_ns - change->before_ns);
-		set_number(object, "calls", (int64_t)latency_table_get(&latency->table, change->context)->calls);
-		set_number(object, "baseline_calls",
-		           (int64_t)latency_table_get(&latency->baseline, change->context)->calls);
+		json_set_integer(object, "caused_ns", change->caused_ns);
+		json_set_integer(object, "delta_ns", change->after_ns - change->before_ns);
+		json_set_integer(object, "calls", (int64_t)latency_table_get(&latency->table, change->context)->calls);
+		json_set_integer(object, "baseline_calls",
+		                 (int64_t)latency_table_get(&latency->baseline, change->context)->calls);
 		json_array_append_new(changes, object);
 	}
 	return changes;
@@ -129,24 +124,19 @@ static json_t *changes_json(const Latency *latency)
 
 void latency_print_json(const Latency *latency, FILE *out)
 {
-	g_autoptr(json_t) answer = json_pack("{s:i}", "schema", 1);
-	set_number(answer, "sample_period_ns", latency->timeline->sample_period_ns);
-	set_number(answer, "total_ns", latency->total_ns);
+	json_t *answer = json_object();
+	json_set_integer(answer, "sample_period_ns", latency->timeline->sample_period_ns);
+	json_set_integer(answer, "total_ns", latency->total_ns);
 	if (latency->options.baseline) {
-		set_number(answer, "baseline_total_ns", latency->baseline_total_ns);
+		json_set_integer(answer, "baseline_total_ns", latency->baseline_total_ns);
 		json_object_set_new(answer, "changes", changes_json(latency));
 	}
 	json_object_set_new(answer, "paths", paths_json(latency));
 	json_object_set_new(answer, "layers", layers_json(latency));
 
 	/* A large program has contexts by the hundred thousand, so they are never all in memory. */
-	fputc('{', out);
-	json_dumpf(answer, out, JSON_COMPACT | JSON_EMBED);
-	fputs(",\"contexts\":[", out);
-	for (guint i = 0; i < latency->ranked->len; i++) {
-		g_autoptr(json_t) context = context_json(latency, g_array_index(latency->ranked, ContextId, i));
-		fputs(i ? "," : "", out);
-		json_dumpf(context, out, JSON_COMPACT);
-	}
-	fputs("]}\n", out);
+	json_begin_list(out, answer, "contexts");
+	for (guint i = 0; i < latency->ranked->len; i++)
+		json_print_entry(out, i, context_json(latency, g_array_index(latency->ranked, ContextId, i)));
+	json_end_list(out);
 }

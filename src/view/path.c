@@ -94,7 +94,7 @@ static void print_steps(const Screen *screen, const PathOverview *overview)
 	}
 }
 
-void view_path_text(const Screen *screen, const PathOverview *overview)
+void path_print(const Screen *screen, const PathOverview *overview)
 {
 	print_title(screen, overview);
 	if (!overview->times.duration_ns)
@@ -143,7 +143,7 @@ static json_t *json_causes(const PathOverview *overview)
 	return causes;
 }
 
-void view_path_json(FILE *out, const PathOverview *overview)
+void path_print_json(FILE *out, const PathOverview *overview)
 {
 	const Execution *execution = overview->execution;
 	json_t *threads = json_array();

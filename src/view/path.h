@@ -4,5 +4,5 @@
 #include "analysis/path_overview.h"
 #include "view/screen.h"
 
-void view_path_text(const Screen *screen, const PathOverview *overview);
-void view_path_json(FILE *out, const PathOverview *overview);
+void path_print(const Screen *screen, const PathOverview *overview);
+void path_print_json(FILE *out, const PathOverview *overview);

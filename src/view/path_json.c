@@ -1,7 +1,5 @@
 #include "view/path_json.h"
 
-#include <stdlib.h>
-
 json_t *json_chain(Chain chain)
 {
 	const Blame *last = chain_last(chain);
@@ -20,21 +18,4 @@ json_t *json_path_states(const int64_t state_ns[PATH_STATE_COUNT])
 		json_object_set_new(states, key, json_integer(state_ns[state]));
 	}
 	return states;
-}
-
-void json_begin_list(FILE *out, json_t *answer, const char *key)
-{
-	char *text = NULL;
-	size_t size = 0;
-	FILE *memory = open_memstream(&text, &size);
-	json_object_set_new(answer, key, json_array());
-	json_print_answer(memory, answer);
-	fclose(memory);
-	fwrite(text, 1, size - strlen("]}\n"), out);
-	free(text);
-}
-
-void json_end_list(FILE *out)
-{
-	fputs("]}\n", out);
 }

@@ -4,7 +4,7 @@
 #include "view/json.h"
 #include "view/screen.h"
 
-void view_readiness(const GArray *abilities, FILE *out)
+void readiness_print(const GArray *abilities, FILE *out)
 {
 	Screen screen = screen_for(out);
 	for (guint i = 0; i < abilities->len; i++) {
@@ -19,14 +19,13 @@ void view_readiness(const GArray *abilities, FILE *out)
 	}
 }
 
-void view_readiness_json(const GArray *abilities, FILE *out)
+void readiness_print_json(const GArray *abilities, FILE *out)
 {
 	json_t *list = json_array();
 	for (guint i = 0; i < abilities->len; i++) {
 		const Ability *ability = &g_array_index(abilities, Ability, i);
-		g_autofree char *fix = ability->fix ? g_utf8_make_valid(ability->fix, -1) : NULL;
 		json_array_append_new(list, json_pack("{s:s, s:b, s:s, s:s?}", "name", ability->key, "works",
-		                                      ability->works, "detail", ability->detail, "fix", fix));
+		                                      ability->works, "detail", ability->detail, "fix", ability->fix));
 	}
 	json_print_answer(out, json_pack("{s:o}", "abilities", list));
 }

@@ -4,5 +4,5 @@
 #include <glib.h>
 #include <stdio.h>
 
-void view_readiness(const GArray *abilities, FILE *out);
-void view_readiness_json(const GArray *abilities, FILE *out);
+void readiness_print(const GArray *abilities, FILE *out);
+void readiness_print_json(const GArray *abilities, FILE *out);

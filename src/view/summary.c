@@ -130,16 +130,15 @@ static json_t *stuck_json(const Timeline *timeline, const StuckThreads *group)
 json_t *summary_json(const Summary *summary)
 {
 	const Timeline *timeline = summary->timeline;
-	json_t *findings = json_array(), *stuck = json_array(), *caveats = json_array();
+	json_t *findings = json_array(), *stuck = json_array();
 	for (guint i = 0; i < summary->findings->len; i++)
 		json_array_append_new(findings,
 		                      finding_json(timeline->contexts, &g_array_index(summary->findings, Finding, i)));
 	for (guint i = 0; summary->hang && i < summary->hang->stuck->len; i++)
 		json_array_append_new(stuck,
 		                      stuck_json(timeline, &g_array_index(summary->hang->stuck, StuckThreads, i)));
-	for (guint i = 0; i < summary->caveats->len; i++)
-		json_array_append_new(caveats, json_string(summary->caveats->pdata[i]));
 	return json_pack("{s:s, s:I, s:o, s:o, s:s?, s:o, s:o}", "headline", summary->headline, "duration_ns",
 	                 (json_int_t)timeline_duration_ns(timeline), "wall", summary_wall_json(summary->wall),
-	                 "findings", findings, "verdict", summary->verdict, "stuck", stuck, "caveats", caveats);
+	                 "findings", findings, "verdict", summary->verdict, "stuck", stuck, "caveats",
+	                 json_texts(summary->caveats));
 }

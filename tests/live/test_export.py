@@ -1,7 +1,9 @@
 """Each format, as read by a program that users give it to."""
 
+import base64
 import json
 import re
+import zlib
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
@@ -101,6 +103,20 @@ def test_chrome_executions():
     expected = [execution["duration_ns"] for execution in ask("executions")["executions"]]
     assert len(expected) == 25
     assert sorted(us * 1000 for us in devtools()["executions"]) == pytest.approx(sorted(expected), abs=STEP_NS)
+
+
+def test_fatal_signal_is_not_what_a_deadlock_waited_for():
+    whyslow("record", "--", build("holdups.c"), "killed", status=None)
+    least_ns = ask("info")["duration_ns"] / 2
+    events = json.loads(whyslow("export", "--format", "chrome").stdout)["traceEvents"]
+    waits = [event["args"] for event in events if event["name"] == "blocked" and event["dur"] * 1000 > least_ns]
+    assert [(wait["waited_for"], wait.get("waker")) for wait in waits] == [("unknown", None)] * 3
+
+    whyslow("report", "--html", "report.html")
+    packed = re.search('id="data-timeline">(.*?)<', Path("report.html").read_text())[1]
+    timeline = json.loads(zlib.decompress(base64.b64decode(packed)))
+    pieces = zip(timeline["pieces"]["duration"], timeline["pieces"]["wait"])
+    assert [timeline["waits"][wait] for ns, wait in pieces if ns > least_ns] == ["unknown"] * 3
 
 
 def test_flamegraph_reads_folded(truth):

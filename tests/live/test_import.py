@@ -175,7 +175,7 @@ def test_a_failed_import_destroys_nothing():
     Path("notes.txt").write_text("hello\n")
     Path("whyslow.trace").write_text("earlier")
     assert "neither perf.data nor ftrace" in whyslow("import", "notes.txt", status=1).stderr
-    assert "would replace" in whyslow("import", "notes.txt", "-o", "./notes.txt", status=2).stderr
+    assert "the input itself" in whyslow("import", "notes.txt", "-o", "./notes.txt", status=2).stderr
     assert "directory" in whyslow("import", ".", status=1).stderr
     assert {file.name: file.read_text() for file in Path().iterdir()} == {"notes.txt": "hello\n",
                                                                           "whyslow.trace": "earlier"}

@@ -187,7 +187,10 @@ def test_wrong_usage_destroys_nothing():
         (["export", "--format", "svg"], "not a format"),
         (["export", "--format", "folded", "--weight", "heavy"], "not a weight"),
         (["export", "--format", "folded", "--label", "bare"], "KEY=VALUE"),
-        (["export", "--format", "folded", "-o", "whyslow.trace"], "the trace itself"),
+        (["export", "--format", "folded", "-o", "whyslow.trace"], "the input itself"),
+        (["export", "--format", "folded", "--json"], "unknown option"),
+        (["report", "--html", "-"], "name a file"),
+        (["record", "--label", "a=\udcff", "true"], "UTF-8"),
         (["bottlenecks", "--threshold", "many"], "number of threads"),
     ]:
         assert message in whyslow(*words, status=2).stderr

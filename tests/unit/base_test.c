@@ -13,6 +13,9 @@ static void test_times_have_three_digits(void)
 	ASSERT_TEXT(format_time(-1500), "-1.50 us");
 	ASSERT_TEXT(format_time(4000 * NS_PER_S), "4000 s");
 	ASSERT_TEXT(format_count(1234567), "1,234,567");
+	ASSERT_TEXT(format_estimate(7.5), "7.5");
+	ASSERT_TEXT(format_estimate(999.6), "1.00 k");
+	ASSERT_TEXT(format_estimate(12.44e6), "12.4 M");
 	ASSERT_TEXT(format_share(1, 8), "12%");
 	ASSERT_TEXT(format_share(1, 10000), "<0.1%");
 	ASSERT_TEXT(format_share(1, 0), "0%");

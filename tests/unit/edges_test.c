@@ -175,7 +175,7 @@ static void test_random_records(void)
 		g_autoptr(GError) error = NULL;
 		g_autoptr(EdgeReport) report = edge_report_new(timeline, NULL, &error);
 		g_assert_true(!report != !error);
-		g_autoptr(json_t) answer = report ? view_edges_json(report) : NULL;
+		g_autoptr(json_t) answer = report ? edges_json(report) : NULL;
 		accepted += answer != NULL;
 		g_free(export_text(export_bolt, timeline, NULL, NULL));
 		g_free(export_text(export_llvm_sample, timeline, NULL, NULL));

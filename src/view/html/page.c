@@ -144,16 +144,10 @@ static void begin_field(Page *page, const char *key)
 	g_string_append_printf(page->section, "%c\"%s\":", page->section->len ? ',' : '{', key);
 }
 
-static int append_json(const char *text, size_t size, void *section)
-{
-	g_string_append_len(section, text, (gssize)size);
-	return 0;
-}
-
 void page_put(Page *page, const char *key, json_t *value)
 {
 	begin_field(page, key);
-	page->failed |= json_dump_callback(value, append_json, page->section, JSON_COMPACT | JSON_ENCODE_ANY) != 0;
+	page->failed |= !json_append(page->section, value, 0);
 	json_decref(value);
 }
 
@@ -185,19 +179,4 @@ void page_end_section(Page *page, const char *name)
 		page->failed = true;
 	}
 	g_string_truncate(section, 0);
-}
-
-json_t *json_take_text(char *text)
-{
-	json_t *value = text ? json_string(text) : json_null();
-	g_free(text);
-	return value;
-}
-
-json_t *json_texts(const GPtrArray *texts)
-{
-	json_t *array = json_array();
-	for (guint i = 0; i < texts->len; i++)
-		json_array_append_new(array, json_string(texts->pdata[i]));
-	return array;
 }

@@ -36,9 +36,3 @@ void page_put_table(Page *page, const char *key, Table *table);
 
 /* Writes the fields put so far as a section. */
 void page_end_section(Page *page, const char *name);
-
-/* A JSON string that takes over the text, or null for NULL. */
-json_t *json_take_text(char *text);
-
-/* A JSON array of the strings. */
-json_t *json_texts(const GPtrArray *texts);

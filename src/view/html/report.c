@@ -1,6 +1,5 @@
 #include "view/html/report.h"
 
-#include "base/text.h"
 #include "view/bottlenecks.h"
 #include "view/html/sections.h"
 #include "view/summary.h"
@@ -65,7 +64,7 @@ static void put_overview(Page *page, const Summary *summary, json_t *annotated)
 	keep_first_rows(answer, "stuck");
 	g_autoptr(GPtrArray) limitations = trust_limitations(timeline);
 	page_put(page, "summary", answer);
-	page_put(page, "arguments", json_take_text(text_clean(summary->arguments, -1)));
+	page_put(page, "arguments", json_string(summary->arguments));
 	page_put(page, "version", json_string(WHYSLOW_VERSION));
 	page_put(page, "start_ns", json_integer(timeline->start_ns));
 	page_put(page, "end_ns", json_integer(timeline->end_ns));

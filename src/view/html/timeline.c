@@ -1,4 +1,5 @@
 /* The timeline's data: a lane of pieces for each thread, and critical paths to draw on top. */
+#include "analysis/endings.h"
 #include "base/units.h"
 #include "timeline/slices.h"
 #include "view/html/sections.h"
@@ -27,6 +28,7 @@ typedef struct {
 	GPtrArray *lanes;     /* Thread, by process and start. */
 	uint32_t *lane_of;    /* By ThreadId: one more than its lane, or 0. */
 	GPtrArray *close_ups; /* Execution: those during which nothing is merged. */
+	const Span **fatal_waits;
 } Writer;
 
 static int by_running_time(const void *a, const void *b)
@@ -98,7 +100,9 @@ static void add_slice(const Writer *writer, Strip *strip, uint32_t lane, const S
 		.what = { .context = context, .state = span->state, .estimated = span->flags & SPAN_ESTIMATED },
 	};
 	if (span->state == SPAN_BLOCKED) {
-		piece.what.wait = wait_target(writer->timeline, span);
+		const Thread *thread = writer->lanes->pdata[lane];
+		bool is_fatal = span == writer->fatal_waits[thread->id];
+		piece.what.wait = is_fatal ? WAIT_FOR_UNKNOWN : wait_target(writer->timeline, span);
 		piece.what.thread = piece.what.wait <= WAIT_FOR_OUTSIDE ? span->waker : 0;
 	}
 	strip_add(strip, piece);
@@ -237,7 +241,8 @@ void html_put_timeline(Page *page, const Executions *executions, const GArray *l
 	g_autoptr(GPtrArray) lanes = g_ptr_array_new();
 	g_autoptr(GPtrArray) close_ups = g_ptr_array_new();
 	g_autofree uint32_t *lane_of = g_new0(uint32_t, timeline->thread_count);
-	Writer writer = { page, timeline, lanes, lane_of, close_ups };
+	g_autofree const Span **fatal_waits = endings_find(timeline);
+	Writer writer = { page, timeline, lanes, lane_of, close_ups, fatal_waits };
 	choose_lanes(&writer);
 	choose_close_ups(&writer, executions, listed);
 	put_paths(&writer, executions, listed);

@@ -1,0 +1,56 @@
+#include "cli/launcher.h"
+
+#include "base/units.h"
+
+enum {
+	MAX_FREQUENCY_HZ = 50000
+};
+
+void launcher_clear(Launcher *launcher)
+{
+	g_free(launcher->output);
+	g_strfreev(launcher->command);
+}
+
+bool launcher_parse(Launcher *launcher, const Command *command, const GOptionEntry *flags, char **argv, GError **error)
+{
+	g_autofree char *duration = NULL;
+	g_autofree char *frequency_help =
+		g_strdup_printf("Timer samples a second (default %d)", launcher->frequency_hz);
+	const GOptionArg text = G_OPTION_ARG_FILENAME, number = G_OPTION_ARG_INT, none = G_OPTION_ARG_NONE;
+	const GOptionEntry shared[] = {
+		{ "output", 'o', 0, text, &launcher->output, "Write the trace here (default " DEFAULT_TRACE ")",
+		  "FILE" },
+		{ "pid", 'p', 0, number, &launcher->pid, "Attach to this process and its children", "PID" },
+		{ "duration", 0, 0, text, &duration, "Stop after this long; the program runs on", "TIME" },
+		{ "frequency", 'F', 0, number, &launcher->frequency_hz, frequency_help, "HZ" },
+		{ "as-root", 0, 0, none, &launcher->as_root, "Under sudo, run the program as root too", NULL },
+		{ 0 },
+	};
+	g_auto(GStrv) words = command_parse(command, (const GOptionEntry *[]){ shared, flags, NULL }, argv, error);
+	if (!words)
+		return false;
+	if (launcher->pid < 0 || !launcher->pid == !words[0])
+		return fail_usage(error, "name either a program to run, after --, or a process with -p PID");
+	if (launcher->frequency_hz < 1 || launcher->frequency_hz > MAX_FREQUENCY_HZ)
+		return fail_usage(error, "-F must be between 1 and %d", MAX_FREQUENCY_HZ);
+	launcher->command = launcher->pid ? NULL : g_steal_pointer(&words);
+	launcher->output = launcher->output ?: g_strdup(DEFAULT_TRACE);
+	return command_parse_span("--duration", duration, NS_PER_S, &launcher->duration_ns, error);
+}
+
+void launcher_announce(const Launcher *launcher, const char *activity)
+{
+	if (launcher->pid)
+		command_note("%s process %d%s", activity, launcher->pid, launcher->duration_ns ? "" : "; Ctrl-C stops");
+}
+
+void launcher_announce_wait(const Launcher *launcher, const char *activity)
+{
+	command_note("%s has ended; waiting for %s to exit", activity, launcher->command[0]);
+}
+
+int launcher_exit_status(const Launcher *launcher, int target_status, const GError *problem)
+{
+	return problem && launcher->pid ? STATUS_FAILED : target_status;
+}
