@@ -114,7 +114,7 @@ static void run_round(Capture *capture)
 static bool pause_between_rounds(Capture *capture)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&capture->pause_lock);
-	gint64 until_us = (capture->last_round_ns + ROUND_NS) / NS_PER_US;
+	gint64 until_us = g_get_monotonic_time() + (capture->last_round_ns + ROUND_NS - monotonic_ns()) / NS_PER_US;
 	while (!capture->stopping && !capture->hurried &&
 	       g_cond_wait_until(&capture->pause_over, &capture->pause_lock, until_us))
 		;

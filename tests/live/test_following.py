@@ -5,6 +5,7 @@ import shutil
 import signal
 from pathlib import Path
 
+import pytest
 from background import await_ready, started, wait_until
 from harness import PROGRAMS, WHYSLOW, ask, build, folded, record, run, time_under, whyslow
 
@@ -46,6 +47,15 @@ def test_recorder_and_target_in_nested_namespaces():
     assert threads["unshare"]["pid"] == 2
     assert 2 < threads["inside"]["pid"] < 20
     stacks = folded("cpu", "--thread", "inside")
+    assert time_under(stacks, "main", "serve") > 0.8 * time_under(stacks)
+
+
+@pytest.mark.parametrize("offset_s", [100000, -1])
+def test_recorder_in_a_time_namespace(offset_s):
+    run("unshare", "--time", f"--monotonic={offset_s}", "--fork", WHYSLOW, "record", "--duration", "300ms", "--",
+        "sh", "-c", f"{build('lives.c')} steady 100; sleep 0.5")
+    assert 0.25e9 < ask("info")["duration_ns"] < 10e9
+    stacks = folded("cpu", "--thread", "lives")
     assert time_under(stacks, "main", "serve") > 0.8 * time_under(stacks)
 
 
