@@ -20,7 +20,6 @@ struct BurstSession {
 	EdgeLog *log;
 	_Atomic(Controller *) controller;
 	uint64_t sampled_ns; /* Under capture_lock(). */
-	bool is_reaped;
 };
 
 static bool on_sample(int32_t pid, uint64_t address, void *data)
@@ -159,11 +158,8 @@ bool burst_session_run(BurstSession *session, BurstTotals *totals, GError **erro
 	bool has_ended = is_published && target_wait(session->target, session->capture, deadline_ns) == TARGET_ENDED;
 	*totals = controller_stop(session->controller);
 	capture_stop(session->capture);
-	if (has_ended && session->target->launch) {
-		g_autofree char *outcome = launch_wait(session->target->launch);
-		trace_writer_set_property(session->writer, PROPERTY_OUTCOME, "%s", outcome);
-		session->is_reaped = true;
-	}
+	if (has_ended)
+		target_reap(session->target, session->writer);
 
 	/* The samples also see the processes that came and went between two bursts. */
 	totals->cpu_ns = MAX(totals->cpu_ns, session->sampled_ns);
@@ -174,18 +170,12 @@ bool burst_session_run(BurstSession *session, BurstTotals *totals, GError **erro
 
 bool burst_session_target_lives(const BurstSession *session)
 {
-	return session->target->launch && !session->is_reaped;
+	return target_lives(session->target);
 }
 
 int burst_session_wait(BurstSession *session)
 {
-	if (burst_session_target_lives(session)) {
-		while (target_wait(session->target, NULL, 0) != TARGET_ENDED)
-			;
-		g_free(launch_wait(session->target->launch));
-		session->is_reaped = true;
-	}
-	return session->target->launch ? session->target->launch->status : 0;
+	return target_await_status(session->target);
 }
 
 void burst_session_free(BurstSession *session)

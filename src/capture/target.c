@@ -150,6 +150,31 @@ TargetNews target_wait(Target *target, const Capture *capture, int64_t deadline_
 	}
 }
 
+void target_reap(Target *target, TraceWriter *writer)
+{
+	if (!target_lives(target))
+		return;
+	g_autofree char *outcome = launch_wait(target->launch);
+	trace_writer_set_property(writer, PROPERTY_OUTCOME, "%s", outcome);
+	target->is_reaped = true;
+}
+
+bool target_lives(const Target *target)
+{
+	return target->launch && !target->is_reaped;
+}
+
+int target_await_status(Target *target)
+{
+	if (target_lives(target)) {
+		while (target_wait(target, NULL, 0) != TARGET_ENDED)
+			;
+		g_free(launch_wait(target->launch));
+		target->is_reaped = true;
+	}
+	return target->launch ? target->launch->status : 0;
+}
+
 void target_wake(const Target *target)
 {
 	eventfd_write(target->wake_fd, 1);

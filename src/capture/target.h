@@ -14,6 +14,7 @@ typedef struct {
 	int wake_fd;
 	char *command_line;
 	bool takes_user_signal; /* SIGUSR1 is for us, and is not passed on. */
+	bool is_reaped;
 } Target;
 
 /* Either takes over our signals, so call it while we have one thread. A launched program waits for target_start(). */
@@ -36,6 +37,15 @@ typedef enum {
 
 /* `deadline_ns` is on the monotonic clock, or 0 for none. `capture` may be NULL. Reaps nothing. */
 TargetNews target_wait(Target *target, const Capture *capture, int64_t deadline_ns);
+
+/* After TARGET_ENDED: notes in the trace how a launched program ended. */
+void target_reap(Target *target, TraceWriter *writer);
+
+/* Whether a launched program has outlived its recording. */
+bool target_lives(const Target *target);
+
+/* Waits for a launched program to end. Returns the status with which we should exit. */
+int target_await_status(Target *target);
 
 /* Makes target_wait() return TARGET_WOKEN. Safe on any thread. */
 void target_wake(const Target *target);

@@ -13,7 +13,6 @@ struct Recording {
 	TraceWriter *writer;
 	Capture *capture;
 	Markers *markers;
-	bool reaped;
 };
 
 static void on_event(const Event *event, void *recording)
@@ -103,27 +102,24 @@ Recording *recording_start(const RecordOptions *options, int *status, GError **e
 	return NULL;
 }
 
-static void wait_for_end(Recording *recording)
+static TargetNews wait_for_end(Recording *recording)
 {
 	int64_t deadline_ns = recording->options.duration_ns ? monotonic_ns() + recording->options.duration_ns : 0;
 	TargetNews news;
 	while ((news = target_wait(recording->target, recording->capture, deadline_ns)) == TARGET_USER_SIGNAL)
 		flight_request(recording->flight);
-	recording->reaped = news == TARGET_ENDED && recording->target->launch;
+	return news;
 }
 
 const char *recording_run(Recording *recording, GError **error)
 {
 	bool published = !recording->output || output_file_publish(recording->output, error);
-	if (published)
-		wait_for_end(recording);
+	bool has_ended = published && wait_for_end(recording) == TARGET_ENDED;
 	capture_stop(recording->capture);
 	if (recording->markers)
 		markers_stop(recording->markers, recording->writer);
-	if (recording->reaped) {
-		g_autofree char *outcome = launch_wait(recording->target->launch);
-		trace_writer_set_property(recording->writer, PROPERTY_OUTCOME, "%s", outcome);
-	}
+	if (has_ended)
+		target_reap(recording->target, recording->writer);
 
 	const char *path = NULL;
 	if (recording->flight)
@@ -137,18 +133,12 @@ const char *recording_run(Recording *recording, GError **error)
 
 bool recording_target_lives(const Recording *recording)
 {
-	return recording->target->launch && !recording->reaped;
+	return target_lives(recording->target);
 }
 
 int recording_wait(Recording *recording)
 {
-	if (recording_target_lives(recording)) {
-		while (target_wait(recording->target, NULL, 0) != TARGET_ENDED)
-			;
-		g_free(launch_wait(recording->target->launch));
-		recording->reaped = true;
-	}
-	return recording->target->launch ? recording->target->launch->status : 0;
+	return target_await_status(recording->target);
 }
 
 void recording_free(Recording *recording)
