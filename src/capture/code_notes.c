@@ -2,7 +2,8 @@
 
 #include "base/id_table.h"
 #include "base/units.h"
-#include "cpu/flow.h"
+#include "cpu/idioms.h"
+#include "cpu/jump_tables.h"
 #include "trace/code.h"
 
 enum {
@@ -60,14 +61,9 @@ void code_notes_free(CodeNotes *notes)
 	g_free(notes);
 }
 
-static size_t read_binary(const void *binary, uint64_t elf_address, void *out, size_t size)
-{
-	return binary_read(binary, elf_address, out, size);
-}
-
 FrameFlags code_notes_frame_flags(Binary *binary, uint64_t elf_address)
 {
-	return flow_is_at_pause(elf_address, read_binary, binary) ? FRAME_SPINS : 0;
+	return idiom_is_at_pause(elf_address, binary_peek, binary) ? FRAME_SPINS : 0;
 }
 
 static uint64_t hash_position(const SourceInfo *source, FrameFlags flags)
@@ -104,9 +100,9 @@ static void store(CodeNotes *notes, Function *function, CodeFlags flags)
 	if (binary_read(function->binary, function->elf_address, bytes, function->size) != function->size)
 		return;
 	/* Bytes that do not decode are stored too, so that the report can say why their figures are raw. */
-	bool needs_flow = flags & CODE_HAS_FRAMES || flow_may_use_table(bytes, function->size);
+	bool needs_flow = flags & CODE_HAS_FRAMES || jump_tables_may_be_used(bytes, function->size);
 	g_autoptr(Flow) flow = needs_flow ? flow_recover(bytes, function->size, function->elf_address) : NULL;
-	g_autoptr(GArray) table_targets = flow ? flow_read_jump_tables(flow, read_binary, function->binary) : NULL;
+	g_autoptr(GArray) table_targets = flow ? jump_tables_read(flow, binary_peek, function->binary) : NULL;
 	if (flow && flags & CODE_HAS_FRAMES)
 		add_frames(notes, function, flow);
 	code_write(notes->writer, function->module, function->elf_address, bytes, function->size, table_targets, flags);
@@ -148,7 +144,7 @@ bool code_notes_sampled(CodeNotes *notes, ModuleId module, Binary *binary, Symbo
 	uint32_t id = id_table_intern(&notes->site_ids, module, elf_address, notes->sites->len + 1);
 	if (id > notes->sites->len) {
 		Function in_module = { .binary = binary, .symbolizer = symbolizer, .module = module };
-		uint64_t callee = flow_call_before(elf_address, read_binary, binary);
+		uint64_t callee = idiom_call_before(elf_address, binary_peek, binary);
 		Site site = { .function = intern_function(notes, in_module, elf_address) };
 		site.callee = callee ? intern_function(notes, in_module, callee) : 0;
 		site.is_entry = site.function && function_of(notes, site.function)->elf_address == elf_address;

@@ -1,27 +1,10 @@
 #include "cpu/flow.h"
 
-#include "base/cursor.h"
-#include "base/units.h"
-
-#include <Zydis/Zydis.h>
+#include "cpu/decode.h"
 
 enum {
-	LOCK_PREFIX = 0xf0,
-	MAX_TABLE_ENTRIES = 1024,
-	MAX_TABLES = 256,
+	LOCK_PREFIX = 0xf0
 };
-
-typedef struct {
-	ZydisDecodedInstruction instruction;
-	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-} Decoded;
-
-static bool decode(const uint8_t *bytes, size_t size, Decoded *out)
-{
-	ZydisDecoder decoder;
-	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &out->instruction, out->operands));
-}
 
 static FlowKind kind_of(const ZydisDecodedInstruction *instruction)
 {
@@ -98,7 +81,7 @@ static void note_memory_operand(Instruction *out, const ZydisDecodedOperand *ope
 
 static Instruction describe(const Decoded *decoded, uint64_t address)
 {
-	const ZydisDecodedInstruction *instruction = &decoded->instruction;
+	const ZydisDecodedInstruction *instruction = &decoded->head;
 	Instruction out = {
 		.address = address,
 		.size = instruction->length,
@@ -162,7 +145,7 @@ Flow *flow_recover(const uint8_t *bytes, size_t size, uint64_t address)
 		return NULL;
 	g_autoptr(GArray) instructions = g_array_new(FALSE, FALSE, sizeof(Instruction));
 	Decoded decoded;
-	for (size_t offset = 0; offset < size; offset += decoded.instruction.length) {
+	for (size_t offset = 0; offset < size; offset += decoded.head.length) {
 		if (!decode(bytes + offset, size - offset, &decoded))
 			return NULL;
 		Instruction instruction = describe(&decoded, address + offset);
@@ -219,80 +202,6 @@ bool flow_falls_into(const Flow *flow, uint32_t index)
 	       (before->kind == FLOW_NEXT || before->kind == FLOW_BRANCH || instruction_is_call(before));
 }
 
-bool flow_may_use_table(const uint8_t *bytes, size_t size)
-{
-	/* jmp *%register, or jmp *(indexed memory) */
-	for (size_t i = 1; i < size; i++)
-		if (bytes[i - 1] == 0xff && ((bytes[i] & 0xf8) == 0xe0 || bytes[i] == 0x24))
-			return true;
-	return false;
-}
-
-/* A table holds addresses, or in position-independent code 32-bit distances from its own start. */
-static void read_table(const Flow *flow, Cursor table, uint64_t table_address, bool relative, GArray *targets)
-{
-	for (int i = 0; i < MAX_TABLE_ENTRIES; i++) {
-		uint64_t target = relative ? table_address + (int32_t)cursor_u32(&table) : cursor_u64(&table);
-		if (table.failed || flow_at(flow, target) == FLOW_NONE)
-			return;
-		g_array_append_val(targets, target);
-	}
-}
-
-static int compare_addresses(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
-static void sort_distinct(GArray *array)
-{
-	g_array_sort(array, compare_addresses);
-	uint64_t *addresses = (uint64_t *)array->data;
-	guint kept = 0;
-	for (guint i = 0; i < array->len; i++)
-		if (!kept || addresses[i] != addresses[kept - 1])
-			addresses[kept++] = addresses[i];
-	g_array_set_size(array, kept);
-}
-
-GArray *flow_read_jump_tables(const Flow *flow, FlowReader read, const void *source)
-{
-	GArray *targets = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-	g_autoptr(GArray) tables = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-	for (const Instruction *at = flow->instructions; at < flow->instructions + flow->count; at++)
-		if (flow->has_indirect_jump && at->target && (at->kind == FLOW_NEXT || at->kind == FLOW_INDIRECT_JUMP))
-			g_array_append_val(tables, at->target);
-	sort_distinct(tables);
-
-	for (guint i = 0; i < MIN(tables->len, MAX_TABLES); i++) {
-		const uint64_t *table = &g_array_index(tables, uint64_t, i);
-		uint8_t bytes[MAX_TABLE_ENTRIES * sizeof(uint32_t)];
-		size_t room = i + 1 < tables->len ? MIN(table[1] - table[0], sizeof bytes) : sizeof bytes;
-		Cursor entries = cursor_over(bytes, read(source, *table, bytes, room));
-		read_table(flow, entries, *table, true, targets);
-		read_table(flow, entries, *table, false, targets);
-	}
-	sort_distinct(targets);
-	return targets;
-}
-
-bool flow_is_at_pause(uint64_t address, FlowReader read, const void *source)
-{
-	static const uint8_t PAUSE[] = { 0xf3, 0x90 };
-	uint8_t around[2 * sizeof PAUSE] = { 0 };
-	read(source, address - sizeof PAUSE, around, sizeof around);
-	return memcmp(around, PAUSE, sizeof PAUSE) == 0 || memcmp(around + sizeof PAUSE, PAUSE, sizeof PAUSE) == 0;
-}
-
-uint64_t flow_call_before(uint64_t address, FlowReader read, const void *source)
-{
-	uint8_t bytes[5];
-	Cursor call = cursor_over(bytes, read(source, address - sizeof bytes, bytes, sizeof bytes));
-	uint8_t opcode = cursor_u8(&call);
-	int32_t distance = cursor_u32(&call);
-	return opcode == 0xe8 && !call.failed ? address + distance : 0;
-}
-
 char *flow_disassemble(const uint8_t *bytes, const Instruction *instruction)
 {
 	ZydisFormatter formatter;
@@ -307,9 +216,9 @@ char *flow_disassemble(const uint8_t *bytes, const Instruction *instruction)
 	Decoded decoded;
 	char text[256];
 	bool known = decode(bytes, instruction->size, &decoded) &&
-	             ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded.instruction, decoded.operands,
-	                                                          decoded.instruction.operand_count_visible, text,
-	                                                          sizeof text, instruction->address, NULL));
+	             ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded.head, decoded.operands,
+	                                                          decoded.head.operand_count_visible, text, sizeof text,
+	                                                          instruction->address, NULL));
 	GString *result = g_string_new(known ? text : "(unknown)");
 	/* Zydis leaves out the star that marks an indirect target. */
 	const char *space = strrchr(result->str, ' ');

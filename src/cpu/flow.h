@@ -65,21 +65,6 @@ uint32_t flow_at(const Flow *flow, uint64_t address);
 /* Whether control can pass from the instruction before this index to it, perhaps by way of a call. */
 bool flow_falls_into(const Flow *flow, uint32_t index);
 
-/* Copies up to `size` bytes from an address of the function's file, and returns how many there were. */
-typedef size_t (*FlowReader)(const void *source, uint64_t address, void *out, size_t size);
-
-/* A quick test, for sparing the decoding: if it is false, the bytes use no jump table. */
-bool flow_may_use_table(const uint8_t *bytes, size_t size);
-
-/* The sorted entries (uint64_t) of what look like this function's jump tables. */
-GArray *flow_read_jump_tables(const Flow *flow, FlowReader read, const void *source);
-
-/* Whether a pause instruction starts or ends at the address. */
-bool flow_is_at_pause(uint64_t address, FlowReader read, const void *source);
-
-/* If the bytes before the address could be a direct call, its target. Otherwise 0. */
-uint64_t flow_call_before(uint64_t address, FlowReader read, const void *source);
-
 /* The instruction that starts at `bytes`, in AT&T syntax. */
 char *flow_disassemble(const uint8_t *bytes, const Instruction *instruction);
 

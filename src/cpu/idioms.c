@@ -1,8 +1,8 @@
 #include "cpu/idioms.h"
 
 #include "base/cursor.h"
+#include "cpu/decode.h"
 
-#include <Zydis/Zydis.h>
 #include <sys/ucontext.h>
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
@@ -44,12 +44,9 @@ bool idiom_follows_call(const CodeWindow *window)
 	const uint8_t *end = window->bytes + IDIOM_REACH;
 	if (end[-DIRECT_SIZE] == 0xe8)
 		return true;
-	ZydisDecoder decoder;
-	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 	ZydisDecodedInstruction instruction;
 	for (int size = 2; size <= MAX_INDIRECT_SIZE; size++)
-		if (end[-size] == 0xff &&
-		    ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, end - size, size, &instruction)) &&
+		if (end[-size] == 0xff && ZYAN_SUCCESS(decode_head(end - size, size, &instruction)) &&
 		    instruction.mnemonic == ZYDIS_MNEMONIC_CALL && instruction.length == size)
 			return true;
 	return false;
@@ -88,4 +85,28 @@ bool idiom_follows_clone(const CodeWindow *window)
 			return true;
 	}
 	return false;
+}
+
+bool idiom_is_at_pause(uint64_t address, CodeReader read, const void *source)
+{
+	static const uint8_t PAUSE[] = { 0xf3, 0x90 };
+	uint8_t around[2 * sizeof PAUSE] = { 0 };
+	read(source, address - sizeof PAUSE, around, sizeof around);
+	return memcmp(around, PAUSE, sizeof PAUSE) == 0 || memcmp(around + sizeof PAUSE, PAUSE, sizeof PAUSE) == 0;
+}
+
+uint64_t idiom_call_before(uint64_t address, CodeReader read, const void *source)
+{
+	uint8_t bytes[5];
+	Cursor call = cursor_over(bytes, read(source, address - sizeof bytes, bytes, sizeof bytes));
+	uint8_t opcode = cursor_u8(&call);
+	int32_t distance = cursor_u32(&call);
+	return opcode == 0xe8 && !call.failed ? address + distance : 0;
+}
+
+bool idiom_is_at_nop(uint64_t address, CodeReader read, const void *source)
+{
+	uint8_t bytes[2] = { 0 };
+	read(source, address, bytes, sizeof bytes);
+	return bytes[0] == 0x90 || (bytes[0] == 0x0f && bytes[1] == 0x1f);
 }

@@ -1,6 +1,7 @@
-/* Fixed x86-64 instruction sequences of linkers and C libraries that unwinding and naming must recognise. */
+/* Fixed x86-64 instruction sequences that unwinding, naming and probing must recognise. */
 #pragma once
 
+#include "cpu/code_reader.h"
 #include "cpu/registers.h"
 
 #include <stdbool.h>
@@ -34,3 +35,11 @@ bool idiom_is_context_start(const CodeWindow *window);
 
 /* Whether the address lies between glibc's clone syscall and the branch that parts child from parent. */
 bool idiom_follows_clone(const CodeWindow *window);
+
+/* Whether a pause instruction starts or ends at the address. */
+bool idiom_is_at_pause(uint64_t address, CodeReader read, const void *source);
+
+/* If the bytes before the address could be a direct call, its target. Otherwise 0. */
+uint64_t idiom_call_before(uint64_t address, CodeReader read, const void *source);
+
+bool idiom_is_at_nop(uint64_t address, CodeReader read, const void *source);

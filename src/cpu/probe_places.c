@@ -1,39 +1,30 @@
 #include "cpu/probe_places.h"
 
 #include "base/cursor.h"
+#include "cpu/decode.h"
 #include "cpu/operand.h"
-
-#include <Zydis/Zydis.h>
 
 enum {
 	MAX_SLIDE = 16, /* Instructions. */
 	WORD = sizeof(uint64_t),
 };
 
-typedef struct {
-	ZydisDecodedInstruction head;
-	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-} Parsed;
-
-static Parsed parse(ProbedCode code, uint32_t index)
+static Decoded parse(ProbedCode code, uint32_t index)
 {
 	const Instruction *instruction = &code.flow->instructions[index];
-	ZydisDecoder decoder;
-	Parsed parsed = { 0 };
-	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	ZydisDecoderDecodeFull(&decoder, code.bytes + (instruction->address - code.flow->instructions[0].address),
-	                       instruction->size, &parsed.head, parsed.operands);
+	Decoded parsed = { 0 };
+	decode(code.bytes + (instruction->address - code.flow->instructions[0].address), instruction->size, &parsed);
 	return parsed;
 }
 
-static uint8_t condition_of(const Parsed *parsed)
+static uint8_t condition_of(const Decoded *parsed)
 {
 	bool is_short = parsed->head.opcode_map == ZYDIS_OPCODE_MAP_DEFAULT;
 	return (parsed->head.opcode & 0xf0) == (is_short ? 0x70 : 0x80) ? parsed->head.opcode & 0xf : CONDITION_ALWAYS;
 }
 
 /* The kernel refuses some prefixes, and has mistaken vector instructions for the jumps with the same opcode byte. */
-static bool is_safe(const Instruction *instruction, const Parsed *parsed)
+static bool is_safe(const Instruction *instruction, const Decoded *parsed)
 {
 	static const uint8_t REFUSED[] = { 0x26, 0x2e, 0x36, 0x3e, 0xf0 };
 	for (int i = 0; i < parsed->head.raw.prefix_count; i++) {
@@ -48,7 +39,7 @@ static bool is_safe(const Instruction *instruction, const Parsed *parsed)
 	       parsed->head.mnemonic != ZYDIS_MNEMONIC_SYSCALL;
 }
 
-static bool is_emulated(const Instruction *instruction, const Parsed *parsed)
+static bool is_emulated(const Instruction *instruction, const Decoded *parsed)
 {
 	bool pushes_register = parsed->head.mnemonic == ZYDIS_MNEMONIC_PUSH && (parsed->head.opcode & 0xf8) == 0x50;
 	return instruction_jumps_directly(instruction) || instruction->kind == FLOW_CALL || pushes_register ||
@@ -56,15 +47,14 @@ static bool is_emulated(const Instruction *instruction, const Parsed *parsed)
 }
 
 /* Adds what a plain instruction pushes. False if it moves the stack pointer by an unknown amount. */
-static bool track_stack(const Parsed *parsed, int32_t *pushed)
+static bool track_stack(const Decoded *parsed, int32_t *pushed)
 {
 	ZydisMnemonic mnemonic = parsed->head.mnemonic;
 	const ZydisDecodedOperand *operands = parsed->operands;
 	for (int i = 0; i < parsed->head.operand_count; i++) {
 		if (operands[i].type != ZYDIS_OPERAND_TYPE_REGISTER ||
 		    !(operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) ||
-		    ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operands[i].reg.value) !=
-		            ZYDIS_REGISTER_RSP)
+		    whole_register(operands[i].reg.value) != ZYDIS_REGISTER_RSP)
 			continue;
 		if (parsed->head.operand_width != 64)
 			return false;
@@ -83,7 +73,7 @@ static bool track_stack(const Parsed *parsed, int32_t *pushed)
 }
 
 /* Memory other than the stack and the thread's own block may fault, and that time belongs to the function. */
-static bool is_instant(const Instruction *instruction, const Parsed *parsed)
+static bool is_instant(const Instruction *instruction, const Decoded *parsed)
 {
 	const ZydisDecodedOperand *source = &parsed->operands[1];
 	bool reads_guard = source->type == ZYDIS_OPERAND_TYPE_MEMORY &&
@@ -100,7 +90,7 @@ bool probe_place_after(ProbedCode code, uint32_t index, ProbePlace *place)
 		const Instruction *instruction = &code.flow->instructions[at];
 		if (at > index && instruction->traits & TRAIT_LEADER)
 			break;
-		Parsed parsed = parse(code, at);
+		Decoded parsed = parse(code, at);
 		bool is_cheap = is_emulated(instruction, &parsed);
 		if (is_safe(instruction, &parsed) && (is_cheap || !found)) {
 			*place = (ProbePlace){ instruction->address, pushed, CONDITION_ALWAYS, !is_cheap };
@@ -116,7 +106,7 @@ bool probe_place_after(ProbedCode code, uint32_t index, ProbePlace *place)
 bool probe_place_of_jump(ProbedCode code, uint32_t index, ProbePlace *place)
 {
 	const Instruction *jump = &code.flow->instructions[index];
-	Parsed parsed = parse(code, index);
+	Decoded parsed = parse(code, index);
 	*place = (ProbePlace){ jump->address, 0, condition_of(&parsed), false };
 	return is_safe(jump, &parsed);
 }
@@ -132,7 +122,7 @@ static bool place_at_last_branch(ProbedCode code, uint32_t index, ProbePlace *pl
 	int32_t pushed = 0;
 	uint32_t at = index;
 	while (!(code.flow->instructions[at].traits & TRAIT_LEADER)) {
-		Parsed parsed = parse(code, --at);
+		Decoded parsed = parse(code, --at);
 		if (index - at > MAX_SLIDE || !is_instant(&code.flow->instructions[at], &parsed) ||
 		    !track_stack(&parsed, &pushed))
 			return false;
@@ -155,18 +145,11 @@ ProbePlace probe_place_of_return(ProbedCode code, uint32_t index)
 	return (ProbePlace){ code.flow->instructions[index].address, 0, CONDITION_ALWAYS, true };
 }
 
-bool probe_is_at_nop(uint64_t address, FlowReader read, const void *source)
-{
-	uint8_t bytes[2] = { 0 };
-	read(source, address, bytes, sizeof bytes);
-	return bytes[0] == 0x90 || (bytes[0] == 0x0f && bytes[1] == 0x1f);
-}
-
 GArray *probe_loaded_addresses(ProbedCode code)
 {
 	GArray *addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	for (uint32_t i = 0; i < code.flow->count; i++) {
-		Parsed parsed = parse(code, i);
+		Decoded parsed = parse(code, i);
 		if (parsed.head.mnemonic == ZYDIS_MNEMONIC_LEA && code.flow->instructions[i].target)
 			g_array_append_val(addresses, code.flow->instructions[i].target);
 		else if (parsed.head.mnemonic == ZYDIS_MNEMONIC_MOV &&

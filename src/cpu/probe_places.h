@@ -29,8 +29,6 @@ ProbePlace probe_place_of_return(ProbedCode code, uint32_t index);
 /* The place at which a direct jump is about to be taken. False if there is no safe one. */
 bool probe_place_of_jump(ProbedCode code, uint32_t index, ProbePlace *place);
 
-bool probe_is_at_nop(uint64_t address, FlowReader read, const void *source);
-
 /* The constant addresses (uint64_t) that the code puts in registers: for an IFUNC resolver, its choices. */
 GArray *probe_loaded_addresses(ProbedCode code);
 

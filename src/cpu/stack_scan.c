@@ -1,6 +1,7 @@
 #include "cpu/stack_scan.h"
 
-#include <Zydis/Zydis.h>
+#include "cpu/decode.h"
+
 #include <glib.h>
 #include <string.h>
 
@@ -28,14 +29,12 @@ typedef struct {
 } Path;
 
 typedef struct {
-	ReadCode read;
-	const void *data;
+	CodeReader read;
+	const void *source;
 	uint8_t code[256];
 	uint64_t code_address;
 	size_t code_size;
-	ZydisDecoder decoder;
-	ZydisDecodedInstruction instruction;
-	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	Decoded decoded;
 	uint64_t visited[MAX_INSTRUCTIONS];
 	size_t visited_count;
 	Path pending[MAX_PENDING_PATHS];
@@ -57,13 +56,13 @@ static CpuRegister register_of(const ZydisDecodedOperand *operand)
 		                                   CPU_R12, CPU_R13, CPU_R14, CPU_R15 };
 	if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
 		return CPU_REGISTER_COUNT;
-	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value);
+	ZydisRegister whole = whole_register(operand->reg.value);
 	return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15 ? BY_ENCODING[whole - ZYDIS_REGISTER_RAX]
 	                                                                  : CPU_REGISTER_COUNT;
 }
 
 /* False at an instruction that is invalid or was seen before, and when the budget is spent. */
-static bool decode(Scan *scan, uint64_t address)
+static bool visit(Scan *scan, uint64_t address)
 {
 	for (size_t i = 0; i < scan->visited_count; i++)
 		if (scan->visited[i] == address)
@@ -75,11 +74,10 @@ static bool decode(Scan *scan, uint64_t address)
 	uint64_t at = address - scan->code_address;
 	if (at >= scan->code_size || scan->code_size - at < ZYDIS_MAX_INSTRUCTION_LENGTH) {
 		scan->code_address = address;
-		scan->code_size = scan->read(address, scan->code, sizeof scan->code, scan->data);
+		scan->code_size = scan->read(scan->source, address, scan->code, sizeof scan->code);
 		at = 0;
 	}
-	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&scan->decoder, scan->code + at, scan->code_size - at,
-	                                           &scan->instruction, scan->operands));
+	return decode(scan->code + at, scan->code_size - at, &scan->decoded);
 }
 
 /* The return address is at the path's position. */
@@ -131,8 +129,8 @@ static Outcome pop(Path *path, CpuRegister which)
 
 static Outcome set_stack_pointer(Scan *scan, Path *path)
 {
-	const ZydisDecodedOperand *source = &scan->operands[1];
-	ZydisMnemonic mnemonic = scan->instruction.mnemonic;
+	const ZydisDecodedOperand *source = &scan->decoded.operands[1];
+	ZydisMnemonic mnemonic = scan->decoded.head.mnemonic;
 	if ((mnemonic == ZYDIS_MNEMONIC_ADD || mnemonic == ZYDIS_MNEMONIC_SUB) &&
 	    source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
 		path->position += mnemonic == ZYDIS_MNEMONIC_ADD ? source->imm.value.s : -source->imm.value.s;
@@ -150,16 +148,17 @@ static Outcome set_stack_pointer(Scan *scan, Path *path)
 
 static Outcome apply_writes(Scan *scan, Path *path)
 {
-	for (int i = 0; i < scan->instruction.operand_count; i++) {
-		CpuRegister which = register_of(&scan->operands[i]);
-		if (which == CPU_REGISTER_COUNT || !(scan->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+	for (int i = 0; i < scan->decoded.head.operand_count; i++) {
+		CpuRegister which = register_of(&scan->decoded.operands[i]);
+		if (which == CPU_REGISTER_COUNT ||
+		    !(scan->decoded.operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
 			continue;
 		if (which == CPU_RSP)
 			return i == 0 ? set_stack_pointer(scan, path) : GIVE_UP;
 		path->clobbered |= 1U << which;
 		if (which == CPU_RBP) {
-			bool opens_frame = scan->instruction.mnemonic == ZYDIS_MNEMONIC_MOV &&
-			                   register_of(&scan->operands[1]) == CPU_RSP;
+			bool opens_frame = scan->decoded.head.mnemonic == ZYDIS_MNEMONIC_MOV &&
+			                   register_of(&scan->decoded.operands[1]) == CPU_RSP;
 			path->frame_pointer = opens_frame ? FRAME_POINTER_KNOWN : FRAME_POINTER_LOST;
 			path->frame_position = path->position;
 		}
@@ -171,13 +170,13 @@ static Outcome apply_writes(Scan *scan, Path *path)
 static bool enters_lazy_binding(const Scan *scan, uint64_t jump_address)
 {
 	uint8_t before[2];
-	return scan->read(jump_address - 6, before, sizeof before, scan->data) == sizeof before && before[0] == 0xff &&
-	       before[1] == 0x35;
+	return scan->read(scan->source, jump_address - 6, before, sizeof before) == sizeof before &&
+	       before[0] == 0xff && before[1] == 0x35;
 }
 
 static Outcome jump(Scan *scan, Path *path)
 {
-	const ZydisDecodedOperand *target = &scan->operands[0];
+	const ZydisDecodedOperand *target = &scan->decoded.operands[0];
 	if (target->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
 		path->address += target->imm.value.s;
 		return GO_ON;
@@ -185,14 +184,14 @@ static Outcome jump(Scan *scan, Path *path)
 	/* A jump through a fixed slot is a tail call. Any other may be a switch, in the middle of a frame. */
 	if (target->type != ZYDIS_OPERAND_TYPE_MEMORY || target->mem.base != ZYDIS_REGISTER_RIP)
 		return GIVE_UP;
-	if (enters_lazy_binding(scan, path->address - scan->instruction.length))
+	if (enters_lazy_binding(scan, path->address - scan->decoded.head.length))
 		path->position += 2 * WORD_SIZE;
 	return finish(scan, path);
 }
 
 static Outcome execute(Scan *scan, Path *path)
 {
-	const ZydisDecodedInstruction *instruction = &scan->instruction;
+	const ZydisDecodedInstruction *instruction = &scan->decoded.head;
 	bool after_call = path->after_call;
 	path->after_call = instruction->mnemonic == ZYDIS_MNEMONIC_CALL;
 	path->address += instruction->length;
@@ -201,7 +200,7 @@ static Outcome execute(Scan *scan, Path *path)
 	if (instruction->meta.category == ZYDIS_CATEGORY_COND_BR && scan->pending_count < MAX_PENDING_PATHS) {
 		Path *taken = &scan->pending[scan->pending_count++];
 		*taken = *path;
-		taken->address += scan->operands[0].imm.value.s;
+		taken->address += scan->decoded.operands[0].imm.value.s;
 	}
 	switch (instruction->mnemonic) {
 	case ZYDIS_MNEMONIC_RET:
@@ -214,7 +213,7 @@ static Outcome execute(Scan *scan, Path *path)
 		path->position -= WORD_SIZE;
 		return GO_ON;
 	case ZYDIS_MNEMONIC_POP:
-		return pop(path, register_of(&scan->operands[0]));
+		return pop(path, register_of(&scan->decoded.operands[0]));
 	case ZYDIS_MNEMONIC_LEAVE:
 		return return_to_frame(scan, path, 0) ?: pop(path, CPU_RBP);
 	case ZYDIS_MNEMONIC_NOP:
@@ -230,16 +229,17 @@ static Outcome execute(Scan *scan, Path *path)
 	}
 }
 
-bool stack_scan(uint64_t address, ReadCode read, const void *data, FrameLayout *layout)
+bool stack_scan(uint64_t address, CodeReader read, const void *source, FrameLayout *layout)
 {
-	Scan scan = {
-		.read = read, .data = data, .layout = layout, .pending = { { .address = address } }, .pending_count = 1
-	};
-	ZydisDecoderInit(&scan.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	Scan scan = { .read = read,
+		      .source = source,
+		      .layout = layout,
+		      .pending = { { .address = address } },
+		      .pending_count = 1 };
 	while (scan.pending_count) {
 		Path path = scan.pending[--scan.pending_count];
 		Outcome outcome = GO_ON;
-		while (outcome == GO_ON && decode(&scan, path.address))
+		while (outcome == GO_ON && visit(&scan, path.address))
 			outcome = execute(&scan, &path);
 		if (outcome == FOUND)
 			return true;

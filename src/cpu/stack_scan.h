@@ -4,10 +4,10 @@
  */
 #pragma once
 
+#include "cpu/code_reader.h"
 #include "cpu/registers.h"
 
 #include <stdbool.h>
-#include <stddef.h>
 
 typedef struct {
 	CpuRegister base;                     /* The stack pointer or the frame pointer. */
@@ -16,8 +16,5 @@ typedef struct {
 	uint32_t kept;                        /* One bit for each register that still has the caller's value. */
 } FrameLayout;
 
-/* Copies up to `size` bytes of code, and returns how many there were. */
-typedef size_t (*ReadCode)(uint64_t address, uint8_t *out, size_t size, const void *data);
-
 /* `address` is that of the next instruction to run. False if no path from it can be followed to a return. */
-bool stack_scan(uint64_t address, ReadCode read, const void *data, FrameLayout *layout);
+bool stack_scan(uint64_t address, CodeReader read, const void *source, FrameLayout *layout);

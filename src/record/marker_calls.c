@@ -1,5 +1,6 @@
 #include "record/marker_calls.h"
 
+#include "cpu/jump_tables.h"
 #include "cpu/probe_places.h"
 #include "symbols/elf_file.h"
 #include "symbols/plt.h"
@@ -72,7 +73,7 @@ static Body body_around(CallFinder *finder, uint64_t elf_address)
 	body.flow = flow_recover(body.bytes, binary_read(finder->binary, body.start, body.bytes, size), body.start);
 	if (!body.flow)
 		return body;
-	g_autoptr(GArray) cases = flow_read_jump_tables(body.flow, (FlowReader)binary_read, finder->binary);
+	g_autoptr(GArray) cases = jump_tables_read(body.flow, binary_peek, finder->binary);
 	for (guint i = 0; i < cases->len; i++)
 		flow_add_indirect_target(body.flow, g_array_index(cases, uint64_t, i));
 	return body;

@@ -14,7 +14,21 @@ enum {
 	MAX_SEGMENTS = 1024,
 	MAX_NOTES_SIZE = 4096,
 	MAX_BUILD_ID_SIZE = 64,
+	BLOCK_SIZE = 1024,
+	BLOCK_SLOTS = 8192,
 };
+
+/* A piece of the file, read while that was intact. */
+typedef struct {
+	uint64_t file_offset;
+	size_t size;
+	uint8_t bytes[BLOCK_SIZE];
+} Block;
+
+typedef struct {
+	GMutex lock;
+	GHashTable *blocks; /* By slot. */
+} BlockCache;
 
 struct Binary {
 	int fd;        /* -1 for a binary in memory. */
@@ -24,6 +38,7 @@ struct Binary {
 	char *build_id;
 	Elf64_Ehdr header;
 	Elf64_Phdr *segments;
+	BlockCache *cache;
 };
 
 static size_t read_at(const Binary *binary, uint64_t file_offset, void *out, size_t size)
@@ -86,6 +101,9 @@ static Binary *binary_new(int fd, const char *path)
 	Binary *binary = g_atomic_rc_box_new0(Binary);
 	binary->fd = fd;
 	binary->path = g_strdup(path);
+	binary->cache = g_new(BlockCache, 1);
+	binary->cache->blocks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	g_mutex_init(&binary->cache->lock);
 	return binary;
 }
 
@@ -142,6 +160,9 @@ static void binary_clear(void *data)
 	g_free(binary->path);
 	g_free(binary->build_id);
 	g_free(binary->segments);
+	g_hash_table_unref(binary->cache->blocks);
+	g_mutex_clear(&binary->cache->lock);
+	g_free(binary->cache);
 }
 
 void binary_unref(Binary *binary)
@@ -224,14 +245,59 @@ bool binary_mapping_shift(const Binary *binary, uint64_t file_offset, uint64_t s
 	return best_overlap > 0;
 }
 
-size_t binary_read(const Binary *binary, uint64_t elf_address, void *out, size_t size)
+static size_t read_intact(const Binary *binary, uint64_t file_offset, void *out, size_t size)
+{
+	size_t count = read_at(binary, file_offset, out, size);
+	return binary_is_intact(binary) ? count : 0;
+}
+
+static const Block *block_at(const Binary *binary, uint64_t file_offset)
+{
+	void *slot = GSIZE_TO_POINTER(file_offset / BLOCK_SIZE % BLOCK_SLOTS);
+	Block *block = g_hash_table_lookup(binary->cache->blocks, slot);
+	if (block && file_offset - block->file_offset < block->size)
+		return block;
+	if (!block)
+		g_hash_table_insert(binary->cache->blocks, slot, block = g_new(Block, 1));
+	block->file_offset = file_offset - file_offset % BLOCK_SIZE;
+	block->size = read_intact(binary, block->file_offset, block->bytes, BLOCK_SIZE);
+	return block;
+}
+
+static size_t read_cached(const Binary *binary, uint64_t file_offset, void *out, size_t size)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&binary->cache->lock);
+	size_t done = 0;
+	while (done < size) {
+		const Block *block = block_at(binary, file_offset + done);
+		size_t skipped = file_offset + done - block->file_offset;
+		if (skipped >= block->size)
+			break;
+		size_t count = MIN(size - done, block->size - skipped);
+		memcpy((uint8_t *)out + done, block->bytes + skipped, count);
+		done += count;
+	}
+	return done;
+}
+
+static size_t read_segment(const Binary *binary, uint64_t elf_address, void *out, size_t size, bool is_cached)
 {
 	const Elf64_Phdr *segment = segment_at(binary, elf_address);
 	if (!segment)
 		return 0;
 	uint64_t skipped = elf_address - segment->p_vaddr;
-	size_t count = read_at(binary, segment->p_offset + skipped, out, MIN(size, segment->p_filesz - skipped));
-	return binary_is_intact(binary) ? count : 0;
+	return (is_cached ? read_cached : read_intact)(binary, segment->p_offset + skipped, out,
+	                                               MIN(size, segment->p_filesz - skipped));
+}
+
+size_t binary_read(const Binary *binary, uint64_t elf_address, void *out, size_t size)
+{
+	return read_segment(binary, elf_address, out, size, false);
+}
+
+size_t binary_peek(const void *binary, uint64_t elf_address, void *out, size_t size)
+{
+	return read_segment(binary, elf_address, out, size, true);
 }
 
 Elf *binary_new_elf(const Binary *binary)

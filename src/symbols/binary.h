@@ -1,6 +1,6 @@
 /*
  * An ELF file as it lies on disk: its identity, layout and bytes. Names are in symbolizer.h and unwind rules in
- * unwind/cfi.h. A Binary never changes once open, so threads may share it.
+ * unwind/cfi.h. Threads may share a Binary.
  *
  * A `file_offset` counts bytes in the file. An `elf_address` is a link-time virtual address, as objdump prints it.
  */
@@ -38,6 +38,12 @@ bool binary_mapping_shift(const Binary *binary, uint64_t file_offset, uint64_t s
 
 /* Copies up to `size` bytes of any loaded segment, and returns how many there were. */
 size_t binary_read(const Binary *binary, uint64_t elf_address, void *out, size_t size);
+
+/*
+ * The same for many small reads, as a CodeReader: it keeps up to 8 MiB of the bytes around them. So it may still
+ * answer once the file has been overwritten, with the bytes from before.
+ */
+size_t binary_peek(const void *binary, uint64_t elf_address, void *out, size_t size);
 
 /* The ELF address at which a process starts, or 0. */
 uint64_t binary_entry_point(const Binary *binary);

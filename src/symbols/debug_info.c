@@ -1,6 +1,7 @@
 #include "symbols/debug_info.h"
 
 #include "symbols/die_names.h"
+#include "symbols/dwarf_file.h"
 #include "symbols/line_table.h"
 #include "symbols/ranges.h"
 #include "symbols/split_dwarf.h"
@@ -54,7 +55,7 @@ static bool read_file(DwarfFile *file, const Binary *binary)
 	static const char *const SECTIONS[] = { "info", "abbrev",   "str",    "str_offsets", "addr",
 		                                "line", "line_str", "ranges", "rnglists",    NULL };
 	file->elf = binary_new_elf(binary);
-	file->dwarf = elf_file_read_dwarf(file->elf, SECTIONS);
+	file->dwarf = dwarf_file_read(file->elf, SECTIONS);
 	elf_cntl(file->elf, ELF_C_FDDONE);
 	return file->dwarf && binary_is_intact(binary);
 }

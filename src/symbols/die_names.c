@@ -1,6 +1,6 @@
 #include "symbols/die_names.h"
 
-#include "symbols/elf_file.h"
+#include "symbols/dwarf_file.h"
 #include "symbols/names.h"
 
 #include <dwarf.h>

@@ -1,5 +1,5 @@
 /*
- * libelf and libdw handles on untrusted files. Sections are read into memory and never mapped, because touching the
+ * libelf handles on untrusted files. Sections are read into memory and never mapped, because touching the
  * mapping of a file that someone has truncated raises SIGBUS. A handle belongs to one thread at a time.
  */
 #pragma once
@@ -7,7 +7,6 @@
 #include "base/cursor.h"
 #include "symbols/binary.h"
 
-#include <elfutils/libdw.h>
 #include <gelf.h>
 
 /* The most that is read of one section, or of all the DWARF sections of one file, after decompression. */
@@ -20,6 +19,9 @@ Binary *binary_open_bytes(GBytes *bytes, const char *name, GError **error);
 
 /* NULL for a file with absurdly many sections. Those that are too large to read appear empty. */
 Elf *elf_file_begin(int fd);
+
+/* Marks the section, in our copy of the headers, as having no contents. libelf and libdw then pass over it. */
+void elf_file_hide(Elf_Scn *section, GElf_Shdr header);
 
 /* A new handle, or NULL. It can read sections only while the binary lives. */
 Elf *binary_new_elf(const Binary *binary);
@@ -48,16 +50,6 @@ static inline const char *cursor_string(Cursor *cursor)
 	cursor_take(cursor, (cursor_left(cursor) ? strnlen(text, cursor_left(cursor)) : 0) + 1);
 	return cursor->failed ? NULL : text;
 }
-
-/* Reads the DWARF sections whose names, less ".debug_" and ".dwo", are in the NULL-terminated `wanted`. */
-Dwarf *elf_file_read_dwarf(Elf *elf, const char *const *wanted);
-
-/* NULL if `attribute` is NULL, or no whole string. */
-const char *attribute_string(Dwarf_Attribute *attribute);
-
-/* An attribute of the entry itself. NULL or 0 if it has none. */
-const char *die_string(Dwarf_Die *die, unsigned name);
-uint64_t die_number(Dwarf_Die *die, unsigned name);
 
 /* Lower-case hexadecimal. */
 char *build_id_text(const uint8_t *bytes, size_t size);

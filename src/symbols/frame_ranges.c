@@ -1,7 +1,7 @@
 #include "symbols/frame_ranges.h"
 
 #include "base/cursor.h"
-#include "symbols/elf_file.h"
+#include "symbols/dwarf_file.h"
 #include "symbols/ranges.h"
 
 #include <dwarf.h>

@@ -1,7 +1,7 @@
 #include "symbols/split_dwarf.h"
 
 #include "base/cursor.h"
-#include "symbols/elf_file.h"
+#include "symbols/dwarf_file.h"
 #include "symbols/ranges.h"
 
 #include <dwarf.h>
@@ -33,7 +33,7 @@ static bool read_unit(Binary *file, void *data)
 	SplitUnit *unit = data;
 	close_file(unit);
 	unit->elf = binary_new_elf(file);
-	unit->dwarf = elf_file_read_dwarf(
+	unit->dwarf = dwarf_file_read(
 		unit->elf, (const char *const[]){ "info", "abbrev", "str", "str_offsets", "rnglists", NULL });
 	if (!unit->dwarf || !binary_is_intact(file))
 		return false;

@@ -1,6 +1,6 @@
 #include "symbols/usdt.h"
 
-#include "cpu/probe_places.h"
+#include "cpu/idioms.h"
 #include "symbols/elf_file.h"
 
 enum {
@@ -31,7 +31,7 @@ static void add_probe(GArray *probes, const Binary *binary, Elf *elf, Cursor not
 	const char *provider = cursor_string(&note), *name = cursor_string(&note), *arguments = cursor_string(&note);
 	/* Tools that move a linked file's sections leave its notes alone. */
 	uint64_t shift = real_base && noted_base ? real_base - noted_base : 0;
-	if (note.failed || !probe_is_at_nop(address + shift, (FlowReader)binary_read, binary))
+	if (note.failed || !idiom_is_at_nop(address + shift, binary_peek, binary))
 		return;
 	UsdtProbe probe = { g_strconcat(provider, ":", name, NULL), g_strdup(arguments), address + shift,
 		            semaphore ? semaphore_offset(elf, semaphore + shift) : 0 };

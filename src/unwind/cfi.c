@@ -3,7 +3,7 @@
 #include "base/id_table.h"
 #include "cpu/idioms.h"
 #include "cpu/stack_scan.h"
-#include "symbols/elf_file.h"
+#include "symbols/dwarf_file.h"
 #include "unwind/dwarf_rule.h"
 #include "unwind/go_rule.h"
 
@@ -74,7 +74,7 @@ static void read_rest(Cfi *cfi)
 	cfi->has_read_rest = true;
 	cfi->go = go_table_read(cfi->binary);
 	if (cfi->elf)
-		cfi->debug_frame = elf_file_read_dwarf(cfi->elf, (const char *const[]){ "frame", NULL });
+		cfi->debug_frame = dwarf_file_read(cfi->elf, (const char *const[]){ "frame", NULL });
 	if (!binary_is_intact(cfi->binary))
 		dwarf_end(g_steal_pointer(&cfi->debug_frame));
 }
@@ -91,15 +91,10 @@ static bool find_in_tables(Cfi *cfi, uint64_t elf_address, StopKind stop, Rule *
 	       dwarf_rule_find(dwarf_getcfi(cfi->debug_frame), elf_address, rule);
 }
 
-static size_t read_code(uint64_t elf_address, uint8_t *out, size_t size, const void *binary)
-{
-	return binary_read(binary, elf_address, out, size);
-}
-
 static void infer_from_code(const Cfi *cfi, uint64_t elf_address, Rule *rule)
 {
 	FrameLayout layout;
-	if (!stack_scan(elf_address, read_code, cfi->binary, &layout))
+	if (!stack_scan(elf_address, binary_peek, cfi->binary, &layout))
 		return;
 	rule->kind = RULE_INFERRED;
 	rule->cfa_register = layout.base;
@@ -125,7 +120,7 @@ static bool read_window(const Cfi *cfi, uint64_t elf_address, CodeWindow *window
 	/* Near its segment's start, the window begins outside. */
 	for (int back = IDIOM_REACH; back >= 0; back--) {
 		uint8_t *first = window->bytes + IDIOM_REACH - back;
-		if (binary_read(cfi->binary, elf_address - back, first, IDIOM_REACH + back) >= (size_t)MAX(back, 1))
+		if (binary_peek(cfi->binary, elf_address - back, first, IDIOM_REACH + back) >= (size_t)MAX(back, 1))
 			return true;
 	}
 	return false;

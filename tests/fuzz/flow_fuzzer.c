@@ -1,5 +1,6 @@
 /* Control-flow recovery. The input is one function, and also stands in for the file that holds its jump tables. */
-#include "cpu/flow.h"
+#include "cpu/idioms.h"
+#include "cpu/jump_tables.h"
 #include "fuzz/fuzz.h"
 
 enum {
@@ -21,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	g_autoptr(Flow) flow = flow_recover(bytes, size, ADDRESS);
 	if (!flow)
 		return 0;
-	g_autoptr(GArray) targets = flow_read_jump_tables(flow, read_input, &input);
+	g_autoptr(GArray) targets = jump_tables_read(flow, read_input, &input);
 	for (guint i = 0; i < targets->len; i++)
 		flow_add_indirect_target(flow, g_array_index(targets, uint64_t, i));
 
@@ -32,8 +33,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		     jump = flow->instructions[jump].next_jump)
 			g_assert_cmpuint(flow_holding(flow, flow->instructions[jump].target), ==, i);
 		g_free(flow_disassemble(bytes + (address - ADDRESS), &flow->instructions[i]));
-		flow_is_at_pause(address, read_input, &input);
-		flow_call_before(address, read_input, &input);
+		idiom_is_at_pause(address, read_input, &input);
+		idiom_call_before(address, read_input, &input);
 	}
 	g_assert_cmpuint(address, ==, ADDRESS + size);
 	return 0;

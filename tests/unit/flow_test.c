@@ -1,4 +1,4 @@
-#include "cpu/flow.h"
+#include "cpu/jump_tables.h"
 
 #include <string.h>
 
@@ -44,8 +44,8 @@ static void test_jump_table(void)
 	static const uint8_t CODE[] = "\x48\x8d\x15\xf9\x0f\0\0\xff\xe0\xfc\xfc\xc3";
 	static const int32_t TABLE[] = { 0x100a - 0x2000, 0x1009 - 0x2000, 77 };
 	g_autoptr(Flow) flow = RECOVER(CODE);
-	g_assert_true(flow_may_use_table(CODE, sizeof CODE));
-	g_autoptr(GArray) targets = flow_read_jump_tables(flow, read_table, TABLE);
+	g_assert_true(jump_tables_may_be_used(CODE, sizeof CODE));
+	g_autoptr(GArray) targets = jump_tables_read(flow, read_table, TABLE);
 	g_assert_cmpmem(targets->data, targets->len * sizeof(uint64_t), ((uint64_t[]){ 0x1009, 0x100a }), 16);
 	g_autofree char *text = flow_disassemble(CODE + 7, &flow->instructions[1]);
 	g_assert_cmpstr(text, ==, "jmp *%rax");

@@ -1,24 +1,9 @@
 #include "cpu/translator/instruction.h"
 
+#include "cpu/decode.h"
 #include "cpu/translator/layout.h"
 
-#include <Zydis/Zydis.h>
 #include <string.h>
-
-static ZydisDecoder new_decoder(void)
-{
-	ZydisDecoder decoder;
-	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	return decoder;
-}
-
-static bool has_prefix(const ZydisDecodedInstruction *decoded, uint8_t prefix)
-{
-	for (unsigned i = 0; i < decoded->raw.prefix_count; i++)
-		if (decoded->raw.prefixes[i].value == prefix)
-			return true;
-	return false;
-}
 
 static Flow branch_flow(const ZydisDecodedInstruction *decoded)
 {
@@ -129,9 +114,8 @@ bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address, Ins
 	*instruction = (Instruction){
 		.bytes = bytes, .address = address, .size = 1, .flow = FLOW_UNSUPPORTED, .overwritten = NO_REGISTER
 	};
-	ZydisDecoder decoder = new_decoder();
 	ZydisDecodedInstruction decoded;
-	ZyanStatus status = ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, &decoded);
+	ZyanStatus status = decode_head(bytes, size, &decoded);
 	if (!ZYAN_SUCCESS(status))
 		return status != ZYDIS_STATUS_NO_MORE_DATA;
 
@@ -169,8 +153,7 @@ static int private_base(const ZydisDecodedInstruction *decoded, const ZydisDecod
 		bool is_memory = operand->type == ZYDIS_OPERAND_TYPE_MEMORY;
 		if (!is_memory && operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
 			continue;
-		ZydisRegister whole = ZydisRegisterGetLargestEnclosing(
-			ZYDIS_MACHINE_MODE_LONG_64, is_memory ? operand->mem.base : operand->reg.value);
+		ZydisRegister whole = whole_register(is_memory ? operand->mem.base : operand->reg.value);
 		if (ZydisRegisterGetClass(whole) != ZYDIS_REGCLASS_GPR64)
 			continue;
 		if (is_memory && operand->encoding == ZYDIS_OPERAND_ENCODING_MODRM_RM)
@@ -185,18 +168,16 @@ int instruction_rebase(const Instruction *instruction, uint8_t *out)
 {
 	/* A prefix may add 8 to these numbers, so each attempt is decoded again to see which register it names. */
 	static const uint8_t candidates[] = { 6, 7, 5, 3, 1 };
-	ZydisDecoder decoder = new_decoder();
 	memcpy(out, instruction->bytes, instruction->size);
 	uint8_t *modrm = out + instruction->modrm_offset;
 	memset(modrm + 1, 0, sizeof(int32_t));
 
 	for (size_t i = 0; i < sizeof candidates; i++) {
 		*modrm = 0x80 | (*modrm & 0x38) | candidates[i];
-		ZydisDecodedInstruction decoded;
-		ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-		if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, out, instruction->size, &decoded, operands)))
+		Decoded decoded;
+		if (!decode(out, instruction->size, &decoded))
 			break;
-		int base = private_base(&decoded, operands);
+		int base = private_base(&decoded.head, decoded.operands);
 		if (base != NO_REGISTER)
 			return base;
 	}
