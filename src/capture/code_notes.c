@@ -61,11 +61,6 @@ void code_notes_free(CodeNotes *notes)
 	g_free(notes);
 }
 
-FrameFlags code_notes_frame_flags(Binary *binary, uint64_t elf_address)
-{
-	return idiom_is_at_pause(elf_address, binary_peek, binary) ? FRAME_SPINS : 0;
-}
-
 static uint64_t hash_position(const SourceInfo *source, FrameFlags flags)
 {
 	static const uint64_t PRIME = 0x100000001b3;
@@ -114,18 +109,23 @@ static Function *function_of(const CodeNotes *notes, uint32_t id)
 }
 
 /* `function` gives the module. Returns 0 where the bounds are unknown or too wide. */
-static uint32_t intern_function(CodeNotes *notes, Function function, uint64_t elf_address)
+static uint32_t intern_bounded(CodeNotes *notes, Function function, uint64_t start, uint64_t size)
 {
-	uint64_t size;
-	if (!symbolizer_bounds(function.symbolizer, elf_address, &function.elf_address, &size) || !size ||
-	    size > CODE_MAX_FUNCTION_SIZE)
+	if (!size || size > CODE_MAX_FUNCTION_SIZE)
 		return 0;
+	function.elf_address = start;
 	function.size = size;
-	uint32_t id =
-		id_table_intern(&notes->function_ids, function.module, function.elf_address, notes->functions->len + 1);
+	uint32_t id = id_table_intern(&notes->function_ids, function.module, start, notes->functions->len + 1);
 	if (id > notes->functions->len)
 		g_array_append_val(notes->functions, function);
 	return id;
+}
+
+static uint32_t intern_function(CodeNotes *notes, Function function, uint64_t elf_address)
+{
+	uint64_t start = 0, size = 0;
+	symbolizer_bounds(function.symbolizer, elf_address, &start, &size);
+	return intern_bounded(notes, function, start, size);
 }
 
 static void credit(CodeNotes *notes, uint32_t id)
@@ -165,9 +165,11 @@ void code_notes_called_from(CodeNotes *notes, ModuleId module, Binary *binary, S
 	notes->samples--;
 }
 
-void code_notes_seen(CodeNotes *notes, ModuleId module, Binary *binary, Symbolizer *symbolizer, uint64_t elf_address)
+void code_notes_seen(CodeNotes *notes, ModuleId module, Binary *binary, Symbolizer *symbolizer,
+                     const SourceInfo *source)
 {
-	intern_function(notes, (Function){ .binary = binary, .symbolizer = symbolizer, .module = module }, elf_address);
+	intern_bounded(notes, (Function){ .binary = binary, .symbolizer = symbolizer, .module = module },
+	               source->function_start, source->function_size);
 }
 
 static int compare_most_sampled(const void *left, const void *right)

@@ -13,9 +13,6 @@ CodeNotes *code_notes_new(TraceWriter *writer);
 void code_notes_free(CodeNotes *notes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CodeNotes, code_notes_free)
 
-/* For each new frame. */
-FrameFlags code_notes_frame_flags(Binary *binary, uint64_t elf_address);
-
 /*
  * For the user-mode leaf of every sample. `binary` and `symbolizer` must live until code_notes_finish(). Returns true
  * if the address is a function's entry: then pass the next frame outwards, if any, to code_notes_called_from().
@@ -28,7 +25,8 @@ void code_notes_called_from(CodeNotes *notes, ModuleId module, Binary *binary, S
                             uint64_t elf_address);
 
 /* For each new user-mode frame, wherever it stands in a stack. Inferring calls needs the loops of outer functions. */
-void code_notes_seen(CodeNotes *notes, ModuleId module, Binary *binary, Symbolizer *symbolizer, uint64_t elf_address);
+void code_notes_seen(CodeNotes *notes, ModuleId module, Binary *binary, Symbolizer *symbolizer,
+                     const SourceInfo *source);
 
 /* Stores the most sampled of the remaining functions, and then the smallest of the rest, without their lines. */
 void code_notes_finish(CodeNotes *notes);

@@ -118,7 +118,7 @@ static void *run(void *data)
 
 	emitter_lock(emitter);
 	write_clock(emitter);
-	transcriber_finish(emitter->transcriber);
+	frames_finish(emitter->frames);
 	emitter_unlock(emitter);
 	return NULL;
 }

@@ -3,6 +3,7 @@
 #include "base/id_table.h"
 #include "base/open_regular.h"
 #include "capture/code_notes.h"
+#include "cpu/idioms.h"
 #include "symbols/perf_map.h"
 
 #include <inttypes.h>
@@ -19,6 +20,7 @@ typedef struct {
 struct FrameWriter {
 	TraceWriter *writer;
 	GArray *modules; /* ModuleNames, by CodeModule.index. */
+	CodeNotes *code;
 	KernelSymbols *kernel_symbols;
 	ModuleId kernel;
 	uint32_t epoch;
@@ -36,6 +38,7 @@ FrameWriter *frames_new(TraceWriter *writer)
 {
 	FrameWriter *frames = g_new0(FrameWriter, 1);
 	frames->writer = writer;
+	frames->code = code_notes_new(writer);
 	frames->epoch = 1;
 	frames->modules = g_array_new(FALSE, TRUE, sizeof(ModuleNames));
 	g_array_set_clear_func(frames->modules, clear_names);
@@ -44,6 +47,7 @@ FrameWriter *frames_new(TraceWriter *writer)
 
 void frames_free(FrameWriter *frames)
 {
+	code_notes_free(frames->code);
 	g_array_unref(frames->modules);
 	g_clear_pointer(&frames->kernel_symbols, kernel_symbols_free);
 	id_table_clear(&frames->generated_names);
@@ -142,8 +146,9 @@ FrameId frames_intern(FrameWriter *frames, const CodeModule *module, uint64_t ad
 		return frame;
 	if (names->symbolizer) {
 		SourceInfo source = symbolizer_describe(names->symbolizer, address);
-		return trace_writer_add_frame(frames->writer, names->id, address, &source,
-		                              code_notes_frame_flags(module->binary, address));
+		code_notes_seen(frames->code, names->id, module->binary, names->symbolizer, &source);
+		FrameFlags flags = idiom_is_at_pause(address, binary_peek, module->binary) ? FRAME_SPINS : 0;
+		return trace_writer_add_frame(frames->writer, names->id, address, &source, flags);
 	}
 	g_autofree char *file = g_path_get_basename(module->path);
 	g_autofree char *name = g_strdup_printf("%s+0x%" PRIx64, file, address);
@@ -156,6 +161,24 @@ StackId frames_add_user(FrameWriter *frames, StackId outer, const UnwoundFrame *
 		outer = trace_writer_stack(frames->writer, outer,
 		                           frames_intern(frames, frame->module, frame->elf_address));
 	return outer;
+}
+
+void frames_note_sample(FrameWriter *frames, const UnwoundFrame *unwound, uint32_t count)
+{
+	const CodeModule *module = unwound->module, *caller = count > 1 ? unwound[1].module : NULL;
+	const ModuleNames *names = names_of(frames, module);
+	bool is_entry = module->binary && code_notes_sampled(frames->code, names->id, module->binary, names->symbolizer,
+	                                                     unwound->elf_address);
+	if (is_entry && caller && caller->binary) {
+		names = names_of(frames, caller);
+		code_notes_called_from(frames->code, names->id, caller->binary, names->symbolizer,
+		                       unwound[1].elf_address);
+	}
+}
+
+void frames_finish(FrameWriter *frames)
+{
+	code_notes_finish(frames->code);
 }
 
 /* Addresses are stored as offsets, so that a shared trace does not give away where the kernel lies. */

@@ -1,5 +1,4 @@
-/* Turns addresses into a trace's frames and stacks, paying for the symbols of each address once. One thread at a time.
- */
+/* Turns addresses into a trace's frames and stacks, naming each address once. One thread at a time. */
 #pragma once
 
 #include "capture/modules.h"
@@ -31,3 +30,9 @@ FrameId frames_intern(FrameWriter *frames, const CodeModule *module, uint64_t ad
 StackId frames_add_user(FrameWriter *frames, StackId outer, const UnwoundFrame *unwound, uint32_t count);
 StackId frames_add_kernel(FrameWriter *frames, StackId outer, const uint64_t *addresses, uint32_t count,
                           bool leaf_is_exact);
+
+/* For each sample of user code, so that its function's machine code can earn a place in the trace. */
+void frames_note_sample(FrameWriter *frames, const UnwoundFrame *unwound, uint32_t count);
+
+/* Stores the rest of the machine code that is worth keeping. The modules must still be alive. */
+void frames_finish(FrameWriter *frames);

@@ -2,7 +2,6 @@
 
 #include "base/id_table.h"
 #include "base/units.h"
-#include "capture/code_notes.h"
 
 /* The user and kernel halves of a wait's stack are taken at different moments, and either may come first. */
 typedef struct {
@@ -33,7 +32,6 @@ typedef struct {
 struct Transcriber {
 	TraceWriter *writer;
 	FrameWriter *frames;
-	CodeNotes *code;
 	EventWatcher watcher;
 	void *watcher_data;
 
@@ -42,7 +40,6 @@ struct Transcriber {
 	GArray *threads;   /* KnownThread, by ThreadId. */
 	int64_t living;
 	int64_t last_event_ns;
-	StackId newest_stack;
 };
 
 static void clear_thread(void *thread)
@@ -55,7 +52,6 @@ Transcriber *transcriber_new(TraceWriter *writer, FrameWriter *frames, EventWatc
 	Transcriber *transcriber = g_new(Transcriber, 1);
 	*transcriber = (Transcriber){ writer,
 		                      frames,
-		                      code_notes_new(writer),
 		                      watcher,
 		                      data,
 		                      .by_key = g_array_new(FALSE, TRUE, sizeof(ThreadId)),
@@ -66,7 +62,6 @@ Transcriber *transcriber_new(TraceWriter *writer, FrameWriter *frames, EventWatc
 
 void transcriber_free(Transcriber *transcriber)
 {
-	code_notes_free(transcriber->code);
 	g_array_unref(transcriber->by_key);
 	g_array_unref(transcriber->threads);
 	id_table_clear(&transcriber->outsiders);
@@ -204,34 +199,6 @@ static void write_events(Transcriber *transcriber, const GPtrArray *batches)
 	}
 }
 
-static void note_sampled_code(Transcriber *transcriber, const UnwoundFrame *leaf, uint32_t count)
-{
-	FrameWriter *frames = transcriber->frames;
-	const CodeModule *module = leaf->module;
-	if (!module->binary || !code_notes_sampled(transcriber->code, frames_module(frames, module), module->binary,
-	                                           frames_symbolizer(frames, module), leaf->elf_address))
-		return;
-	const CodeModule *caller = count > 1 ? leaf[1].module : NULL;
-	if (caller && caller->binary)
-		code_notes_called_from(transcriber->code, frames_module(frames, caller), caller->binary,
-		                       frames_symbolizer(frames, caller), leaf[1].elf_address);
-}
-
-/* Ids count up, so a stack past the newest is the only kind that can hold a new frame. */
-static void note_callers(Transcriber *transcriber, StackId stack, const UnwoundFrame *unwound, uint32_t count)
-{
-	if (stack <= transcriber->newest_stack)
-		return;
-	transcriber->newest_stack = stack;
-	FrameWriter *frames = transcriber->frames;
-	for (const UnwoundFrame *frame = unwound; frame < unwound + count; frame++) {
-		const CodeModule *module = frame->module;
-		if (module->binary)
-			code_notes_seen(transcriber->code, frames_module(frames, module), module->binary,
-			                frames_symbolizer(frames, module), frame->elf_address);
-	}
-}
-
 /* Completes `event`. Returns false if only the kernel's half is known so far. */
 static bool join_halves(Transcriber *transcriber, Event *event, const uint64_t *kernel_frames, uint32_t kernel_count)
 {
@@ -270,8 +237,6 @@ static void write_stack(Transcriber *transcriber, const TakenStack *taken, const
 	Event event = event_from_raw(transcriber, &taken->event);
 	event.stack =
 		frames ? frames_add_user(transcriber->frames, taken->root, frames, taken->frame_count) : taken->root;
-	if (frames)
-		note_callers(transcriber, event.stack, frames, taken->frame_count);
 
 	if (event.kind == EVENT_WAIT_STACK || event.kind == RAW_WAIT_KERNEL_STACK) {
 		if (!join_halves(transcriber, &event, kernel_frames, taken->kernel_frame_count))
@@ -280,7 +245,7 @@ static void write_stack(Transcriber *transcriber, const TakenStack *taken, const
 		event.stack = frames_add_kernel(transcriber->frames, event.stack, kernel_frames,
 		                                taken->kernel_frame_count, true);
 	} else if (frames && (event.kind == EVENT_SAMPLE || event.kind == EVENT_COUNTER_SAMPLE)) {
-		note_sampled_code(transcriber, frames, taken->frame_count);
+		frames_note_sample(transcriber->frames, frames, taken->frame_count);
 	}
 	if (event.stack)
 		write_event(transcriber, &event);
@@ -323,9 +288,4 @@ void transcriber_write_clock(Transcriber *transcriber, int64_t time_ns, int64_t 
 		            &(Event){ .kind = EVENT_CLOCK,
 		                      .value = stolen_ns,
 		                      .time_ns = transcriber->living > 0 ? time_ns : transcriber->last_event_ns });
-}
-
-void transcriber_finish(Transcriber *transcriber)
-{
-	code_notes_finish(transcriber->code);
 }

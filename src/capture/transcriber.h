@@ -16,6 +16,3 @@ void transcriber_write_round(Transcriber *transcriber, const GPtrArray *batches)
 
 /* Records that the recording reached this time. Does nothing before the target has appeared. */
 void transcriber_write_clock(Transcriber *transcriber, int64_t time_ns, int64_t stolen_ns);
-
-/* Writes what was kept back until the end. */
-void transcriber_finish(Transcriber *transcriber);

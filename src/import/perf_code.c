@@ -42,7 +42,6 @@ PerfCode *perf_code_new(Import *import, const PerfSurvey *survey)
 	code->spaces = address_spaces_new(code->modules);
 	address_spaces_watch(code->spaces, on_mapping, code);
 	code->frames = frames_new(import->writer);
-	code->notes = code_notes_new(import->writer);
 	code->unwinder = unwinder_new();
 	code->is_x86 = !survey->file->architecture || g_str_equal(survey->file->architecture, "x86_64");
 	code->tried_build_ids = g_hash_table_new(NULL, NULL);
@@ -56,7 +55,6 @@ void perf_code_free(PerfCode *code)
 	g_hash_table_unref(code->tried_build_ids);
 	id_table_clear(&code->thread_starts);
 	unwinder_free(code->unwinder);
-	code_notes_free(code->notes);
 	frames_free(code->frames);
 	address_spaces_free(code->spaces);
 	modules_free(code->modules);
@@ -231,19 +229,6 @@ static bool find_user_frames(PerfCode *code, const PerfFileRecord *record, const
 	return attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
 }
 
-static void note_sampled_code(PerfCode *code)
-{
-	const UnwoundFrame *leaf = code->unwound.frames;
-	const CodeModule *module = leaf->module;
-	if (!module->binary || !code_notes_sampled(code->notes, frames_module(code->frames, module), module->binary,
-	                                           frames_symbolizer(code->frames, module), leaf->elf_address))
-		return;
-	module = code->unwound.count > 1 ? leaf[1].module : NULL;
-	if (module && module->binary)
-		code_notes_called_from(code->notes, frames_module(code->frames, module), module->binary,
-		                       frames_symbolizer(code->frames, module), leaf[1].elf_address);
-}
-
 static StackId add_kernel_frames(PerfCode *code, StackId stack, const Chain *chain, bool is_timed)
 {
 	for (uint32_t i = chain->kernel_count; i--;) {
@@ -294,7 +279,7 @@ StackId perf_code_stack(PerfCode *code, const PerfFileRecord *record, const Perf
 	else if (!user->count)
 		stack = add_unmapped_frame(code, stack, record->ip);
 	else if (is_timed)
-		note_sampled_code(code);
+		frames_note_sample(code->frames, user->frames, user->count);
 	code->newest_stack = MAX(code->newest_stack, stack);
 	return stack;
 }
@@ -328,7 +313,7 @@ static void note_missing_names(PerfCode *code)
 
 void perf_code_finish(PerfCode *code)
 {
-	code_notes_finish(code->notes);
+	frames_finish(code->frames);
 	note_missing_names(code);
 	Import *import = code->import;
 	if (code->foreign_dumps)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "capture/address_space.h"
-#include "capture/code_notes.h"
 #include "capture/frames.h"
 #include "import/perf_kernel.h"
 
@@ -13,7 +12,6 @@ typedef struct {
 	Modules *modules;
 	AddressSpaces *spaces;
 	FrameWriter *frames;
-	CodeNotes *notes;
 	Unwinder *unwinder;
 	UnwoundStack unwound;
 	bool is_x86;

@@ -4,7 +4,6 @@
 #include "symbols/ranges.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* The file gives no sizes. Past this distance an address belongs to something unlisted, such as a trampoline. */
@@ -28,15 +27,24 @@ static bool is_function(char type, const char *name)
 	return strchr("tTwW", type) && !g_str_equal(name, "_etext") && !g_str_equal(name, "_einittext");
 }
 
+/* strtoull() would take a quarter of the time that the whole file does. */
+static uint64_t parse_address(const char *digit, const char *end)
+{
+	uint64_t address = 0;
+	for (; digit < end; digit++)
+		address = address << 4 | ((*digit & 0xf) + 9 * (*digit >> 6 & 1));
+	return address;
+}
+
 /* A line reads "ffffffff81000000 T name", and may end with a tab and "[module]". */
 static void add_line(KernelSymbols *symbols, char *line)
 {
-	char *rest;
-	uint64_t address = strtoull(line, &rest, 16);
-	if (!address || rest[0] != ' ' || !rest[1] || rest[2] != ' ')
+	char *rest = strchr(line, ' ');
+	if (!rest || !rest[1] || rest[2] != ' ' || g_str_has_prefix(rest + 3, "__pfx_"))
 		return;
 	char *name = rest + 3;
-	if (g_str_has_prefix(name, "__pfx_"))
+	uint64_t address = parse_address(line, rest);
+	if (!address)
 		return;
 	name[strcspn(name + (*name == '.'), ".\t\n") + (*name == '.')] = '\0';
 	KernelSymbol symbol = { .range = { address, address + MIN(MAX_FUNCTION_SIZE, UINT64_MAX - address) } };

@@ -8,6 +8,7 @@
 #include "symbols/symbol_table.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -23,7 +24,7 @@ struct Symbolizer {
 	DebugInfo *debug_info;
 	GArray *functions;
 	GArray *locations; /* Of the last answer, like the next. */
-	char *made_name;
+	char made_name[NAME_MAX + sizeof "+0x" + 2 * sizeof(uint64_t)];
 };
 
 Symbolizer *symbolizer_new(Binary *binary, int root_fd)
@@ -45,7 +46,6 @@ void symbolizer_free(Symbolizer *symbolizer)
 	if (symbolizer->functions)
 		g_array_unref(symbolizer->functions);
 	g_array_unref(symbolizer->locations);
-	g_free(symbolizer->made_name);
 	debug_root_release(symbolizer->root);
 	binary_unref(symbolizer->binary);
 	g_free(symbolizer);
@@ -71,11 +71,11 @@ static DebugInfo *debug_info_of(Symbolizer *symbolizer)
 	return symbolizer->debug_info;
 }
 
-bool symbolizer_bounds(Symbolizer *symbolizer, uint64_t elf_address, uint64_t *start, uint64_t *size)
+/* `symbol` is the one at the address, or NULL. */
+static bool find_bounds(Symbolizer *symbolizer, const Symbol *symbol, uint64_t elf_address, uint64_t *start,
+                        uint64_t *size)
 {
-	SymbolTable *symbols = symbols_of(symbolizer);
-	const Symbol *symbol = symbol_table_find(symbols, elf_address);
-	const Range *range = symbol ? &symbol->range : symbol_table_frame_range(symbols, elf_address);
+	const Range *range = symbol ? &symbol->range : symbol_table_frame_range(symbolizer->symbols, elf_address);
 	GoFunction go;
 	if (!range && go_table_find(symbolizer->go, elf_address, &go))
 		range = &go.range;
@@ -86,19 +86,25 @@ bool symbolizer_bounds(Symbolizer *symbolizer, uint64_t elf_address, uint64_t *s
 	return true;
 }
 
+bool symbolizer_bounds(Symbolizer *symbolizer, uint64_t elf_address, uint64_t *start, uint64_t *size)
+{
+	return find_bounds(symbolizer, symbol_table_find(symbols_of(symbolizer), elf_address), elf_address, start,
+	                   size);
+}
+
 static const char *name_by_address(Symbolizer *symbolizer, uint64_t elf_address)
 {
 	const char *path = binary_path(symbolizer->binary), *slash = strrchr(path, '/');
-	g_free(symbolizer->made_name);
-	symbolizer->made_name = g_strdup_printf("%s+0x%" PRIx64, slash ? slash + 1 : path, elf_address);
+	snprintf(symbolizer->made_name, sizeof symbolizer->made_name, "%.*s+0x%" PRIx64, NAME_MAX,
+	         slash ? slash + 1 : path, elf_address);
 	return symbolizer->made_name;
 }
 
 SourceInfo symbolizer_describe(Symbolizer *symbolizer, uint64_t elf_address)
 {
 	SourceInfo info = { .function_start = elf_address };
-	symbolizer_bounds(symbolizer, elf_address, &info.function_start, &info.function_size);
-	Symbol *symbol = symbol_table_find(symbolizer->symbols, elf_address);
+	Symbol *symbol = symbol_table_find(symbols_of(symbolizer), elf_address);
+	find_bounds(symbolizer, symbol, elf_address, &info.function_start, &info.function_size);
 
 	GArray *locations = g_array_set_size(symbolizer->locations, 0);
 	if (debug_info_of(symbolizer))

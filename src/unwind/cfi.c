@@ -16,9 +16,10 @@ enum {
 
 struct Cfi {
 	Binary *binary;
-	GMutex lock; /* Guards all that follows. */
-	IdTable rule_numbers;
+	GMutex lock;          /* Guards all that follows. */
+	IdTable rule_numbers; /* By address. */
 	GPtrArray *rules;
+	GHashTable *distinct; /* From a Rule to its number. A few hundred serve all of a compiler's addresses. */
 	bool has_read_eh_frame, has_read_rest;
 	Elf *elf;
 	Dwarf_CFI *eh_frame;
@@ -32,11 +33,31 @@ static void rule_free(void *rule)
 	g_free(rule);
 }
 
+static size_t rule_size(const Rule *rule)
+{
+	return offsetof(Rule, saved) + rule->saved_count * sizeof(SavedRegister);
+}
+
+static guint hash_rule(const void *key)
+{
+	const Rule *rule = key;
+	guint hash = rule->cfa_offset + (uintptr_t)rule->expressions;
+	for (uint32_t i = 0; i < rule->saved_count; i++)
+		hash = (hash * 31 + rule->saved[i].which) * 31 + rule->saved[i].operand;
+	return hash;
+}
+
+static gboolean are_same_rule(const void *a, const void *b)
+{
+	return rule_size(a) == rule_size(b) && memcmp(a, b, rule_size(a)) == 0;
+}
+
 Cfi *cfi_new(Binary *binary)
 {
 	Cfi *cfi = g_new0(Cfi, 1);
 	cfi->binary = binary_ref(binary);
 	cfi->rules = g_ptr_array_new_with_free_func(rule_free);
+	cfi->distinct = g_hash_table_new(hash_rule, are_same_rule);
 	g_mutex_init(&cfi->lock);
 	return cfi;
 }
@@ -45,6 +66,7 @@ void cfi_free(Cfi *cfi)
 {
 	if (!cfi)
 		return;
+	g_hash_table_unref(cfi->distinct);
 	g_ptr_array_unref(cfi->rules);
 	id_table_clear(&cfi->rule_numbers);
 	if (cfi->eh_frame)
@@ -155,16 +177,26 @@ static void make_rule(Cfi *cfi, uint64_t elf_address, StopKind stop, Rule *rule)
 	}
 }
 
+static uint32_t intern_rule(Cfi *cfi, const Rule *rule)
+{
+	uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(cfi->distinct, rule));
+	if (number)
+		return number;
+	Rule *copy = g_memdup2(rule, sizeof *rule);
+	g_ptr_array_add(cfi->rules, copy);
+	g_hash_table_insert(cfi->distinct, copy, GUINT_TO_POINTER(cfi->rules->len));
+	return cfi->rules->len;
+}
+
 const Rule *cfi_rule(Cfi *cfi, uint64_t elf_address, StopKind stop)
 {
-	g_mutex_lock(&cfi->lock);
-	uint32_t number = id_table_intern(&cfi->rule_numbers, stop, elf_address, cfi->rules->len + 1);
-	if (number > cfi->rules->len) {
-		Rule *made = g_new0(Rule, 1);
-		make_rule(cfi, elf_address, stop, made);
-		g_ptr_array_add(cfi->rules, made);
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cfi->lock);
+	uint32_t number = id_table_find(&cfi->rule_numbers, stop, elf_address);
+	if (!number) {
+		Rule rule = { 0 };
+		make_rule(cfi, elf_address, stop, &rule);
+		number = intern_rule(cfi, &rule);
+		id_table_set(&cfi->rule_numbers, stop, elf_address, number);
 	}
-	const Rule *rule = cfi->rules->pdata[number - 1];
-	g_mutex_unlock(&cfi->lock);
-	return rule;
+	return cfi->rules->pdata[number - 1];
 }

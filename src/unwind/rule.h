@@ -28,12 +28,15 @@ typedef enum {
 } SavedHow;
 
 typedef struct {
-	uint8_t which; /* A CpuRegister. */
-	uint8_t how;
+	uint16_t which; /* A CpuRegister. */
+	uint16_t how;
 	int32_t operand; /* An offset from the CFA, a register, or an index into the rule's expressions. */
 } SavedRegister;
 
-/* The canonical frame address (CFA) is the caller's stack pointer, unless that is among the saved registers. */
+/*
+ * The canonical frame address (CFA) is the caller's stack pointer, unless that is among the saved registers. Rules are
+ * compared as bytes, so they have no padding.
+ */
 typedef struct {
 	uint8_t kind;
 	bool is_plausible;    /* False for a supposed return address that no call precedes. */

@@ -144,6 +144,28 @@ static void test_overwriting_gives_no_names(void)
 	g_assert_cmpuint(binary_read(binary, text.start, &byte, 1), ==, 0);
 }
 
+static void test_peeking_gives_the_first_bytes_or_none(void)
+{
+	int fd = copy_original();
+	g_assert_cmpint(futimens(fd, (struct timespec[]){ { .tv_sec = 1 }, { .tv_sec = 1 } }), ==, 0);
+	g_autoptr(Binary) binary = binary_open_fd(fd, "/lib/copy", NULL);
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	uint8_t read[3000], peeked[sizeof read];
+	uint64_t address = 0;
+	size_t size = 0;
+	for (int i = 0; i < 20; i++) {
+		address = pick(random, (Range){ text.start, text.start + 8192 });
+		size = binary_read(binary, address, read, g_rand_int_range(random, 1, sizeof read));
+		g_assert_cmpmem(peeked, binary_peek(binary, address, peeked, size), read, size);
+	}
+	static const uint8_t ZEROS[1 << 14];
+	uint64_t file_offset = 0;
+	g_assert_true(binary_file_offset(binary, text.start, &file_offset));
+	g_assert_cmpint(pwrite(fd, ZEROS, sizeof ZEROS, file_offset), ==, sizeof ZEROS);
+	g_assert_cmpmem(peeked, binary_peek(binary, address, peeked, size), read, size);
+	g_assert_cmpuint(binary_peek(binary, text.start + sizeof ZEROS - 1, peeked, 1), ==, 0);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -152,5 +174,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/damaged-binary/truncation-gives-right-names-or-none",
 	                test_truncation_gives_right_names_or_none);
 	g_test_add_func("/damaged-binary/overwriting-gives-no-names", test_overwriting_gives_no_names);
+	g_test_add_func("/damaged-binary/peeking-gives-the-first-bytes-or-none",
+	                test_peeking_gives_the_first_bytes_or_none);
 	return g_test_run();
 }

@@ -1,7 +1,9 @@
+#include "base/units.h"
 #include "support/process_code.h"
 #include "symbols/kernel_symbols.h"
 #include "symbols/names.h"
 #include "symbols/perf_map.h"
+#include "symbols/ranges.h"
 
 #include <dlfcn.h>
 #include <sys/mman.h>
@@ -127,6 +129,28 @@ static void test_vdso(void)
 	g_assert_cmpstr(symbolizer_describe(symbolizer, address).locations->function, ==, "time");
 }
 
+static void test_ranges_sort_is_stable(void)
+{
+	typedef struct {
+		Range range;
+		uint32_t order;
+	} Entry;
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(Entry));
+	for (int round = 0; round < 30; round++) {
+		for (int left = round % 7; left; left--) {
+			Entry entry = { { g_rand_int_range(random, 0, 9), g_rand_int_range(random, 9, 12) },
+				        entries->len };
+			g_array_append_val(entries, entry);
+		}
+		ranges_sort(entries);
+		for (guint i = 1; i < entries->len; i++) {
+			const Entry *b = &g_array_index(entries, Entry, i), *a = b - 1;
+			g_assert_cmpint(COMPARE(a->range.start, b->range.start) ?: COMPARE(b->range.end, a->range.end) ?: COMPARE(a->order, b->order), <, 0);
+		}
+	}
+}
+
 static void test_kernel_symbols(void)
 {
 	int fd = memfd_create("kallsyms", 0);
@@ -180,6 +204,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/symbols/libc-has-its-public-names", test_libc_has_its_public_names);
 	g_test_add_func("/symbols/own-functions", test_own_functions);
 	g_test_add_func("/symbols/vdso", test_vdso);
+	g_test_add_func("/symbols/ranges-sort-is-stable", test_ranges_sort_is_stable);
 	g_test_add_func("/symbols/kernel-symbols", test_kernel_symbols);
 	g_test_add_func("/symbols/newest-perf-map-entry-wins", test_newest_perf_map_entry_wins);
 	return g_test_run();
