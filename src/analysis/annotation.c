@@ -253,8 +253,6 @@ Annotation *annotation_new(const HotProfile *profile, const char *name, GError *
 
 void annotation_free(Annotation *annotation)
 {
-	if (!annotation)
-		return;
 	for (guint i = 0; i < annotation->pieces->len; i++) {
 		GArray *instructions = g_array_index(annotation->pieces, AnnotatedPiece, i).instructions;
 		for (guint j = 0; j < instructions->len; j++)

@@ -68,8 +68,7 @@ typedef struct {
 	Parallelism parallelism;
 	WallTimes wall; /* Of the whole program, whichever threads are selected. */
 	CpuQueue queue;
-	StackId *corrected;  /* By StackId: where a sampled stack's time was spent, or STACK_NONE if it was never
-	                        sampled. */
+	StackId *corrected;  /* By StackId: where a sampled stack's time was spent. STACK_NONE for the others. */
 	int64_t critical_ns; /* The sum of the findings. */
 
 	/* Ranked, and of the selected threads. */

@@ -27,7 +27,6 @@ typedef struct {
 
 typedef struct {
 	double share_ns[SPAN_STATE_COUNT];
-	ThreadId namesake; /* The first thread with this name. */
 	int64_t rival_ns;
 
 	/* For the moment in hand. */
@@ -51,16 +50,15 @@ typedef struct {
 
 static ContextId culprit_of(const Ledger *ledger, StackId stack)
 {
-	const Timeline *timeline = ledger->timeline;
 	if (!ledger->culprits[stack])
-		ledger->culprits[stack] = context_get(timeline->contexts, timeline_context(timeline, stack))->culprit;
+		ledger->culprits[stack] = timeline_culprit(ledger->timeline, stack);
 	return ledger->culprits[stack];
 }
 
 static uint32_t find_finding(const Ledger *ledger, Book *book, const Thread *thread, SpanState state, StackId stack)
 {
 	Bottleneck finding = { thread->name, state, .context = culprit_of(ledger, stack) };
-	uint32_t id = id_table_intern(&book->finding_ids, ledger->accounts[thread->id].namesake,
+	uint32_t id = id_table_intern(&book->finding_ids, thread->namesake,
 	                              (uint64_t)finding.context << 2 | finding.state, book->findings->len + 1);
 	if (id > book->findings->len) {
 		finding.parts = g_array_new(FALSE, FALSE, sizeof(BottleneckPart));
@@ -86,8 +84,7 @@ static Cell *find_cell(const Ledger *ledger, Book *book, const Thread *thread, c
 	BottleneckPart part = { activity_of(ledger, thread, slice), .throttled = slice->span->flags & SPAN_THROTTLED };
 	uint64_t key = (uint64_t)slice->stack << 32 | (uint32_t)part.activity.syscall << 16 |
 	               part.activity.target << 3 | part.throttled << 2 | state;
-	uint32_t id =
-		id_table_intern(&book->cell_ids, ledger->accounts[thread->id].namesake, key, book->cells->len + 1);
+	uint32_t id = id_table_intern(&book->cell_ids, thread->namesake, key, book->cells->len + 1);
 	if (id > book->cells->len) {
 		part.spinning = state != SPAN_BLOCKED && standings_spins(ledger->standings, slice->stack);
 		part.sampled = state == SPAN_RUNNING && ledger->corrected[slice->stack];
@@ -220,7 +217,7 @@ static void note_queue(Ledger *ledger, const Moment *moment)
 		if (!id || id == THREAD_UNKNOWN || !timeline->threads[id].outside)
 			continue;
 		ledger->queue.mean_rivals += weight;
-		ledger->accounts[ledger->accounts[id].namesake].rival_ns += moment->weight_ns;
+		ledger->accounts[timeline->threads[id].namesake].rival_ns += moment->weight_ns;
 	}
 }
 
@@ -286,15 +283,20 @@ void ledger_collect(Bottlenecks *result, const Standings *standings, GArray *hol
 	const Timeline *timeline = standings->timeline;
 	g_autofree Account *accounts = g_new0(Account, timeline->thread_count);
 	g_autofree ContextId *culprits = g_new0(ContextId, timeline->trace->stacks->len);
-	g_auto(IdTable) names = { 0 };
-	for (ThreadId id = 1; id < timeline->thread_count; id++) {
-		accounts[id].namesake = id_table_intern(&names, 0, (uintptr_t)timeline->threads[id].name, id);
+	for (ThreadId id = 1; id < timeline->thread_count; id++)
 		accounts[id].chain_moment_ns = -1;
-	}
 	g_autoptr(GArray) waiters = g_array_new(FALSE, FALSE, sizeof(WaiterTally));
-	Ledger ledger = { standings,           timeline,           accounts,           book_new(),
-		          book_new(),          .waiters = waiters, .holders = holders, .corrected = result->corrected,
-		          .culprits = culprits };
+	Ledger ledger = {
+		.standings = standings,
+		.timeline = timeline,
+		.accounts = accounts,
+		.critical = book_new(),
+		.idle = book_new(),
+		.waiters = waiters,
+		.holders = holders,
+		.corrected = result->corrected,
+		.culprits = culprits,
+	};
 	result->wall =
 		criticality_sweep(standings, result->threshold, &(SweepVisitor){ on_charge, on_moment, &ledger });
 

@@ -5,7 +5,7 @@ enum {
 	MAX_INSTRUCTIONS = 4 << 20
 };
 
-static Flow *recover(const CodeRecord *code)
+Flow *code_map_decode(const CodeRecord *code)
 {
 	Flow *flow = flow_recover(code->bytes, code->size, code->elf_address);
 	for (Cursor offsets = code->table_offsets; flow && cursor_left(&offsets);)
@@ -24,7 +24,7 @@ static void decode_routines(CodeMap *map)
 			continue;
 		Routine routine = { *code, NULL, map->instruction_limit };
 		if (trace_find_frame(map->trace, code->module, code->elf_address))
-			routine.flow = recover(code);
+			routine.flow = code_map_decode(code);
 		map->instruction_limit = routine_end(&routine);
 		map->routines[map->routine_count++] = routine;
 	}
@@ -62,8 +62,6 @@ CodeMap *code_map_new(const Trace *trace)
 
 void code_map_free(CodeMap *map)
 {
-	if (!map)
-		return;
 	for (uint32_t i = 0; i < map->routine_count; i++)
 		flow_free(map->routines[i].flow);
 	g_free(map->routines);
@@ -87,7 +85,7 @@ const Routine *code_map_routine(const CodeMap *map, ModuleId module, uint64_t el
 	return NULL;
 }
 
-InstructionId code_map_at(const CodeMap *map, ModuleId module, uint64_t elf_address)
+static InstructionId find_starting(const CodeMap *map, ModuleId module, uint64_t elf_address)
 {
 	InstructionId id = find_holding(map, module, elf_address);
 	return id && code_map_instruction(map, id)->address == elf_address ? id : 0;
@@ -104,7 +102,7 @@ InstructionId code_map_target(const CodeMap *map, InstructionId id)
 	const MappedInstruction *from = &map->instructions[id];
 	if (!instruction_jumps_directly(from->instruction) && from->instruction->kind != FLOW_CALL)
 		return 0;
-	return code_map_at(map, from->routine->code.module, from->instruction->target);
+	return find_starting(map, from->routine->code.module, from->instruction->target);
 }
 
 char *code_map_disassemble(const CodeMap *map, InstructionId id)

@@ -29,15 +29,15 @@ typedef struct {
 	InstructionId *by_frame; /* The instruction that holds each frame's address. */
 } CodeMap;
 
+/* One record's instructions, with the targets of its jump tables. NULL if the bytes do not decode. */
+Flow *code_map_decode(const CodeRecord *code);
+
 CodeMap *code_map_new(const Trace *trace);
 void code_map_free(CodeMap *map);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CodeMap, code_map_free)
 
 /* The routine that holds an address, or NULL. */
 const Routine *code_map_routine(const CodeMap *map, ModuleId module, uint64_t elf_address);
-
-/* The instruction that starts at an address, or 0. */
-InstructionId code_map_at(const CodeMap *map, ModuleId module, uint64_t elf_address);
 
 /* The instruction that starts at the frame's address, or 0. */
 InstructionId code_map_at_frame(const CodeMap *map, FrameId frame);

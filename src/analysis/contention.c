@@ -32,8 +32,7 @@ static Tally tally_new(const Timeline *timeline)
 
 static uint32_t find_site(Tally *tally, StackId stack, WaitMechanism mechanism)
 {
-	ContextId whole = timeline_context(tally->timeline, stack);
-	ContextId context = context_get(tally->timeline->contexts, whole)->culprit;
+	ContextId context = timeline_culprit(tally->timeline, stack);
 	uint32_t id = id_table_intern(&tally->site_ids, context, mechanism, tally->sites->len + 1);
 	if (id > tally->sites->len) {
 		g_array_append_vals(tally->sites, &(Contention){ .context = context, .mechanism = mechanism }, 1);
@@ -100,7 +99,7 @@ static void add_thread(const Standings *standings, const Thread *thread, Tally *
 		/* Asked as if it waited on a futex, a running stack tells whether it is inside a lock's functions. */
 		WaitMechanism mechanism =
 			standings_mechanism(standings, slice.stack, running ? SYSCALL_ID(SYS_futex) : span->syscall);
-		if (mechanism_is_lock(mechanism))
+		if (wait_is_for_lock(mechanism))
 			tally_add(locks, thread->id, &slice, mechanism);
 	}
 }

@@ -11,6 +11,5 @@ typedef struct {
 	uint64_t observed_entries;
 } EdgeLoop;
 
-/* Returns EdgeLoop. A cycle that is entered at several points has no trip count, and only its inner loops are listed.
- */
+/* Returns EdgeLoop. A cycle with several entries has no trip count, so only its inner loops are listed. */
 GArray *edge_loops_find(const EdgeSet *set);

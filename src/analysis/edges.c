@@ -233,7 +233,6 @@ static void fail_unknown_function(const Trace *trace, const char *function, GErr
 	g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
 	for (guint i = 0; i < trace->locations->len; i++)
 		g_hash_table_add(names, (char *)g_array_index(trace->locations, Location, i).function);
-	g_hash_table_remove(names, NULL);
 	guint count;
 	g_autofree const char **list = (const char **)g_hash_table_get_keys_as_array(names, &count);
 	g_autofree char *hint = text_suggest(function, list, count);

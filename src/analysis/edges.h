@@ -7,8 +7,7 @@
 /* The counts of the timeline's window and selected threads. */
 EdgeSet *edges_of_timeline(const Timeline *timeline, GError **error);
 
-/* The module with this path or file name, or for NULL the one with the most counts. 0, with an error, if none has any.
- */
+/* The module with this path or file name, or for NULL the one with the most counts. Fails with 0. */
 ModuleId edges_choose_module(const Trace *trace, const EdgeSet *set, const char *name, GError **error);
 
 typedef struct {

@@ -1,10 +1,8 @@
 #include "analysis/endings.h"
 
-#include "base/units.h"
 #include "timeline/waits.h"
 
 static const int64_t LONG_WAIT_NS = 100 * NS_PER_MS;
-static const int64_t DYING_NS = 50 * NS_PER_MS; /* From the wake-up to the thread's end. */
 
 bool endings_by_signal(const Timeline *timeline)
 {

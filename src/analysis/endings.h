@@ -4,7 +4,11 @@
  */
 #pragma once
 
+#include "base/units.h"
 #include "timeline/timeline.h"
+
+/* The most that it takes from such a wake-up, or from a fatal signal, to the end of a thread or of the recording. */
+#define DYING_NS (50 * NS_PER_MS)
 
 /* Returns, by ThreadId, the long wait that only the end of its process ended, or NULL. Free it with g_free(). */
 const Span **endings_find(const Timeline *timeline);

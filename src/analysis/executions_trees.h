@@ -22,8 +22,7 @@ typedef struct {
 	Blames *blames;
 	uint32_t count; /* Tree i is that of executions_at(i). */
 
-	/* Tree i has the leaves from first_leaf[i] up to first_leaf[i + 1], each chain once. They add up to its time.
-	 */
+	/* Tree i has each of its chains once, in the leaves from first_leaf[i] up to first_leaf[i + 1]. */
 	Leaf *leaves;
 	size_t *first_leaf;
 	uint32_t *switches;

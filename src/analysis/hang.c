@@ -1,11 +1,11 @@
 #include "analysis/hang.h"
 
+#include "analysis/endings.h"
 #include "analysis/standing.h"
 #include "base/units.h"
 
 static const int64_t LEAST_SILENCE_NS = 200 * NS_PER_MS;
 static const int64_t LONG_SILENCE_NS = 5 * NS_PER_S; /* Enough in a recording of any length. */
-static const int64_t DYING_NS = 50 * NS_PER_MS;      /* From a fatal signal to the end of the recording. */
 
 static bool is_long(const Timeline *timeline, int64_t wait_ns)
 {
@@ -14,13 +14,14 @@ static bool is_long(const Timeline *timeline, int64_t wait_ns)
 
 static bool is_on_lock(const StuckThreads *wait)
 {
-	return wait->endless && mechanism_is_lock(wait->mechanism);
+	return wait->endless && wait_is_for_lock(wait->mechanism);
 }
 
 static int compare_stuck(const void *left, const void *right)
 {
 	const StuckThreads *a = left, *b = right;
-	return COMPARE(is_on_lock(b), is_on_lock(a)) ?: COMPARE(a->span->start_ns, b->span->start_ns) ?: COMPARE(a->thread->id, b->thread->id);
+	int order = COMPARE(is_on_lock(b), is_on_lock(a)) ?: COMPARE(a->span->start_ns, b->span->start_ns);
+	return order ?: COMPARE(a->thread->id, b->thread->id);
 }
 
 /* Keeps the ranked waits that belong in the answer, and merges those that look alike. */

@@ -165,8 +165,6 @@ HotProfile *hot_profile_new(const Timeline *timeline, const HotOptions *options,
 
 void hot_profile_free(HotProfile *profile)
 {
-	if (!profile)
-		return;
 	code_map_free(profile->code);
 	g_array_unref(profile->functions);
 	g_array_unref(profile->lines);

@@ -207,7 +207,10 @@ static void take_positions(HotTables *tables, Level level, Level parts)
 static int compare_rows(const void *left, const void *right)
 {
 	const HotRow *a = left, *b = right;
-	return COMPARE(b->figures.self, a->figures.self) ?: COMPARE(b->figures.raw, a->figures.raw) ?: strcmp(a->location->function, b->location->function) ?: COMPARE(a->location->line, b->location->line) ?: COMPARE(a->address, b->address) ?: COMPARE(a->frame, b->frame);
+	int order = COMPARE(b->figures.self, a->figures.self) ?: COMPARE(b->figures.raw, a->figures.raw);
+	order = order ?: strcmp(a->location->function, b->location->function);
+	order = order ?: COMPARE(a->location->line, b->location->line);
+	return order ?: COMPARE(a->address, b->address) ?: COMPARE(a->frame, b->frame);
 }
 
 static GArray *rank(const HotProfile *profile, GArray *rows)

@@ -1,7 +1,6 @@
 #include "analysis/inference.h"
 
-#include "analysis/inference_looks.h"
-#include "analysis/inference_passages.h"
+#include "analysis/inference_step.h"
 
 enum {
 	/* A look that was bound to happen counts as two that happened by chance. */
@@ -12,73 +11,6 @@ enum {
 	MIN_REPEATS = 2,
 	MAX_THINNED_PERCENT = 2,
 };
-
-typedef struct {
-	InferredCall call;
-	int64_t sure_before_ns;
-	uint64_t evidence_before;
-	uint32_t repeats;
-} OpenCall;
-
-/* The state of one thread's walk. */
-typedef struct {
-	const Thread *thread;
-	bool sees_syscalls; /* Nearly all of them. */
-	Looks looks;
-	Look last;     /* The last one with a stack. */
-	StackId stack; /* Of the open calls. */
-	StackId stack_before_last;
-	uint32_t depth;
-	uint32_t seen_depth; /* Deeper calls are the kernel's, and the last look could not show them. */
-	uint64_t first_evidence;
-	int64_t missing_ns[SPAN_STATE_COUNT];
-
-	/* A run of cut stacks hangs under the calls that the whole stacks on both sides share. */
-	bool in_cut_run;
-	uint32_t graft_depth;
-	int64_t last_whole_ns, next_whole_ns;
-
-	/* The last sample or wait, and the calls that have been open since. */
-	Look anchor;
-	uint32_t anchored_depth;
-	int64_t sure_ns;
-
-	/* Where the present passage began. */
-	StackId passage_stack;
-	int64_t passage_start_ns;
-	bool thinned; /* Since the last look. */
-
-	/* The last syscall seen inside the open wrapper. */
-	bool in_syscall, syscall_returns;
-	uint16_t syscall;
-	StackId syscall_stack;
-	uint32_t repeat_depth;
-
-	IdTable recent_waits; /* The last stack seen, by syscall and length. */
-} Walk;
-
-typedef struct {
-	const Timeline *timeline;
-	const InferenceVisitor *visitor;
-	Stacks stacks;
-	Passages passages;
-	OpenCall *open; /* Outermost first. */
-	uint32_t open_capacity;
-	GArray *left_at; /* By context: the evidence when its last call was last seen. */
-	uint64_t evidence;
-	Walk walk;
-} Inference;
-
-/* From one look to the next. */
-typedef struct {
-	const Look *look;
-	const Passage *passage; /* Set if nothing at all was seen in between. */
-	uint32_t kept_depth;
-	uint32_t parted_depth; /* Deeper calls would have been told apart even without a sample. */
-	uint32_t lucky_depth;  /* But for one chance look, this many calls would have been kept. */
-	int64_t boundary_ns;   /* Where the calls that returned did so. */
-	bool may_have_gone_on; /* Cut stacks came before, which can hide a call that is open. */
-} Step;
 
 static ContextId open_context(const Inference *inference, uint32_t depth)
 {
@@ -206,116 +138,6 @@ static void open_calls(Inference *inference, const Step *step, ContextId context
 	inference->walk.depth = inference->walk.seen_depth = depth;
 }
 
-static void begin_cut_run(Inference *inference)
-{
-	Walk *walk = &inference->walk;
-	walk->in_cut_run = true;
-	walk->graft_depth = 0;
-	walk->next_whole_ns = walk->thread->end_ns;
-	Looks ahead = walk->looks;
-	for (Look look; looks_next(&ahead, &look);) {
-		if (look.kind == LOOK_NONE || !stack_is_whole(inference->timeline->trace, look.stack))
-			continue;
-		walk->graft_depth = walk->stack ? stacks_shared_depth(&inference->stacks, walk->stack, look.stack) : 0;
-		walk->next_whole_ns = look.from_ns;
-		break;
-	}
-}
-
-static uint32_t depth_kept_by_stack(Inference *inference, const Look *look, const StackFacts *facts)
-{
-	Walk *walk = &inference->walk;
-	if (facts->cut != walk->in_cut_run) {
-		if (facts->cut)
-			begin_cut_run(inference);
-		return walk->graft_depth;
-	}
-	if (look->stack == walk->stack || !walk->stack)
-		return walk->depth;
-	return walk->graft_depth + stacks_shared_depth(&inference->stacks, walk->stack, look->stack);
-}
-
-static bool is_chance(const Look *look)
-{
-	return look->kind == LOOK_SAMPLE || look->kind == LOOK_PREEMPTION;
-}
-
-/* The interrupt that takes a sample can also preempt the thread. That is one moment, seen twice. */
-static bool is_echo(const Look *look, StackId previous)
-{
-	return look->kind == LOOK_PREEMPTION && look->stack == previous;
-}
-
-static uint32_t depth_kept_between(Inference *inference, StackId before, StackId after)
-{
-	Stacks *stacks = &inference->stacks;
-	const Walk *walk = &inference->walk;
-	if (!before || stacks_facts(stacks, before)->cut != walk->in_cut_run ||
-	    stacks_facts(stacks, after)->cut != walk->in_cut_run)
-		return 0;
-	return walk->graft_depth + stacks_shared_depth(stacks, before, after);
-}
-
-/*
- * A sample in the brief entry or exit of a function proves a new call, but most such moments are missed. In a deep
- * recursion they add up, and are hit just often enough to pass for the pauses between all calls.
- */
-static uint32_t depth_kept_without_luck(Inference *inference, const Look *look)
-{
-	const Walk *walk = &inference->walk;
-	uint32_t depth =
-		is_chance(&walk->last) ? depth_kept_between(inference, walk->stack_before_last, look->stack) : 0;
-	Looks ahead = walk->looks;
-	for (Look next; is_chance(look) && looks_next(&ahead, &next);)
-		if (next.kind != LOOK_NONE && !is_echo(&next, look->stack)) {
-			uint32_t without_look = depth_kept_between(inference, walk->stack, next.stack);
-			return MAX(depth, without_look);
-		}
-	return depth;
-}
-
-/* A second syscall proves a second call of its wrapper. Only their code can prove the same of the callers. */
-static void apply_syscall(Inference *inference, Step *step, const StackFacts *facts)
-{
-	Walk *walk = &inference->walk;
-	const Look *look = step->look;
-	walk->in_syscall &= step->kept_depth > walk->repeat_depth;
-	uint16_t syscall = look->kind == LOOK_WAIT ? look->span->syscall : SYSCALL_NONE;
-	if (look->kind != LOOK_SYSCALL && !syscall)
-		return;
-
-	bool is_new =
-		look->kind == LOOK_SYSCALL || walk->syscall_returns || (walk->syscall && syscall != walk->syscall);
-	if (walk->in_syscall && is_new && facts->user_stack == walk->syscall_stack)
-		step->kept_depth = MIN(step->kept_depth, walk->repeat_depth);
-	walk->repeat_depth = step->parted_depth = (facts->cut ? walk->graft_depth : 0) + facts->repeat_depth;
-	walk->syscall_stack = facts->user_stack;
-	walk->in_syscall = true;
-	walk->syscall = syscall;
-	walk->syscall_returns = syscall && stacks_wait_ends_syscall(&inference->stacks, look->span);
-}
-
-static void apply_passage(Inference *inference, Step *step, const StackFacts *facts)
-{
-	Walk *walk = &inference->walk;
-	const Look *look = step->look;
-	if (look->kind == LOOK_SAMPLE)
-		return;
-	const Passage *passage = !walk->passage_stack
-	                                 ? NULL
-	                                 : passages_find(&inference->passages, walk->passage_stack, look->stack,
-	                                                 look->from_ns - walk->passage_start_ns);
-	if (passage && passage->kept_depth < facts->user_depth)
-		step->parted_depth = MIN(step->parted_depth, passage->kept_depth);
-	if (passage && walk->last.kind != LOOK_SAMPLE) {
-		step->passage = passage;
-		if (passage->kept_depth < facts->user_depth)
-			step->kept_depth = MIN(step->kept_depth, passage->kept_depth);
-	}
-	walk->passage_stack = look->stack;
-	walk->passage_start_ns = look->to_ns;
-}
-
 /* Waits and syscalls come at moments that the program chose, so only a sample vouches for the time around it. */
 static void count_sure_time(Inference *inference, const Look *look)
 {
@@ -365,29 +187,13 @@ static uint64_t length_class(const Look *wait)
 	return length_ns >> shift << shift;
 }
 
-static bool reenters(const Inference *inference, uint32_t index, ContextId context)
-{
-	const ContextTree *tree = inference->timeline->contexts;
-	while (context_get(tree, context)->depth > index + 1)
-		context = context_get(tree, context)->parent;
-	return context == inference->open[index].call.context;
-}
-
 static void take_look(Inference *inference, const Look *look)
 {
 	Walk *walk = &inference->walk;
 	const StackFacts *facts = stacks_facts(&inference->stacks, look->stack);
 	if (look->after_thinning)
 		note_thinning(walk);
-	Step step = { look, .parted_depth = UINT32_MAX, .boundary_ns = walk->last.to_ns };
-	step.kept_depth = depth_kept_by_stack(inference, look, facts);
-	step.may_have_gone_on = walk->in_cut_run && !facts->cut && is_chance(look);
-	/* Only a context that is left and at once entered again has a use for this. */
-	if (step.kept_depth < MIN(walk->depth, walk->graft_depth + facts->depth) &&
-	    (facts->cut || reenters(inference, step.kept_depth, facts->context)))
-		step.lucky_depth = depth_kept_without_luck(inference, look);
-	apply_syscall(inference, &step, facts);
-	apply_passage(inference, &step, facts);
+	Step step = inference_judge_step(inference, look, facts);
 	charge_missing_time(inference, step.kept_depth);
 	if (!facts->cut) {
 		walk->in_cut_run = false;
@@ -411,7 +217,7 @@ static void take_look(Inference *inference, const Look *look)
 		id_table_set(&walk->recent_waits, look->span->syscall, length_class(look), look->stack);
 	walk->thinned = false;
 	walk->last_whole_ns = facts->cut ? walk->last_whole_ns : look->to_ns;
-	if (!is_echo(look, walk->last.stack))
+	if (!look_is_echo(look, walk->last.stack))
 		walk->stack_before_last = walk->last.stack;
 	walk->last = *look;
 }

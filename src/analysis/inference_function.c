@@ -98,7 +98,7 @@ const char *inference_qualify_function(const Trace *trace, const char *function,
 	g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	for (guint i = 0; i < trace->locations->len; i++) {
 		const char *name = g_array_index(trace->locations, Location, i).function;
-		if (!name || !strstr(name, function))
+		if (!strstr(name, function))
 			continue;
 		if (inference_name_matches(name, function))
 			return g_intern_string(function);

@@ -104,3 +104,9 @@ static inline bool looks_next(Looks *looks, Look *look)
 	}
 	return true;
 }
+
+/* The interrupt that takes a sample can also preempt the thread. That is one moment, seen twice. */
+static inline bool look_is_echo(const Look *look, StackId previous)
+{
+	return look->kind == LOOK_PREEMPTION && look->stack == previous;
+}

@@ -1,8 +1,7 @@
 #include "analysis/inference_order.h"
 
+#include "analysis/code_map.h"
 #include "base/units.h"
-#include "cpu/flow.h"
-#include "trace/code.h"
 
 #include <stdlib.h>
 
@@ -21,10 +20,10 @@ typedef struct {
 typedef struct {
 	const CodeRecord *code;
 	Flow *flow; /* NULL if the bytes do not decode. */
-} Routine;
+} Decoded;
 
 typedef struct {
-	const Routine *routine; /* NULL if the code is unknown. */
+	const Decoded *routine; /* NULL if the code is unknown. */
 	const Reach *reach;
 	uint32_t index, block_end; /* Of instructions in the routine. */
 	bool ready;
@@ -33,7 +32,7 @@ typedef struct {
 struct Order {
 	const Trace *trace;
 	GArray *records;
-	Routine *routines;   /* By record, decoded on use. */
+	Decoded *routines;   /* By record, decoded on use. */
 	Place *places;       /* By frame. */
 	GHashTable *reaches; /* By the last instruction of a block. */
 	uint64_t work;
@@ -44,7 +43,7 @@ Order *order_new(const Trace *trace)
 	Order *order = g_new0(Order, 1);
 	order->trace = trace;
 	order->records = code_read(trace);
-	order->routines = g_new0(Routine, order->records->len);
+	order->routines = g_new0(Decoded, order->records->len);
 	order->places = g_new0(Place, trace->frames->len);
 	order->reaches = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	return order;
@@ -83,7 +82,7 @@ static void arrive(Search *search, uint32_t index)
 	}
 }
 
-static void leave(Search *search, const Routine *routine, uint32_t index)
+static void leave(Search *search, const Decoded *routine, uint32_t index)
 {
 	const Flow *flow = routine->flow;
 	const Instruction *at = &flow->instructions[index];
@@ -100,7 +99,7 @@ static void leave(Search *search, const Routine *routine, uint32_t index)
 			arrive(search, i);
 }
 
-static const Reach *reach_from(Order *order, const Routine *routine, uint32_t index)
+static const Reach *reach_from(Order *order, const Decoded *routine, uint32_t index)
 {
 	void *key = &routine->flow->instructions[index];
 	const Reach *known = g_hash_table_lookup(order->reaches, key);
@@ -125,7 +124,7 @@ static int compare_frame_to_code(const void *key, const void *record)
 	return frame->address - code->elf_address < code->size ? 0 : COMPARE(frame->address, code->elf_address);
 }
 
-static const Routine *routine_of(Order *order, const Frame *frame)
+static const Decoded *routine_of(Order *order, const Frame *frame)
 {
 	const CodeRecord *first = (const CodeRecord *)order->records->data;
 	const CodeRecord *code =
@@ -133,11 +132,9 @@ static const Routine *routine_of(Order *order, const Frame *frame)
 				    : NULL;
 	if (!code)
 		return NULL;
-	Routine *routine = &order->routines[code - first];
+	Decoded *routine = &order->routines[code - first];
 	if (!routine->code) {
-		*routine = (Routine){ code, flow_recover(code->bytes, code->size, code->elf_address) };
-		for (Cursor offsets = code->table_offsets; routine->flow && cursor_left(&offsets);)
-			flow_add_indirect_target(routine->flow, code->elf_address + cursor_varint(&offsets));
+		*routine = (Decoded){ code, code_map_decode(code) };
 		order->work += (uint64_t)DECODING_WORK_PER_BYTE * code->size;
 	}
 	return routine->flow ? routine : NULL;

@@ -62,37 +62,36 @@ static void number_instructions(Loops *loops, uint32_t index)
 	body->observed = g_new0(double, body->ids->len);
 }
 
-/* A callee's samples belong to the loop that called it. Returns the loop's index plus 1, or 0. */
-static uint32_t loop_of_stack(const Loops *loops, StackId id)
-{
-	for (int depth = 0; id && depth <= LOOP_MAX_CALL_DEPTH; depth++) {
-		const Stack *stack = trace_stack(loops->map->trace, id);
-		uint32_t owner = loops->owner[loops->map->by_frame[stack->frame]];
-		if (owner)
-			return owner;
-		id = stack->outer;
-	}
-	return 0;
-}
+typedef struct {
+	uint32_t loop;   /* An index plus 1. */
+	uint32_t number; /* Plus 1, and 0 if the stack has no sample in a listed loop. */
+} Position;
 
-static uint32_t number_of_leaf(const Loops *loops, uint32_t loop, StackId stack)
+/* A callee's samples belong to the loop that called it. */
+static Position position_of_samples(const Loops *loops, const Tally *tally, StackId sampled)
 {
-	InstructionId leaf = code_map_at_frame(loops->map, trace_stack(loops->map->trace, stack)->frame);
-	return loop ? id_table_find(&loops->numbers, loop - 1, leaf) : 0;
+	const Trace *trace = loops->map->trace;
+	InstructionId leaf = code_map_at_frame(loops->map, trace_stack(trace, sampled)->frame);
+	StackId id = tally->stacks[sampled].samples ? sampled : STACK_NONE;
+	for (int depth = 0; id && depth <= LOOP_MAX_CALL_DEPTH; depth++, id = trace_stack(trace, id)->outer) {
+		uint32_t loop = loops->owner[loops->map->by_frame[trace_stack(trace, id)->frame]];
+		if (loop)
+			return (Position){ loop, id_table_find(&loops->numbers, loop - 1, leaf) };
+	}
+	return (Position){ 0 };
 }
 
 static void gather_instructions(Loops *loops, const Tally *tally, uint32_t *stack_loops)
 {
 	for (StackId id = 1; id < tally->stack_count; id++) {
-		uint32_t loop = tally->stacks[id].samples ? loop_of_stack(loops, id) : 0;
-		uint32_t number = number_of_leaf(loops, loop, id);
-		if (!number)
+		Position at = position_of_samples(loops, tally, id);
+		if (!at.number)
 			continue;
-		Body *body = &loops->bodies[loop - 1];
-		body->observed[number - 1] += (double)tally->stacks[id].amount;
+		Body *body = &loops->bodies[at.loop - 1];
+		body->observed[at.number - 1] += (double)tally->stacks[id].amount;
 		body->total += tally->stacks[id].amount;
 		body->samples += tally->stacks[id].samples;
-		stack_loops[id] = loop;
+		stack_loops[id] = at.loop;
 	}
 }
 
@@ -100,18 +99,20 @@ static void gather_cycles(Loops *loops, const Timeline *timeline, const Tally *t
 {
 	g_autoptr(Skid) skid = skid_new(timeline, loops->map, tally);
 	for (StackId id = 1; id < tally->stack_count; id++) {
-		uint32_t loop = tally->stacks[id].samples ? loop_of_stack(loops, id) : 0;
-		uint32_t number = number_of_leaf(loops, loop, id);
-		if (!number)
+		Position at = position_of_samples(loops, tally, id);
+		if (!at.number)
 			continue;
-		Body *body = &loops->bodies[loop - 1];
+		Body *body = &loops->bodies[at.loop - 1];
 		body->cycle_samples += tally->stacks[id].samples;
 		SkidAnswer answer = skid_explain(skid, id);
 		if (!answer.share_count)
-			body->cycles[number - 1] += (double)tally->stacks[id].amount;
-		for (const SkidShare *share = answer.shares; answer.share_count--; share++)
-			if ((number = id_table_find(&loops->numbers, loop - 1, share->instruction)))
-				body->cycles[number - 1] += share->fraction * (double)tally->stacks[id].amount;
+			body->cycles[at.number - 1] += (double)tally->stacks[id].amount;
+		for (uint32_t i = 0; i < answer.share_count; i++) {
+			uint32_t number = id_table_find(&loops->numbers, at.loop - 1, answer.shares[i].instruction);
+			if (number)
+				body->cycles[number - 1] +=
+					answer.shares[i].fraction * (double)tally->stacks[id].amount;
+		}
 	}
 }
 
@@ -248,8 +249,6 @@ InstructionCounts *instruction_counts_correct(const Timeline *timeline, const Co
 
 void instruction_counts_free(InstructionCounts *counts)
 {
-	if (!counts)
-		return;
 	g_array_unref(counts->loops);
 	g_free(counts->is_corrected);
 	g_free(counts->counts);

@@ -125,8 +125,7 @@ static CallDoubt judge_count(const ContextLatency *sums, const Evidence *evidenc
 {
 	if (!sums->calls)
 		return DOUBT_SHORT;
-	/* Each wait of a wrapper was counted, with a stack or without. Time on a CPU hints at calls that did not wait.
-	 */
+	/* Every wait of a wrapper was counted. Time on a CPU hints at calls that did not wait. */
 	if (sums->calls > 2 * evidence->seen.calls)
 		return 10 * sums->state_ns[SPAN_RUNNING] < 3 * sums->total_ns ? DOUBT_NONE : DOUBT_SHORT;
 	return inference_doubt(&evidence->seen, parent->doubt == DOUBT_MERGED);

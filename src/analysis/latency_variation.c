@@ -57,8 +57,7 @@ static bool awaits_work(Finder *finder, const InferredTime *time)
 	uint8_t *purpose = &finder->purposes[time->stack];
 	if (*purpose == PURPOSE_UNKNOWN) {
 		WaitMechanism how = wait_mechanism(finder->timeline->trace, time->stack, time->span->syscall);
-		bool needed = how == WAIT_MUTEX || how == WAIT_RWLOCK || how == WAIT_FILE_LOCK || how == WAIT_SLEEP ||
-		              how == WAIT_OUTPUT || how == WAIT_SYNC;
+		bool needed = wait_is_for_lock(how) || how == WAIT_SLEEP || how == WAIT_OUTPUT || how == WAIT_SYNC;
 		*purpose = needed ? PURPOSE_NEEDED : PURPOSE_IDLE;
 	}
 	return *purpose == PURPOSE_IDLE;

@@ -243,8 +243,7 @@ static bool list_from(Walk *walk, InstructionId start, bool skips_unsampled)
 	return paths->outcome == PATHS_LISTED;
 }
 
-/* Two nested loops are one set of paths if every cycle passes the inner head, so inner heads are tried as starts too.
- */
+/* Nested loops are one set of paths if every cycle passes the inner head, so inner heads are starts too. */
 static LoopPaths list_paths(Walk *walk, const NaturalLoop *loop, const NaturalLoop *end)
 {
 	LoopPaths paths = { .samples = loop->samples,

@@ -10,7 +10,7 @@ sources += files(
 if get_option('latency')
   sources += files(
     'inference.c', 'inference_function.c', 'inference_order.c', 'inference_passages.c', 'inference_stacks.c',
-    'latency.c', 'latency_changes.c', 'latency_contexts.c', 'latency_histogram.c', 'latency_paths.c',
-    'latency_variation.c',
+    'inference_step.c', 'latency.c', 'latency_changes.c', 'latency_contexts.c', 'latency_histogram.c',
+    'latency_paths.c', 'latency_variation.c',
   )
 endif

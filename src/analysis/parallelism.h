@@ -12,8 +12,7 @@ typedef struct {
 	uint32_t usual; /* The 95th percentile of the number of active threads. */
 	double mean_running;
 	double mean_runnable;
-	int64_t step_ns; /* Each point is the mean of one step, from the start of the window. The last may be shorter.
-	                  */
+	int64_t step_ns; /* Each point is the mean of one step of the window. The last may be shorter. */
 	GArray *curve;   /* ParallelismPoint: at most 1,024. */
 } Parallelism;
 

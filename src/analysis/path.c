@@ -3,6 +3,7 @@
 #include "analysis/endings.h"
 #include "analysis/path_disk.h"
 #include "analysis/path_route.h"
+#include "timeline/search.h"
 
 /* A thread's part in the path that is still to be walked. These form a stack, as chains can be thousands deep. */
 typedef struct {
@@ -18,8 +19,7 @@ typedef struct {
 	/* Where the last search ended. The next is usually close by. */
 	uint32_t span;
 	uint32_t sample;
-	ThreadId namesake; /* The first thread with its name. */
-	bool waiting;      /* We are inside one of its waits, so it cannot be the cause. */
+	bool waiting; /* We are inside one of its waits, so it cannot be the cause. */
 } ThreadCursor;
 
 struct PathWalker {
@@ -51,9 +51,6 @@ PathWalker *path_walker_new(const Timeline *timeline)
 	walker->cursors = g_new0(ThreadCursor, timeline->thread_count);
 	walker->turn_cursors = g_new0(uint32_t, timeline->cpu_count);
 	walker->legs = g_array_new(FALSE, FALSE, sizeof(Leg));
-	g_auto(IdTable) names = { 0 };
-	for (ThreadId id = 1; id < timeline->thread_count; id++)
-		walker->cursors[id].namesake = id_table_intern(&names, 0, (uintptr_t)timeline->threads[id].name, id);
 	return walker;
 }
 
@@ -79,36 +76,6 @@ void path_walker_rewind(PathWalker *walker)
 Blames *path_blames(const PathWalker *walker)
 {
 	return walker->blames;
-}
-
-static inline int64_t time_at(const void *entries, size_t entry_size, uint32_t index)
-{
-	int64_t time_ns;
-	memcpy(&time_ns, (const char *)entries + index * entry_size, sizeof time_ns);
-	return time_ns;
-}
-
-/* The number of entries at or before the time. Each begins with its own time. The search widens from `*cursor`. */
-static inline uint32_t count_up_to(const void *entries, size_t entry_size, uint32_t count, int64_t time_ns,
-                                   uint32_t *cursor)
-{
-	uint32_t low = *cursor, high = *cursor;
-	for (uint64_t step = 1; low && time_at(entries, entry_size, low - 1) > time_ns; step *= 2) {
-		high = low - 1;
-		low = low > step ? low - step : 0;
-	}
-	for (uint64_t step = 1; high < count && time_at(entries, entry_size, high) <= time_ns; step *= 2) {
-		low = high + 1;
-		high = MIN(high + step, count);
-	}
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-		if (time_at(entries, entry_size, middle) <= time_ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return *cursor = low;
 }
 
 /* The time must lie in the thread's life. */
@@ -185,8 +152,7 @@ static void emit_running(PathWalker *walker, Segment piece, const Thread *thread
 	bool is_short = piece.duration_ns < 2 * walker->timeline->sample_period_ns;
 	uint64_t class = is_short ? donor_class(thread, span, &piece) : 0;
 	/* A thread too short-lived for any sample of its own borrows from those of the same name. */
-	uint64_t own_class = class | thread->id,
-		 shared_class = class | UINT64_C(1) << 32 | walker->cursors[thread->id].namesake;
+	uint64_t own_class = class | thread->id, shared_class = class | UINT64_C(1) << 32 | thread->namesake;
 	int64_t end_ns = end_of(&piece);
 	if (next == thread->sample_count || samples[next].time_ns >= end_ns) {
 		StackId borrowed =
@@ -257,8 +223,7 @@ static PathState state_of(const PathWalker *walker, const Thread *thread, const 
 	};
 	if (span->state == SPAN_BLOCKED) {
 		WaitTarget target = wait_target(walker->timeline, span);
-		/* What killed the process is not what it waited for. A killer within the target is still worth
-		 * following. */
+		/* What killed the process is not what it waited for, but a killer within the target is followed. */
 		if (span == walker->fatal_waits[thread->id] && target != WAIT_FOR_THREAD) {
 			Span unended = endings_as_unended(span);
 			target = wait_target(walker->timeline, &unended);
@@ -394,16 +359,4 @@ void path_walk_joined(PathWalker *walker, const Execution *execution, SegmentVis
 	path_walk(walker, execution, join, &joiner);
 	if (joiner.pending.duration_ns)
 		visit(&joiner.pending, data);
-}
-
-static void collect(const Segment *segment, void *segments)
-{
-	g_array_append_vals(segments, segment, 1);
-}
-
-GArray *path_segments(PathWalker *walker, const Execution *execution)
-{
-	GArray *segments = g_array_new(FALSE, FALSE, sizeof(Segment));
-	path_walk_joined(walker, execution, collect, segments);
-	return segments;
 }

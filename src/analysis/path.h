@@ -48,6 +48,3 @@ uint32_t path_walk(PathWalker *walker, const Execution *execution, SegmentVisito
 
 /* The same, but neighbours with the same threads and the same blame_context() are joined. */
 void path_walk_joined(PathWalker *walker, const Execution *execution, SegmentVisitor visit, void *data);
-
-/* The joined segments as an array of Segment. */
-GArray *path_segments(PathWalker *walker, const Execution *execution);

@@ -194,8 +194,7 @@ BlameId blame_culprit(const Blames *blames, BlameId id)
 		StackId stack = blame_get(blames, at)->stack;
 		if (!stack)
 			continue;
-		ContextId context = timeline_context(timeline, stack);
-		if (context_get(timeline->contexts, context_get(timeline->contexts, context)->culprit)->own)
+		if (context_get(timeline->contexts, timeline_culprit(timeline, stack))->own)
 			return at;
 		with_stack = with_stack ? with_stack : at;
 	}

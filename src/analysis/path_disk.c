@@ -1,5 +1,6 @@
 #include "analysis/path_disk.h"
 
+#include "timeline/search.h"
 #include "timeline/waits.h"
 
 /* Bounds the work for one wait when a request stays in flight for very long. */
@@ -39,19 +40,6 @@ void disk_index_free(DiskIndex *index)
 	g_free(index->earliest_issue_ns);
 	g_array_unref(index->rivals);
 	g_free(index);
-}
-
-static const Event *first_completed_after(const DiskIndex *index, int64_t time_ns)
-{
-	guint low = 0, high = index->count;
-	while (low < high) {
-		guint middle = low + (high - low) / 2;
-		if (index->requests[middle].time_ns <= time_ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return index->requests + low;
 }
 
 static const Event *end_of_overlaps(const DiskIndex *index, const Event *first, int64_t to_ns)
@@ -103,8 +91,8 @@ const GArray *disk_rivals(DiskIndex *index, ThreadId waiter, const Span *wait, i
 	index->rivals->len = 0;
 	if (!index->count)
 		return index->rivals;
-	const Event *first = first_completed_after(index, from_ns), *end = end_of_overlaps(index, first, to_ns);
-	const Event *own = first;
+	const Event *first = index->requests + count_before(index->requests, sizeof(Event), index->count, from_ns + 1);
+	const Event *end = end_of_overlaps(index, first, to_ns), *own = first;
 	while (own < end && !(is_own(own, waiter, wait) && issue_ns(own) < to_ns))
 		own++;
 

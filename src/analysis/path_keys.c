@@ -81,8 +81,7 @@ static ContextId append_function(ChainKeys *keys, const Side *side, ContextId ke
 static ContextId append_to_culprit(ChainKeys *keys, Side *side, ContextId key, StackId stack)
 {
 	const ContextTree *contexts = side->timeline->contexts;
-	ContextId whole = timeline_context(side->timeline, stack);
-	ContextId culprit = context_get(contexts, whole)->culprit;
+	ContextId culprit = timeline_culprit(side->timeline, stack);
 	ContextId known = id_table_find(&side->contexts, key, culprit);
 	if (known || !culprit)
 		return known ? known : key;

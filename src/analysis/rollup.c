@@ -52,7 +52,7 @@ typedef struct {
 static ContextId find_anchor(const Timeline *timeline, StackId stack)
 {
 	const ContextTree *tree = timeline->contexts;
-	ContextId culprit = context_get(tree, timeline_context(timeline, stack))->culprit;
+	ContextId culprit = timeline_culprit(timeline, stack);
 	const Module *module = context_get(tree, culprit)->module;
 	for (ContextId id = culprit; id && context_get(tree, id)->module == module; id = context_get(tree, id)->parent)
 		if (!place_is_unnamed(context_get(tree, id)->name))

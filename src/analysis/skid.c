@@ -38,8 +38,6 @@ Skid *skid_new(const Timeline *timeline, const CodeMap *map, const Tally *tally)
 
 void skid_free(Skid *skid)
 {
-	if (!skid)
-		return;
 	evidence_free(skid->evidence);
 	g_clear_pointer(&skid->edges, edge_set_free);
 	id_table_clear(&skid->answer_ids);

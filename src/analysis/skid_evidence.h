@@ -6,8 +6,7 @@
 
 typedef struct {
 	uint32_t samples; /* Reported at this instruction. */
-	float activity; /* The samples that an ordinary instruction of its block gets: a stand-in for how often it runs.
-	                 */
+	float activity;   /* The samples of an ordinary instruction of its block: how often it runs. */
 	float table_part; /* Of the routine's indirect jumps, the part that comes here. */
 	bool faults;      /* Seen beneath a page fault. */
 } InstructionEvidence;

@@ -126,8 +126,7 @@ static void add_entry_sources(Question *question)
 		add_callers_frame(question, call);
 		add_entering_jumps(question, NULL, call);
 	} else if (kind == FLOW_CALL && target) {
-		/* The call went elsewhere, and that code jumped here: a stub, a tail call, or the way into a cold part.
-		 */
+		/* The call led to a stub, a tail call or the way into a cold part, which jumped here. */
 		if (!add_entering_jumps(question, routine_of(question, target), call))
 			add_links(question, LINK_INDIRECT_JUMPS, routine_of(question, target)->first);
 	}

@@ -62,7 +62,7 @@ Tie standings_tie(const Standings *standings, const Thread *thread, const Span *
 	if (!waits_for_thread(standings, thread, span))
 		return TIE_NONE;
 	WaitMechanism mechanism = standings_mechanism(standings, span->stack, span->syscall);
-	if (mechanism_is_lock(mechanism))
+	if (wait_is_for_lock(mechanism))
 		return TIE_LOCK;
 	/* Without libc's debug symbols pthread_join has no name on the stack, but only a join is ended by an exit. */
 	bool ended_by_exit = trace_stack(standings->timeline->trace, span->waker_stack)->root == STACK_EXITING;
@@ -110,7 +110,7 @@ static Standing standing_of_wait(const Standings *standings, const Thread *threa
 	if (target == WAIT_FOR_DISK || target == WAIT_FOR_PAGE_FAULT || span->flags & SPAN_UNINTERRUPTIBLE ||
 	    mechanism == WAIT_OUTPUT || mechanism == WAIT_SYNC)
 		return own;
-	if (mechanism_is_lock(mechanism))
+	if (wait_is_for_lock(mechanism))
 		return STANDING_OWN_WAIT;
 	if (mechanism == WAIT_POLL || mechanism == WAIT_INPUT)
 		return from_outside ? STANDING_RECEIVING : STANDING_LISTENING;

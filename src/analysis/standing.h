@@ -88,8 +88,3 @@ static inline bool standing_is_idle(Standing standing)
 	return standing <= STANDING_FORGOTTEN || standing == STANDING_PARKED || standing == STANDING_LISTENING ||
 	       standing == STANDING_RECEIVING;
 }
-
-static inline bool mechanism_is_lock(WaitMechanism mechanism)
-{
-	return mechanism == WAIT_MUTEX || mechanism == WAIT_RWLOCK || mechanism == WAIT_FILE_LOCK;
-}

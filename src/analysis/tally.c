@@ -18,8 +18,7 @@ static Tally *tally_new(const Trace *trace)
 
 void tally_free(Tally *tally)
 {
-	if (tally)
-		g_free(tally->stacks);
+	g_free(tally->stacks);
 	g_free(tally);
 }
 

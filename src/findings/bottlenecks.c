@@ -17,42 +17,44 @@ enum {
 };
 
 typedef enum {
-	CLASS_RUNNING,
-	CLASS_TIMER,
-	CLASS_DISK,
-	CLASS_OTHER_WAIT,
-	CLASS_COUNT,
-	CLASS_NONE, /* Told elsewhere: spinning, and waiting for a CPU. */
-} Class;
+	BLOCKER_RUNNING,
+	BLOCKER_TIMER,
+	BLOCKER_DISK,
+	BLOCKER_OTHER_WAIT,
+	BLOCKER_COUNT,
+	BLOCKER_NONE, /* Told elsewhere: spinning, and waiting for a CPU. */
+} Blocker;
 
 typedef struct {
 	const Bottleneck *finding;
 	const BottleneckPart *part;
 } Source;
 
-static Class class_of(const Bottleneck *finding, const BottleneckPart *part)
+static Blocker blocker_of(const Bottleneck *finding, const BottleneckPart *part)
 {
 	if (finding->state != SPAN_BLOCKED)
-		return finding->state == SPAN_RUNNING && !part->spinning ? CLASS_RUNNING : CLASS_NONE;
+		return finding->state == SPAN_RUNNING && !part->spinning ? BLOCKER_RUNNING : BLOCKER_NONE;
 	if (part->activity.target == WAIT_FOR_DISK || part->activity.target == WAIT_FOR_PAGE_FAULT)
-		return CLASS_DISK;
-	return part->activity.target == WAIT_FOR_TIMER ? CLASS_TIMER : CLASS_OTHER_WAIT;
+		return BLOCKER_DISK;
+	return part->activity.target == WAIT_FOR_TIMER ? BLOCKER_TIMER : BLOCKER_OTHER_WAIT;
 }
 
 /* The items' sources are in `sources`. */
-static GArray *roll_up(const Summary *summary, const GArray *findings, Class class, double least_ns, GArray *sources)
+static GArray *roll_up(const Summary *summary, const GArray *findings, Blocker blocker, double least_ns,
+                       GArray *sources)
 {
 	for (guint i = 0; i < findings->len; i++) {
 		const Bottleneck *finding = &g_array_index(findings, Bottleneck, i);
 		for (guint j = 0; j < finding->parts->len; j++) {
 			Source source = { finding, &g_array_index(finding->parts, BottleneckPart, j) };
 			/* A running stack that no sample showed is only a guess from the waits around it. */
-			bool guessed = class == CLASS_RUNNING && summary->trust.has_samples && !source.part->sampled;
-			if (class_of(finding, source.part) == class && !guessed)
+			bool guessed =
+				blocker == BLOCKER_RUNNING && summary->trust.has_samples && !source.part->sampled;
+			if (blocker_of(finding, source.part) == blocker && !guessed)
 				g_array_append_val(sources, source);
 		}
 	}
-	bool blind = class == CLASS_RUNNING && !summary->trust.has_samples;
+	bool blind = blocker == BLOCKER_RUNNING && !summary->trust.has_samples;
 	g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(RollupItem));
 	for (guint i = 0; i < sources->len; i++) {
 		const Source *source = &g_array_index(sources, Source, i);
@@ -127,23 +129,23 @@ static const Activity *main_activity(const Rollup *rollup)
 	return &((const Source *)g_array_index(rollup->items, RollupItem, 0).source)->part->activity;
 }
 
-static void add_bottleneck(Summary *summary, const Rollup *rollup, Class class)
+static void add_bottleneck(Summary *summary, const Rollup *rollup, Blocker blocker)
 {
 	const Timeline *timeline = summary->timeline;
 	const Bottlenecks *bottlenecks = summary->bottlenecks;
 	g_autoptr(GArray) waiters = find_waiters(rollup);
 	bool stalls_others = waiters->len || bottlenecks->parallelism.usual > 1;
 	/* In a program that never runs in parallel, running alone is no news. */
-	if (class == CLASS_RUNNING && !stalls_others)
+	if (blocker == BLOCKER_RUNNING && !stalls_others)
 		return;
 	/* Nor is a little of it, spread over the program. */
 	bool major = rollup->ns >= MAJOR_BOTTLENECK * (double)timeline_duration_ns(timeline);
-	if (class == CLASS_RUNNING && !major && rollup->kind != ROLLUP_FUNCTION)
+	if (blocker == BLOCKER_RUNNING && !major && rollup->kind != ROLLUP_FUNCTION)
 		return;
 
 	GString *text = begin_sentence(summary, rollup);
 	g_autofree char *cost = phrase_cost(timeline, rollup->ns);
-	if (class != CLASS_RUNNING) {
+	if (blocker != BLOCKER_RUNNING) {
 		g_autofree char *wait = phrase_wait(timeline, main_activity(rollup));
 		g_string_append_printf(text, " %s for %s%s.", wait, cost,
 		                       summary->trust.threads > 1 ? ", while no other thread is at work" : "");
@@ -162,10 +164,10 @@ static void add_bottleneck(Summary *summary, const Rollup *rollup, Class class)
 	add_finding(summary, rollup,
 	            (Finding){ .kind = FINDING_BOTTLENECK,
 	                       .sentence = g_string_free(text, FALSE),
-	                       .state = span_state_name(class == CLASS_RUNNING ? SPAN_RUNNING : SPAN_BLOCKED),
+	                       .state = span_state_name(blocker == BLOCKER_RUNNING ? SPAN_RUNNING : SPAN_BLOCKED),
 	                       .stalls_others = stalls_others && major,
-	                       .blocks_lock = waiters->len &&
-	                                      mechanism_is_lock(g_array_index(waiters, Waiter, 0).mechanism) });
+	                       .blocks_lock =
+	                               waiters->len && wait_is_for_lock(g_array_index(waiters, Waiter, 0).mechanism) });
 }
 
 static void add_idle(Summary *summary, const Rollup *rollup)
@@ -189,19 +191,21 @@ void findings_from_bottlenecks(Summary *summary)
 	if (!timeline->has_schedule)
 		return;
 	double duration_ns = (double)timeline_duration_ns(timeline);
-	for (Class class = 0; class < CLASS_COUNT; class ++) {
-		double least_ns = MAX(LEAST_BOTTLENECK * duration_ns,
-		                      class == CLASS_RUNNING ? FEWEST_SAMPLES * (double)timeline->sample_period_ns : 0);
+	for (Blocker blocker = 0; blocker < BLOCKER_COUNT; blocker++) {
+		double least_ns =
+			MAX(LEAST_BOTTLENECK * duration_ns,
+		            blocker == BLOCKER_RUNNING ? FEWEST_SAMPLES * (double)timeline->sample_period_ns : 0);
 		g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(Source));
-		g_autoptr(GArray) critical = roll_up(summary, summary->bottlenecks->findings, class, least_ns, sources);
+		g_autoptr(GArray) critical =
+			roll_up(summary, summary->bottlenecks->findings, blocker, least_ns, sources);
 		for (guint i = 0; i < critical->len; i++)
-			add_bottleneck(summary, &g_array_index(critical, Rollup, i), class);
+			add_bottleneck(summary, &g_array_index(critical, Rollup, i), blocker);
 
-		if (class == CLASS_RUNNING || summary->hang)
+		if (blocker == BLOCKER_RUNNING || summary->hang)
 			continue;
 		g_autoptr(GArray) idle_sources = g_array_new(FALSE, FALSE, sizeof(Source));
 		g_autoptr(GArray) idle =
-			roll_up(summary, summary->bottlenecks->idle, class, LEAST_IDLE * duration_ns, idle_sources);
+			roll_up(summary, summary->bottlenecks->idle, blocker, LEAST_IDLE * duration_ns, idle_sources);
 		for (guint i = 0; i < idle->len; i++)
 			add_idle(summary, &g_array_index(idle, Rollup, i));
 	}

@@ -11,7 +11,7 @@ void findings_from_hang(Summary *summary)
 		return;
 	const Timeline *timeline = summary->timeline;
 	const StuckThreads *first = &g_array_index(hang->stuck, StuckThreads, 0);
-	ContextId context = context_get(timeline->contexts, timeline_context(timeline, first->span->stack))->culprit;
+	ContextId context = timeline_culprit(timeline, first->span->stack);
 	const Location *location = stack_culprit(timeline->trace, first->span->stack).location;
 	g_autofree char *place = place_describe_in(timeline->contexts, context, location);
 	g_autofree char *cost = phrase_cost(timeline, (double)hang->silent_ns);

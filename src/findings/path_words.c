@@ -203,8 +203,7 @@ char *chain_describe_briefly(Chain chain, const Theme *theme)
 
 static void outline_link(GPtrArray *names, const Timeline *timeline, const Blame *blame)
 {
-	ContextId leaf = timeline_context(timeline, blame->stack);
-	const Context *culprit = context_get(timeline->contexts, context_get(timeline->contexts, leaf)->culprit);
+	const Context *culprit = context_get(timeline->contexts, timeline_culprit(timeline, blame->stack));
 	guint start = names->len;
 	const Context *context = culprit;
 	for (; context->depth && names->len - start < OUTLINE_OWN_FRAMES;

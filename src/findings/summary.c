@@ -1,6 +1,5 @@
 #include "findings/summary.h"
 
-#include "analysis/endings.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -10,13 +9,8 @@ enum {
 	/* A finding that stalls other threads leads one that merely uses this many times as much of the run. */
 	STALL_FACTOR = 5,
 	LOCK_FACTOR = 2,
-	MAX_LIMITATIONS = 3,
 	FEW_SAMPLES = 30,
 };
-
-/* Shares beyond which a weakness of the trace is worth a sentence. */
-static const double NOTABLE_WITHOUT_STACK = 0.05;
-static const double NOTABLE_STOLEN = 0.05;
 
 const char *finding_kind_name(FindingKind kind)
 {
@@ -137,50 +131,6 @@ static char *write_verdict(const Summary *summary)
 	return g_strdup_printf("Nothing stands out: %s.", reason);
 }
 
-#define ADD_CAVEAT(summary, ...) g_ptr_array_add((summary)->caveats, g_strdup_printf(__VA_ARGS__))
-
-static void write_caveats(Summary *summary)
-{
-	const Timeline *timeline = summary->timeline;
-	const Trust *trust = &summary->trust;
-	double duration_ns = (double)timeline_duration_ns(timeline);
-	summary->caveats = trust_limitations(timeline);
-	guint unshown = summary->caveats->len > MAX_LIMITATIONS ? summary->caveats->len - MAX_LIMITATIONS : 0;
-	g_ptr_array_set_size(summary->caveats, (gint)(summary->caveats->len - unshown));
-	if (unshown) {
-		g_autofree char *command = summary_command(summary, "info", NULL);
-		ADD_CAVEAT(summary, "%u more limitation%s in '%s'.", unshown, unshown == 1 ? " is" : "s are", command);
-	}
-	if (timeline->trace->damage)
-		ADD_CAVEAT(summary, "The trace is incomplete (%s), so this covers only its first %s.",
-		           timeline->trace->damage, format_time(timeline->recorded_ns).text);
-	if (timeline->losses[LOSS_EVENTS] && timeline_overlaps_gap(timeline, timeline->start_ns, timeline->end_ns))
-		ADD_CAVEAT(summary, "%s events were lost, in %s of the time. Times and waiters may be wrong there.",
-		           format_count(timeline->losses[LOSS_EVENTS]).text,
-		           format_share((double)trust->gap_ns, duration_ns).text);
-	if (endings_by_signal(timeline))
-		ADD_CAVEAT(summary, "The program %s.", trace_property(timeline->trace, PROPERTY_OUTCOME));
-	if (timeline->losses[LOSS_MAPPINGS])
-		ADD_CAVEAT(summary, "Records of loaded code were lost, so some functions lack their names.");
-	bool told_of_stacks = !timeline->has_stacks || trace_property(timeline->trace, PROPERTY_LIMITATION "stacks");
-	if (!timeline->has_stacks && trust->threads && !summary->caveats->len)
-		ADD_CAVEAT(summary, "The trace holds no stacks, so only threads can be named.");
-	if (!told_of_stacks && timeline->has_schedule && trust->missing_ns > NOTABLE_WITHOUT_STACK * trust->thread_ns)
-		ADD_CAVEAT(summary, "%s of thread time has no stack.",
-		           format_share(trust->missing_ns, trust->thread_ns).text);
-	if (!told_of_stacks && trust->truncated_ns > NOTABLE_WITHOUT_STACK * trust->thread_ns)
-		ADD_CAVEAT(summary, "%s of thread time has a stack whose outer callers are unknown.",
-		           format_share(trust->truncated_ns, trust->thread_ns).text);
-
-	double cpus = (double)MAX(trace_number(timeline->trace, PROPERTY_CPU_COUNT), 1);
-	if ((double)timeline->stolen_ns > NOTABLE_STOLEN * cpus * (double)timeline->recorded_ns)
-		ADD_CAVEAT(summary,
-		           "A hypervisor took %s of the machine's CPU time, which makes running code look slower.",
-		           format_share((double)timeline->stolen_ns, cpus * (double)timeline->recorded_ns).text);
-	if (trust->unselected_threads)
-		ADD_CAVEAT(summary, "The findings cover the chosen threads, and the wall time the whole program.");
-}
-
 static void clear_finding(void *data)
 {
 	Finding *finding = data;
@@ -198,7 +148,7 @@ Summary *summary_new(const Timeline *timeline, const char *arguments)
 	summary->hang = hang_find(timeline);
 	summary->headline = write_headline(summary);
 	summary->wall = phrase_wall_shares(summary->bottlenecks);
-	write_caveats(summary);
+	summary->caveats = summary_caveats(summary);
 
 	summary->findings = g_array_new(FALSE, FALSE, sizeof(Finding));
 	g_array_set_clear_func(summary->findings, clear_finding);

@@ -58,6 +58,9 @@ void summary_add(Summary *summary, Finding finding);
 /* "whyslow VERB", the summary's arguments, then `extra`, which may be NULL. */
 char *summary_command(const Summary *summary, const char *verb, const char *extra);
 
+/* The sentences on what weakens the answer. */
+GPtrArray *summary_caveats(const Summary *summary);
+
 /* Each adds the few findings of its analysis that matter, or none if the analysis does not apply. */
 void findings_from_executions(Summary *summary);
 void findings_from_path(Summary *summary);

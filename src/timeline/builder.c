@@ -186,9 +186,7 @@ static void on_waker_stack(Thread *waker, Thread *woken, const Event *event)
 {
 	add_sighting(waker, event);
 	Span *span = recent_span_at(woken, event->time_ns - 1);
-	if (woken->creator == waker->id && woken->span_count && woken->spans[0].start_ns == event->time_ns)
-		woken->creator_stack = event->stack;
-	else if (span && span->state == SPAN_BLOCKED && span->waker == waker->id)
+	if (span && span->state == SPAN_BLOCKED && span->waker == waker->id)
 		span->waker_stack = event->stack;
 }
 
@@ -371,12 +369,14 @@ Builder *builder_new(Timeline *timeline)
 {
 	timeline->thread_count = timeline->trace->threads->len;
 	timeline->threads = g_new0(Thread, timeline->thread_count);
+	g_auto(IdTable) names = { 0 };
 	for (ThreadId id = 0; id < timeline->thread_count; id++) {
 		const ThreadIdentity *identity = trace_thread(timeline->trace, id);
 		timeline->threads[id] = (Thread){
 			.id = id,
 			.pid = identity->pid,
 			.tid = identity->tid,
+			.namesake = id ? id_table_intern(&names, 0, (uintptr_t)identity->name, id) : 0,
 			.name = identity->name,
 			.outside = identity->flags & THREAD_OUTSIDE,
 			.kernel = identity->flags & THREAD_KERNEL,

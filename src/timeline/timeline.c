@@ -4,24 +4,7 @@
 #include "base/units.h"
 #include "timeline/builder.h"
 #include "timeline/estimate.h"
-
-/* The number of leading entries that are earlier than the time. Each entry begins with its own time. */
-static uint32_t count_before(const void *entries, size_t entry_size, uint32_t count, int64_t time_ns)
-{
-	uint32_t low = 0;
-	while (count) {
-		uint32_t half = count / 2;
-		int64_t entry_ns;
-		memcpy(&entry_ns, (const char *)entries + (size_t)(low + half) * entry_size, sizeof entry_ns);
-		if (entry_ns < time_ns) {
-			low += half + 1;
-			count -= half + 1;
-		} else {
-			count = half;
-		}
-	}
-	return low;
-}
+#include "timeline/search.h"
 
 uint32_t thread_span_at(const Thread *thread, int64_t time_ns)
 {

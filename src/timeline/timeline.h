@@ -61,6 +61,7 @@ typedef struct {
 	ThreadId id;
 	int32_t pid;
 	int32_t tid;
+	ThreadId namesake; /* The first thread with this name. */
 	const char *name;
 	bool outside;  /* Not of the target. It has no spans. */
 	bool kernel;   /* A kernel thread. */
@@ -70,7 +71,6 @@ typedef struct {
 	int64_t start_ns;
 	int64_t end_ns;
 	ThreadId creator; /* 0 if it was there first. */
-	StackId creator_stack;
 	int64_t state_ns[SPAN_STATE_COUNT];
 
 	Span *spans; /* One more than span_count: the last marks the end. NULL if there are none. */
@@ -107,8 +107,7 @@ typedef struct {
 	int64_t end_ns;
 	int64_t recorded_ns; /* The length of the whole recording. */
 	int64_t sample_period_ns;
-	bool has_schedule; /* False for samples alone. The time between samples then stands as blocked, cause unknown.
-	                    */
+	bool has_schedule; /* False for samples alone. The time between them then stands as blocked. */
 	bool has_wakers;
 	bool has_stacks;
 
@@ -172,4 +171,10 @@ static inline int64_t timeline_duration_ns(const Timeline *timeline)
 static inline ContextId timeline_context(const Timeline *timeline, StackId stack)
 {
 	return context_append_stack(timeline->contexts, CONTEXT_ROOT, timeline->trace, stack);
+}
+
+/* See Context.culprit. */
+static inline ContextId timeline_culprit(const Timeline *timeline, StackId stack)
+{
+	return context_get(timeline->contexts, timeline_context(timeline, stack))->culprit;
 }

@@ -11,8 +11,7 @@
 
 /* Part of the trace format. Returns are not counted. */
 typedef enum {
-	/* The code from `from` up to, not including, `to` ran. Blocks may overlap: add up those that cover an address.
-	 */
+	/* The code from `from` to just before `to` ran. Blocks may overlap: add up those that cover an address. */
 	EDGE_BLOCK = 0,
 	/* In all the rest, `from` is the instruction and `to` is where control went. */
 	EDGE_TAKEN = 1,

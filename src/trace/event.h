@@ -21,8 +21,7 @@ enum {
 };
 
 typedef enum {
-	/* `thread` was there before recording began. detail: ThreadState. syscall, cpu, stack. Ignored for a known
-	 * thread. */
+	/* `thread`, if new, was there before recording began. detail: ThreadState. syscall, cpu, stack. */
 	EVENT_PRESENT = 1,
 	/* `other` created `thread`, which is now runnable. */
 	EVENT_FORK = 2,

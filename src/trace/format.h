@@ -26,7 +26,6 @@ typedef enum {
 	RECORD_EDGES = 32,
 	RECORD_BURSTS = 33,
 	RECORD_CODE = 34,
-	RECORD_SKID = 35,
 	RECORD_ATTACHMENT_LIMIT = 64,
 } RecordType;
 

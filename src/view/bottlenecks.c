@@ -127,7 +127,7 @@ static void print_contention(const Page *page, const char *heading, const GArray
 		g_autofree char *place = place_describe_in(page->timeline->contexts, site->context, site->location);
 		g_autofree char *lead = g_strdup_printf("  %14s  ", format_sum(site->waited_ns + site->cpu_ns).text);
 		g_autofree char *detail =
-			mechanism_is_lock(site->mechanism)
+			wait_is_for_lock(site->mechanism)
 				? g_strdup_printf(" on %s, %s wait%s, %s of CPU time", phrase_lock(site->mechanism),
 		                                  format_count(site->waits).text, plural(site->waits),
 		                                  format_sum(site->cpu_ns).text)

@@ -332,9 +332,15 @@ static void test_children_reaped_in_a_row(void)
 	             "100 reap [thread first] produce\n3 reap [thread second] consume\n2 reap\n");
 }
 
+static void collect(const Segment *segment, void *segments)
+{
+	g_array_append_vals(segments, segment, 1);
+}
+
 static void assert_adds_up(PathWalker *walker, const Execution *execution, int64_t start_ns, int64_t end_ns)
 {
-	g_autoptr(GArray) segments = path_segments(walker, execution);
+	g_autoptr(GArray) segments = g_array_new(FALSE, FALSE, sizeof(Segment));
+	path_walk_joined(walker, execution, collect, segments);
 	for (guint i = 0; i < segments->len; i++) {
 		const Segment *segment = &g_array_index(segments, Segment, i);
 		g_assert_cmpint(segment->start_ns, ==, start_ns);
