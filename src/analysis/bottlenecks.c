@@ -127,14 +127,15 @@ static StackId *correct_sampled_stacks(const Timeline *timeline)
 	return sampled;
 }
 
-static void assign_holders(GArray *locks, const GArray *holders)
+static void assign_holders(const Timeline *timeline, GArray *locks, const GArray *holders)
 {
 	g_auto(IdTable) lock_ids = { 0 };
 	for (guint i = 0; i < locks->len; i++)
-		id_table_intern(&lock_ids, g_array_index(locks, Contention, i).context, 0, i + 1);
+		id_table_intern(&lock_ids, 0, contention_key(timeline, g_array_index(locks, Contention, i).context),
+		                i + 1);
 	for (guint i = 0; i < holders->len; i++) {
 		const Holder *holder = &g_array_index(holders, Holder, i);
-		uint32_t id = id_table_find(&lock_ids, holder->lock, 0);
+		uint32_t id = id_table_find(&lock_ids, 0, holder->lock);
 		if (id && holder->ns > g_array_index(locks, Contention, id - 1).holder.ns)
 			g_array_index(locks, Contention, id - 1).holder = *holder;
 	}
@@ -157,7 +158,7 @@ Bottlenecks *bottlenecks_find(const Timeline *timeline, double threshold)
 	rank_findings(timeline, result->idle);
 	sum_places(result);
 	contention_find(standings, &result->locks, &result->spins);
-	assign_holders(result->locks, holders);
+	assign_holders(timeline, result->locks, holders);
 	return result;
 }
 

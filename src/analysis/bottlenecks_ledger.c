@@ -42,7 +42,7 @@ typedef struct {
 	GArray *waiters;
 	IdTable waiter_ids;
 	GArray *holders;
-	IdTable holder_ids;
+	IdTable holder_ids, holder_doings;
 	const StackId *corrected;
 	ContextId *culprits; /* By StackId, filled on use. */
 	CpuQueue queue;
@@ -184,11 +184,14 @@ static void note_waiters(Ledger *ledger, const Moment *moment)
 static void add_holder(Ledger *ledger, const Moment *moment, ThreadId waiter, ThreadId id)
 {
 	const Slice *slice = &moment->threads[id].slice;
-	Holder holder = { culprit_of(ledger, moment->threads[waiter].slice.stack), .state = slice->span->state,
+	ContextId waiting = culprit_of(ledger, moment->threads[waiter].slice.stack);
+	Holder holder = { contention_key(ledger->timeline, waiting), .state = slice->span->state,
 		          .activity = activity_of(ledger, &ledger->timeline->threads[id], slice) };
 	holder.context = culprit_of(ledger, holder.activity.stack);
-	uint32_t holder_id = id_table_intern(&ledger->holder_ids, holder.lock,
-	                                     (uint64_t)holder.context << 2 | holder.state, ledger->holders->len + 1);
+	uint32_t doing =
+		id_table_intern(&ledger->holder_doings, holder.state, contention_key(ledger->timeline, holder.context),
+	                        ledger->holder_doings.count + 1);
+	uint32_t holder_id = id_table_intern(&ledger->holder_ids, doing, holder.lock, ledger->holders->len + 1);
 	if (holder_id > ledger->holders->len)
 		g_array_append_val(ledger->holders, holder);
 	g_array_index(ledger->holders, Holder, holder_id - 1).ns += (double)moment->weight_ns;
@@ -308,5 +311,6 @@ void ledger_collect(Bottlenecks *result, const Standings *standings, GArray *hol
 	}
 	id_table_clear(&ledger.waiter_ids);
 	id_table_clear(&ledger.holder_ids);
+	id_table_clear(&ledger.holder_doings);
 	close_accounts(&ledger, result);
 }

@@ -33,7 +33,8 @@ static Tally tally_new(const Timeline *timeline)
 static uint32_t find_site(Tally *tally, StackId stack, WaitMechanism mechanism)
 {
 	ContextId context = timeline_culprit(tally->timeline, stack);
-	uint32_t id = id_table_intern(&tally->site_ids, context, mechanism, tally->sites->len + 1);
+	uint32_t id = id_table_intern(&tally->site_ids, mechanism, contention_key(tally->timeline, context),
+	                              tally->sites->len + 1);
 	if (id > tally->sites->len) {
 		g_array_append_vals(tally->sites, &(Contention){ .context = context, .mechanism = mechanism }, 1);
 		g_array_set_size(tally->progress, id);
@@ -75,7 +76,9 @@ static GArray *tally_finish(Tally *tally)
 		if (!progress || use->ns <= progress->costliest_ns)
 			continue;
 		progress->costliest_ns = use->ns;
-		g_array_index(tally->sites, Contention, use->site - 1).location = stack_culprit(trace, stack).location;
+		Contention *site = &g_array_index(tally->sites, Contention, use->site - 1);
+		site->context = timeline_culprit(tally->timeline, stack);
+		site->location = stack_culprit(trace, stack).location;
 	}
 	g_array_unref(tally->progress);
 	id_table_clear(&tally->site_ids);

@@ -13,16 +13,16 @@ typedef struct {
 
 /* What the thread at the end of the waiters' chains of wakers was doing. Sampled. */
 typedef struct {
-	ContextId lock;
+	uintptr_t lock; /* A contention_key(). */
 	ContextId context;
 	SpanState state;
 	Activity activity;
 	double ns; /* Of the waiters' time. 0 if nothing is known. */
 } Holder;
 
-/* Times are thread time. */
+/* One of the program's own functions that locks or spins, whoever calls it. Times are thread time. */
 typedef struct {
-	ContextId context;        /* Down to the program's own function that locks or spins. */
+	ContextId context;        /* Of its costliest stack, down to the function. */
 	const Location *location; /* Its costliest line. */
 	WaitMechanism mechanism;  /* Of a lock. */
 	uint32_t threads;
@@ -32,6 +32,12 @@ typedef struct {
 	double cpu_ns;     /* Running inside the lock's functions, or spinning. */
 	Holder holder;     /* The foremost, of a lock. Left for the bottleneck analysis to fill in. */
 } Contention;
+
+/* Equal for the contexts that one Contention covers. */
+static inline uintptr_t contention_key(const Timeline *timeline, ContextId culprit)
+{
+	return (uintptr_t)context_get(timeline->contexts, culprit)->name;
+}
 
 /* Both lists hold Contention, costliest first, for the selected threads. */
 void contention_find(const Standings *standings, GArray **locks, GArray **spins);

@@ -52,7 +52,7 @@ static bool waker_exits(const Timeline *timeline, const Span *wait)
 /* Whether the end of this wait shows that the whole process was being ended. */
 static bool is_fatal(const Timeline *timeline, const Thread *thread, const Span *wait)
 {
-	WaitMechanism mechanism = wait_mechanism(timeline->trace, wait->stack, wait->syscall);
+	WaitMechanism mechanism = wait_mechanism(timeline, wait->stack, wait->syscall);
 	if (wait->cause == WAKE_THREAD && timeline->threads[wait->waker].pid == thread->pid)
 		return waker_exits(timeline, wait);
 	if (endings_by_signal(timeline) && timeline->recorded_ns - thread->end_ns <= DYING_NS)

@@ -3,6 +3,7 @@
 #include "analysis/executions_spread.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "timeline/places.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -150,11 +151,6 @@ const char *filter_text(const Filter *filter)
 	return filter->text;
 }
 
-static bool is_named(const char *name, const char *function)
-{
-	return g_str_has_prefix(name, function) && strchr("(<", name[strlen(function)]);
-}
-
 /* For each chain, whether the function is on any of its stacks. */
 static bool *find_chains_under(const ExecutionTrees *trees, const char *function, GError **error)
 {
@@ -168,7 +164,7 @@ static bool *find_chains_under(const ExecutionTrees *trees, const char *function
 		under[id] = under[blame->waiter];
 		for (ContextId at = timeline_context(timeline, blame->stack); at && !under[id];) {
 			const Context *context = context_get(timeline->contexts, at);
-			found |= under[id] = is_named(context->name, function);
+			found |= under[id] = place_name_matches(context->name, function);
 			if (!found)
 				g_hash_table_add(names, (void *)context->name);
 			at = context->parent;

@@ -83,9 +83,6 @@ static inline void call_evidence_add(CallEvidence *evidence, CallFlags flags)
 
 CallDoubt inference_doubt(const CallEvidence *evidence, bool callers_merge);
 
-/* Whether a frame's name is that of the function, with or without its parameters or template arguments. */
-bool inference_name_matches(const char *name, const char *function);
-
 /*
  * The function's full name if only its last components are given, as "handle" for "app::Server::handle", or else the
  * name as it is. Fails if several functions end so. The result is never freed.

@@ -4,6 +4,7 @@
 #include "analysis/inference_looks.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "timeline/places.h"
 
 #include <string.h>
 
@@ -66,28 +67,13 @@ CallDoubt inference_doubt(const CallEvidence *evidence, bool callers_merge)
 	return may_follow && !pauses_show ? DOUBT_MERGED : DOUBT_NONE;
 }
 
-bool inference_name_matches(const char *name, const char *function)
-{
-	size_t length = strlen(function);
-	if (!length || strncmp(name, function, length) != 0)
-		return false;
-	/* What follows the brackets of "vector<int>::at" or "run()::lambda" is another function. */
-	int nesting = 0;
-	for (const char *rest = name + length; *rest; rest++) {
-		if (!nesting && *rest != '(' && *rest != '<' && *rest != '[')
-			return rest > name + length && *rest == ' ' && !strstr(rest, "::");
-		nesting += !!strchr("(<[", *rest) - !!strchr(")>]", *rest);
-	}
-	return true;
-}
-
 /* The length of the scope that precedes the function in the name, or 0 if the name does not end in it. */
 static size_t scope_length(const char *name, const char *function)
 {
 	int nesting = 0;
 	for (const char *at = name; *at; at++) {
 		nesting += !!strchr("(<[", *at) - !!strchr(")>]", *at);
-		if (!nesting && at[0] == ':' && at[1] == ':' && inference_name_matches(at + 2, function))
+		if (!nesting && at[0] == ':' && at[1] == ':' && place_name_matches(at + 2, function))
 			return at + 2 - name;
 	}
 	return 0;
@@ -100,7 +86,7 @@ const char *inference_qualify_function(const Trace *trace, const char *function,
 		const char *name = g_array_index(trace->locations, Location, i).function;
 		if (!strstr(name, function))
 			continue;
-		if (inference_name_matches(name, function))
+		if (place_name_matches(name, function))
 			return g_intern_string(function);
 		size_t length = scope_length(name, function);
 		if (length)
@@ -123,7 +109,7 @@ bool inference_check_function(const ContextTree *tree, const char *function, GEr
 	g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
 	for (ContextId id = 1; id < context_count(tree); id++) {
 		const char *name = context_get(tree, id)->name;
-		if (inference_name_matches(name, function))
+		if (place_name_matches(name, function))
 			return true;
 		g_hash_table_add(names, (void *)name);
 	}
@@ -152,7 +138,7 @@ static void keep_if_outermost(const InferredCall *call, void *data)
 		const Context *context = context_get(search->tree, id);
 		uint8_t role = ROLE_INSIDE;
 		if (!id || g_array_index(search->roles, uint8_t, context->parent) == ROLE_OUTSIDE)
-			role = inference_name_matches(context->name, search->function) ? ROLE_OUTERMOST : ROLE_OUTSIDE;
+			role = place_name_matches(context->name, search->function) ? ROLE_OUTERMOST : ROLE_OUTSIDE;
 		g_array_append_val(search->roles, role);
 	}
 	if (g_array_index(search->roles, uint8_t, call->context) == ROLE_OUTERMOST)

@@ -126,7 +126,7 @@ bool stacks_wait_ends_syscall(Stacks *stacks, const Span *wait)
 {
 	uint8_t *waits = &stacks->syscall_waits[wait->syscall];
 	if (*waits == WAITS_UNKNOWN) {
-		WaitMechanism mechanism = wait_mechanism(stacks->timeline->trace, STACK_NONE, wait->syscall);
+		WaitMechanism mechanism = wait_mechanism(stacks->timeline, STACK_NONE, wait->syscall);
 		bool repeats = mechanism == WAIT_OUTPUT || mechanism == WAIT_SYNC || mechanism == WAIT_OTHER;
 		*waits = repeats ? WAITS_REPEATEDLY : WAITS_ONCE;
 	}

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "timeline/ownership.h"
+#include "timeline/places.h"
 
 static int64_t larger_total_ns(const Latency *latency, ContextId context)
 {
@@ -24,7 +25,7 @@ static bool include_contexts(Latency *latency, GError **error)
 	for (ContextId id = 1; id < context_count(tree); id++) {
 		const Context *context = context_get(tree, id);
 		bool inside = latency->included[context->parent];
-		latency->included[id] = inside || !function || inference_name_matches(context->name, function);
+		latency->included[id] = inside || !function || place_name_matches(context->name, function);
 		if (inside || !latency->included[id])
 			continue;
 		any |= was_seen(latency, id);
@@ -127,21 +128,24 @@ static GArray *sum_layers(const Latency *latency)
 	const Timeline *timeline = latency->timeline;
 	const Trace *trace = timeline->trace;
 	GArray *layers = g_array_new(FALSE, FALSE, sizeof(LatencyLayer));
+	LatencyLayer queue = { .name = "waiting for a CPU", .kind = MODULE_LABEL, .is_run_queue = true };
 	g_auto(IdTable) ids = { 0 };
 	for (StackId stack = 1; stack < trace->stacks->len; stack++) {
 		const int64_t *state_ns = latency->table.stack_ns[stack];
 		if (!states_sum_ns(state_ns) || !latency->included[timeline_context(timeline, stack)])
 			continue;
-		int64_t waiting_ns = state_ns[SPAN_RUNNABLE] + state_ns[SPAN_BLOCKED];
+		queue.self_ns += state_ns[SPAN_RUNNABLE];
 		if (state_ns[SPAN_RUNNING])
 			layer_of(layers, &ids, trace, stack)->self_ns += state_ns[SPAN_RUNNING];
-		if (waiting_ns)
+		if (state_ns[SPAN_BLOCKED])
 			layer_named(layers, &ids, NULL, timeline->has_schedule ? MODULE_KERNEL : MODULE_LABEL)
-				->self_ns += waiting_ns;
+				->self_ns += state_ns[SPAN_BLOCKED];
 		LatencyLayer *owner = layer_of(layers, &ids, trace, stack_culprit(trace, stack).stack);
 		for (int state = 0; state < SPAN_STATE_COUNT; state++)
 			owner->own_state_ns[state] += state_ns[state];
 	}
+	if (queue.self_ns)
+		g_array_append_val(layers, queue);
 	g_array_sort(layers, compare_layers);
 	return layers;
 }

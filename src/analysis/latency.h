@@ -32,7 +32,8 @@ typedef struct {
 typedef struct {
 	const char *name;
 	ModuleKind kind;
-	int64_t self_ns;                        /* In its own code. All waiting is the kernel's. */
+	bool is_run_queue;                      /* No code, but the time spent waiting for a CPU. */
+	int64_t self_ns;                        /* In its own code. Blocked time is the kernel's. */
 	int64_t own_state_ns[SPAN_STATE_COUNT]; /* With the system code that it called; see Context.culprit. */
 } LatencyLayer;
 

@@ -56,7 +56,7 @@ static bool awaits_work(Finder *finder, const InferredTime *time)
 		return false;
 	uint8_t *purpose = &finder->purposes[time->stack];
 	if (*purpose == PURPOSE_UNKNOWN) {
-		WaitMechanism how = wait_mechanism(finder->timeline->trace, time->stack, time->span->syscall);
+		WaitMechanism how = wait_mechanism(finder->timeline, time->stack, time->span->syscall);
 		bool needed = wait_is_for_lock(how) || how == WAIT_SLEEP || how == WAIT_OUTPUT || how == WAIT_SYNC;
 		*purpose = needed ? PURPOSE_NEEDED : PURPOSE_IDLE;
 	}
@@ -148,7 +148,8 @@ static GArray *choose(const ContextTree *tree, const GArray *ranked)
 		     j < ranked->len && (double)first[j].excess_ns >= CALLEE_SHARE * (double)first[i].excess_ns; j++)
 			if (is_inside(tree, first[j].context, best->context))
 				best = &first[j];
-		g_array_append_val(chosen, *best);
+		if (!repeats_one_of(tree, chosen, best->context))
+			g_array_append_val(chosen, *best);
 	}
 	return chosen;
 }

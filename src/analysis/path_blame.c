@@ -122,8 +122,8 @@ static bool waits_for_the_same(const Timeline *timeline, const Blame *a, const B
 {
 	if (a->syscall != b->syscall || a->stack < STACK_FIRST_FREE || b->stack < STACK_FIRST_FREE)
 		return false;
-	WaitMechanism mechanism = wait_mechanism(timeline->trace, a->stack, a->syscall);
-	if (mechanism != wait_mechanism(timeline->trace, b->stack, b->syscall))
+	WaitMechanism mechanism = wait_mechanism(timeline, a->stack, a->syscall);
+	if (mechanism != wait_mechanism(timeline, b->stack, b->syscall))
 		return false;
 	StackPlace here = stack_culprit(timeline->trace, a->stack), there = stack_culprit(timeline->trace, b->stack);
 	if (wait_is_for_lock(mechanism))

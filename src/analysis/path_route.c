@@ -53,7 +53,7 @@ static const Span *find_handover(const Timeline *timeline, const Thread *thread,
 		const Span *span = &thread->spans[i];
 		if (span->state != SPAN_BLOCKED || wait_target(timeline, span) != WAIT_FOR_THREAD)
 			continue;
-		if (!wait_is_for_lock(wait_mechanism(timeline->trace, span->stack, span->syscall)))
+		if (!wait_is_for_lock(wait_mechanism(timeline, span->stack, span->syscall)))
 			return span;
 	}
 	return NULL;

@@ -194,6 +194,8 @@ static void describe(const Timeline *timeline, Rollup *rollup)
 			vote_add(&lines, location->file, location->line, location, item->ns);
 		if (callee && !g_str_equal(callee, context->name))
 			vote_add(&callees, callee, 0, callee, item->ns);
+		if (location == frame_innermost(trace, stack_leaf(trace, item->stack)))
+			rollup->self_ns += item->ns;
 		if (trace_module(trace, stack_leaf(trace, item->stack)->module)->kind == MODULE_KERNEL)
 			rollup->kernel_ns += item->ns;
 		if (place_is_unnamed(stack_culprit(trace, item->stack).location->function))

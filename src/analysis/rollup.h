@@ -30,6 +30,7 @@ typedef struct {
 	double ns;
 	const char *callee; /* The system function that takes most of the time beneath it, or NULL. */
 	double callee_ns;
+	double self_ns; /* With the function innermost, as `hot` counts. */
 	double kernel_ns;
 	double nameless_ns; /* In functions without symbols. */
 	GArray *items;      /* RollupItem, the heaviest first. */

@@ -16,7 +16,7 @@ WaitMechanism standings_mechanism(const Standings *standings, StackId stack, uin
 {
 	StackTraits *traits = &standings->traits[stack];
 	if (!traits->knows_mechanism || traits->syscall != syscall) {
-		traits->mechanism = wait_mechanism(standings->timeline->trace, stack, syscall);
+		traits->mechanism = wait_mechanism(standings->timeline, stack, syscall);
 		traits->syscall = syscall;
 		traits->knows_mechanism = true;
 	}
@@ -64,10 +64,7 @@ Tie standings_tie(const Standings *standings, const Thread *thread, const Span *
 	WaitMechanism mechanism = standings_mechanism(standings, span->stack, span->syscall);
 	if (wait_is_for_lock(mechanism))
 		return TIE_LOCK;
-	/* Without libc's debug symbols pthread_join has no name on the stack, but only a join is ended by an exit. */
-	bool ended_by_exit = trace_stack(standings->timeline->trace, span->waker_stack)->root == STACK_EXITING;
-	if (mechanism == WAIT_JOIN || (mechanism == WAIT_FUTEX && ended_by_exit) || mechanism == WAIT_CHILD ||
-	    mechanism == WAIT_SIGNAL)
+	if (mechanism == WAIT_JOIN || mechanism == WAIT_CHILD || mechanism == WAIT_SIGNAL)
 		return TIE_LOOSE;
 	bool never_works = mechanism != WAIT_BARRIER &&
 	                   2 * span_duration_ns(span) > thread->end_ns - thread->start_ns &&

@@ -1,5 +1,6 @@
 /* What the reader of the summary should keep in mind. */
 #include "analysis/endings.h"
+#include "analysis/interpreters.h"
 #include "base/units.h"
 #include "findings/summary.h"
 
@@ -56,6 +57,12 @@ GPtrArray *summary_caveats(const Summary *summary)
 	if (timeline->losses[LOSS_MAPPINGS])
 		ADD_CAVEAT(caveats, "Records of loaded code were lost, so some functions lack their names.");
 	add_stack_caveats(caveats, timeline, trust);
+	const char *language = interpreters_find(timeline);
+	if (language)
+		ADD_CAVEAT(caveats,
+		           "Stacks show the %s interpreter and the native code that it calls, not the script's own "
+		           "functions. For those, use a %s profiler.",
+		           language, language);
 
 	double cpus = (double)MAX(trace_number(timeline->trace, PROPERTY_CPU_COUNT), 1);
 	if ((double)timeline->stolen_ns > NOTABLE_STOLEN * cpus * (double)timeline->recorded_ns)

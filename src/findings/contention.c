@@ -29,7 +29,9 @@ static bool is_explained(const Summary *summary, const Contention *lock)
 		}
 		for (guint j = 0; told && j < bottleneck->waiters->len; j++) {
 			const Waiter *waiter = &g_array_index(bottleneck->waiters, Waiter, j);
-			explained_ns += waiter->context == lock->context ? waiter->waited_ns : 0;
+			if (contention_key(summary->timeline, waiter->context) ==
+			    contention_key(summary->timeline, lock->context))
+				explained_ns += waiter->waited_ns;
 		}
 	}
 	return 2 * explained_ns >= lock->waited_ns + lock->cpu_ns;

@@ -6,6 +6,7 @@
 #include "timeline/places.h"
 
 static const double LEAST_CPU_SHARE = 0.1;
+static const double NOTABLE_BENEATH = 0.03; /* Of a function's time. */
 /* Shares of the window. */
 static const double LEAST_HOT = 0.05;
 static const double LEAST_THROTTLED = 0.05;
@@ -42,11 +43,22 @@ static char *hot_command(const Summary *summary, const Rollup *rollup)
 {
 	if (rollup->kind == ROLLUP_THREAD)
 		return summary_command(summary, "info", NULL);
-	if (rollup->kind != ROLLUP_FUNCTION || !rollup->location->line || 2 * rollup->callee_ns > rollup->ns)
-		return summary_command(summary, "hot", NULL);
-	g_autofree char *function = text_shell_word(rollup->location->function);
-	g_autofree char *flag = g_strconcat("--annotate ", function, NULL);
-	return summary_command(summary, "hot", flag);
+	bool has_own_lines =
+		rollup->kind == ROLLUP_FUNCTION && rollup->location->line && 2 * rollup->callee_ns <= rollup->ns;
+	char *annotate =
+		has_own_lines ? summary_command_on(summary, "hot", "--annotate", rollup->location->function) : NULL;
+	return annotate ?: summary_command(summary, "hot", NULL);
+}
+
+/* `hot` lists the system code and nameless code beneath a function apart, and so gives it a smaller figure. */
+static void explain_difference_from_hot(GString *text, const Rollup *rollup, bool names_callee)
+{
+	double told_ns = names_callee ? MAX(rollup->callee_ns, rollup->kernel_ns) : 0;
+	bool is_one_function = rollup->kind == ROLLUP_FUNCTION && 2 * rollup->nameless_ns <= rollup->ns;
+	if (is_one_function && rollup->ns - rollup->self_ns - told_ns >= NOTABLE_BENEATH * rollup->ns)
+		g_string_append_printf(text, " Without the %s that it calls, as 'hot' counts, it uses %s.",
+		                       rollup->nameless_ns > 0 ? "system and nameless code" : "system code",
+		                       format_time((int64_t)rollup->self_ns).text);
 }
 
 static void add_hot(Summary *summary, const Rollup *rollup, double wall_per_cpu)
@@ -62,6 +74,7 @@ static void add_hot(Summary *summary, const Rollup *rollup, double wall_per_cpu)
 	                       format_time((int64_t)rollup->ns).text, inside);
 	if (run_share < 0.9 * rollup->ns / summary->trust.state_ns[SPAN_RUNNING])
 		g_string_append_printf(text, " That is about %s of the wall time.", format_share(run_share, 1).text);
+	explain_difference_from_hot(text, rollup, *inside);
 	const Module *module = context_get(timeline->contexts, rollup->context)->module;
 	if (module && module->kind == MODULE_GENERATED && g_str_equal(rollup->location->function, module->name))
 		g_string_append(text,
@@ -113,10 +126,10 @@ static void add_shortage(Summary *summary, char *sentence, double weight_ns)
 	                                .state = span_state_name(SPAN_RUNNABLE) });
 }
 
-static bool has_finding(const Summary *summary, FindingKind kind)
+static bool blames_a_lock(const Summary *summary)
 {
 	for (guint i = 0; i < summary->findings->len; i++)
-		if (g_array_index(summary->findings, Finding, i).kind == kind)
+		if (g_array_index(summary->findings, Finding, i).blocks_lock)
 			return true;
 	return false;
 }
@@ -137,7 +150,7 @@ static void find_queueing(Summary *summary)
 		cause = g_strdup("The program keeps every CPU busy, so more threads will not help.");
 	} else if (queue->rival && queue->mean_rivals >= 0.5 * usable) {
 		cause = g_strdup_printf("Other programs take the CPUs, above all %s.", queue->rival->name);
-	} else if (timeline->has_wakers && !has_finding(summary, FINDING_LOCK)) {
+	} else if (timeline->has_wakers && !blames_a_lock(summary)) {
 		/* Threads that hand a lock around queue like this too, and then the lock is the answer. */
 		cause = g_strdup_printf("The machine has %.0f CPU%s, so look at CPU affinity, other load, and how "
 		                        "often threads wake each other.",

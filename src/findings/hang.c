@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "base/units.h"
 #include "findings/summary.h"
 #include "timeline/ownership.h"
@@ -21,18 +20,19 @@ void findings_from_hang(Summary *summary)
 		g_string_printf(text, "The program %s: it made no progress in the last %s. ",
 		                hang->on_locks ? "hangs" : "hangs or has nothing to do", cost);
 	if (hang->on_locks)
-		g_string_append_printf(text, "Thread %s has waited %s for %s in %s without getting it.",
-		                       first->thread->name, format_time(span_duration_ns(first->span)).text,
-		                       phrase_lock(first->mechanism), place);
+		g_string_append_printf(text, "Thread %s has waited %s%s for %s in %s without getting it.",
+		                       first->thread->name, first->span->flags & SPAN_BEGAN_EARLIER ? "over " : "",
+		                       format_time(span_duration_ns(first->span)).text, phrase_lock(first->mechanism),
+		                       place);
 	else
 		g_string_append(text, "Each thread's stack is below.");
 	if (hang->on_locks > 1)
 		g_string_append_printf(text, " %u more %s for a lock too, which may be a deadlock.", hang->on_locks - 1,
 		                       hang->on_locks > 2 ? "threads wait" : "thread waits");
 
+	/* No command shows more than the stacks that follow the findings. */
 	summary_add(summary, (Finding){ .kind = FINDING_HANG,
 	                                .sentence = g_string_free(text, FALSE),
-	                                .command = summary_command(summary, "export", "--format folded --weight wait"),
 	                                .weight_ns = hang->silent_ns,
 	                                .context = context,
 	                                .location = location,

@@ -1,5 +1,4 @@
 #include "analysis/latency_variation.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "findings/summary.h"
 #include "timeline/places.h"
@@ -10,9 +9,9 @@ static char *describe(const Timeline *timeline, const Variation *variation)
 	const Context *context = context_get(tree, variation->context);
 	const Context *caller = context_get(tree, context_get(tree, context->parent)->culprit);
 	GString *text = g_string_new(NULL);
-	g_string_printf(text, "Calls of %s", context->name);
+	g_string_printf(text, "Calls of %s", place_short_name(context->name));
 	if (caller->own && !place_is_unnamed(caller->name))
-		g_string_append_printf(text, " from %s", caller->name);
+		g_string_append_printf(text, " from %s", place_short_name(caller->name));
 	if (variation->counted)
 		g_string_append_printf(text, " vary widely: most take about %s, but %s of %s took about %s.",
 		                       format_time(variation->usual_ns).text, format_count(variation->slow_calls).text,
@@ -35,15 +34,15 @@ void findings_from_latency(Summary *summary)
 	for (guint i = 0; i < variations->len; i++) {
 		const Variation *variation = &g_array_index(variations, Variation, i);
 		const Context *context = context_get(timeline->contexts, variation->context);
-		g_autofree char *word = text_shell_word(context->name);
-		g_autofree char *flag = g_strconcat("--execution ", word, NULL);
-		summary_add(summary, (Finding){
-					     .kind = FINDING_VARIATION,
-					     .sentence = describe(timeline, variation),
-					     .command = summary_command(summary, "compare", flag),
-					     .weight_ns = variation->excess_ns,
-					     .context = variation->context,
-					     .location = context->location,
-				     });
+		summary_add(summary,
+		            (Finding){
+				    .kind = FINDING_VARIATION,
+				    .sentence = describe(timeline, variation),
+				    .command = summary_command_on(summary, "compare", "--execution", context->name)
+		                                       ?: summary_command(summary, "latency", NULL),
+				    .weight_ns = variation->excess_ns,
+				    .context = variation->context,
+				    .location = context->location,
+			    });
 	}
 }

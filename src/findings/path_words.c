@@ -27,6 +27,7 @@ static void say_caller(Speaker *speaker, StackId stack, const char *caller)
 	while (context && !g_str_equal(context_get(tree, context)->name, caller))
 		context = context_get(tree, context)->parent;
 	g_autofree char *name = place_describe_in(tree, context, &(Location){ .function = caller, .file = "" });
+	caller = place_short_name(caller);
 	g_string_append_printf(speaker->text, "%s and what it calls%s", caller, name + strlen(caller));
 }
 
@@ -61,13 +62,12 @@ static void say_call(Speaker *speaker, const Blame *blame)
 {
 	const char *entry = wait_entry_point(speaker->timeline->trace, blame->stack);
 	if (entry && entry != stack_culprit(speaker->timeline->trace, blame->stack).location->function)
-		g_string_append_printf(speaker->text, " in %s", entry);
+		g_string_append_printf(speaker->text, " in %s", place_short_name(entry));
 }
 
 static void say_waiting(Speaker *speaker, const Blame *blame)
 {
-	const char *phrase =
-		wait_mechanism_phrase(wait_mechanism(speaker->timeline->trace, blame->stack, blame->syscall));
+	const char *phrase = wait_mechanism_phrase(wait_mechanism(speaker->timeline, blame->stack, blame->syscall));
 	g_string_append_printf(speaker->text, "waiting%s%s", phrase ? " " : "", phrase ? phrase : "");
 	if (!phrase)
 		say_call(speaker, blame);
@@ -83,9 +83,8 @@ static void say_state(Speaker *speaker, const Blame *blame)
 		[PATH_PAGE_FAULT] = "waiting for the disk after a page fault",
 		[PATH_NETWORK] = "waiting for the network",
 	};
-	bool sleeps = blame->state == PATH_TIMER &&
-	              (!blame->syscall ||
-	               wait_mechanism(speaker->timeline->trace, blame->stack, blame->syscall) == WAIT_SLEEP);
+	bool sleeps = blame->state == PATH_TIMER && (!blame->syscall || wait_mechanism(speaker->timeline, blame->stack,
+	                                                                               blame->syscall) == WAIT_SLEEP);
 	if (phrases[blame->state] || sleeps) {
 		g_string_append(speaker->text, sleeps ? "sleeping" : phrases[blame->state]);
 		if (sleeps || blame->state == PATH_DISK || blame->state == PATH_NETWORK)
@@ -209,14 +208,14 @@ static void outline_link(GPtrArray *names, const Timeline *timeline, const Blame
 	for (; context->depth && names->len - start < OUTLINE_OWN_FRAMES;
 	     context = context_get(timeline->contexts, context->parent))
 		if ((context->own && !place_is_unnamed(context->name)) || context == culprit)
-			g_ptr_array_insert(names, (gint)start, g_strdup(context->name));
+			g_ptr_array_insert(names, (gint)start, g_strdup(place_short_name(context->name)));
 	if (context->own)
 		g_ptr_array_insert(names, (gint)start, g_strdup("..."));
 
 	const char *entry =
 		blame->state == PATH_RUNNING || blame->rival ? NULL : wait_entry_point(timeline->trace, blame->stack);
 	if (entry && strcmp(entry, culprit->name) != 0)
-		g_ptr_array_add(names, g_strdup(entry));
+		g_ptr_array_add(names, g_strdup(place_short_name(entry)));
 	if (!blame->rival && blame->state != PATH_RUNNING && blame->state != PATH_WAITING)
 		g_ptr_array_add(names, g_strdup_printf("[%s]", path_state_name(blame->state)));
 }

@@ -88,7 +88,7 @@ char *phrase_rollup(const Timeline *timeline, const Rollup *rollup, bool name_th
 
 static char *phrase_wait_itself(const Timeline *timeline, const Activity *wait)
 {
-	WaitMechanism mechanism = wait_mechanism(timeline->trace, wait->stack, wait->syscall);
+	WaitMechanism mechanism = wait_mechanism(timeline, wait->stack, wait->syscall);
 	const char *how = wait_mechanism_phrase(mechanism);
 	if (wait->target == WAIT_FOR_DISK)
 		return g_strdup("waits for the disk");
@@ -109,7 +109,8 @@ char *phrase_wait(const Timeline *timeline, const Activity *wait)
 {
 	g_autofree char *text = phrase_wait_itself(timeline, wait);
 	const char *entry = wait_entry_point(timeline->trace, wait->stack);
-	return entry && !place_is_unnamed(entry) ? g_strconcat(text, " in ", entry, NULL) : g_steal_pointer(&text);
+	return entry && !place_is_unnamed(entry) ? g_strconcat(text, " in ", place_short_name(entry), NULL)
+	                                         : g_steal_pointer(&text);
 }
 
 /* An address in a stripped program says less than the call that it makes. */
@@ -122,7 +123,7 @@ static char *phrase_waiting_place(const Timeline *timeline, const Waiter *waiter
 		return g_steal_pointer(&place);
 	const char *entry = wait_entry_point(timeline->trace, waiter->stack);
 	return g_strdup(entry && !place_is_unnamed(entry)
-	                        ? entry
+	                        ? place_short_name(entry)
 	                        : context_get(timeline->contexts, waiter->context)->module->name);
 }
 
@@ -171,6 +172,6 @@ char *phrase_inside(const Rollup *rollup)
 {
 	if (rollup->callee && !place_is_unnamed(rollup->callee) && 3 * rollup->callee_ns >= rollup->ns)
 		return g_strdup_printf(", %s of it in %s", format_share(rollup->callee_ns, rollup->ns).text,
-		                       rollup->callee);
+		                       place_short_name(rollup->callee));
 	return g_strdup(2 * rollup->kernel_ns > rollup->ns ? ", mostly in the kernel" : "");
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "timeline/places.h"
 
 enum {
 	MAX_FINDINGS = 5,
@@ -31,6 +32,15 @@ char *summary_command(const Summary *summary, const char *verb, const char *extr
 	return g_strconcat("whyslow ", verb, summary->arguments, extra && *extra != ' ' ? " " : "", extra, NULL);
 }
 
+char *summary_command_on(const Summary *summary, const char *verb, const char *flag, const char *function)
+{
+	if (!g_str_equal(place_short_name(function), function))
+		return NULL;
+	g_autofree char *word = text_shell_word(function);
+	g_autofree char *extra = g_strjoin(" ", flag, word, NULL);
+	return summary_command(summary, verb, extra);
+}
+
 static FindingKind rank_class(const Finding *finding)
 {
 	return finding->kind > FINDING_PATH && finding->kind <= FINDING_IDLE ? FINDING_PATH : finding->kind;
@@ -55,7 +65,7 @@ static bool same_subject(const Finding *later, const Finding *earlier)
 		return !later->location && !earlier->location && later->thread && later->thread == earlier->thread;
 	/* A path's sentence may name a caller of its location. */
 	if (earlier->kind == FINDING_PATH && later->kind == FINDING_HOT && later->thread == earlier->thread &&
-	    strstr(earlier->sentence, later->location->function))
+	    strstr(earlier->sentence, place_short_name(later->location->function)))
 		return true;
 	return later->location->function == earlier->location->function;
 }
@@ -65,7 +75,7 @@ static bool repeats(const Finding *later, const Finding *earlier)
 	if (!same_subject(later, earlier))
 		return false;
 	if (later->kind == FINDING_VARIATION)
-		return false;
+		return earlier->kind == FINDING_LOCK;
 	if (earlier->kind == FINDING_HANG)
 		return later->kind != FINDING_HOT;
 	if (later->kind == earlier->kind && later->kind != FINDING_BOTTLENECK && later->kind != FINDING_HOT)

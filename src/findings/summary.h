@@ -22,7 +22,7 @@ typedef enum {
 typedef struct {
 	FindingKind kind;
 	char *sentence;           /* Whole sentences in plain text. */
-	char *command;            /* To look closer. */
+	char *command;            /* To look closer, or NULL. */
 	int64_t weight_ns;        /* Ranks findings of one kind. */
 	ContextId context;        /* In timeline->contexts, or CONTEXT_ROOT. */
 	const Location *location; /* Or NULL. */
@@ -57,6 +57,9 @@ void summary_add(Summary *summary, Finding finding);
 
 /* "whyslow VERB", the summary's arguments, then `extra`, which may be NULL. */
 char *summary_command(const Summary *summary, const char *verb, const char *extra);
+
+/* The same with a flag that takes a function, or NULL if its name is too long to show whole. */
+char *summary_command_on(const Summary *summary, const char *verb, const char *flag, const char *function);
 
 /* The sentences on what weakens the answer. */
 GPtrArray *summary_caveats(const Summary *summary);

@@ -5,6 +5,7 @@
 #include "timeline/builder.h"
 #include "timeline/estimate.h"
 #include "timeline/search.h"
+#include "timeline/waits.h"
 
 uint32_t thread_span_at(const Thread *thread, int64_t time_ns)
 {
@@ -62,6 +63,7 @@ Timeline *timeline_new(Trace *trace, GError **error)
 		Thread *thread = &timeline->threads[id];
 		thread->selected = thread->span_count > 0;
 		sum_states(thread);
+		waits_note_endings(timeline, thread);
 		estimate_stacks(timeline, thread, builder_weighted_waits(builder, id));
 	}
 	return g_steal_pointer(&timeline);
@@ -82,6 +84,7 @@ void timeline_free(Timeline *timeline)
 	g_array_unref(timeline->markers);
 	g_array_unref(timeline->disk_requests);
 	g_array_unref(timeline->counter_samples);
+	id_table_clear(&timeline->futex_endings);
 	context_tree_free(timeline->contexts);
 	trace_free(timeline->trace);
 	g_free(timeline);

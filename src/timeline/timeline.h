@@ -120,6 +120,7 @@ typedef struct {
 	GArray *markers;         /* Event, of the whole recording. */
 	GArray *disk_requests;   /* Event, of the whole recording, by time of completion. */
 	GArray *counter_samples; /* Event, within the window. */
+	IdTable futex_endings;   /* Private to waits.c. By stack. */
 
 	/* Of the whole recording. */
 	uint64_t event_count;

@@ -155,15 +155,38 @@ static GPtrArray *system_calls_of(const Trace *trace, StackId stack)
 	return functions;
 }
 
-WaitMechanism wait_mechanism(const Trace *trace, StackId stack, uint16_t syscall)
+/* Values of Timeline.futex_endings. */
+enum {
+	ENDED_BY_EXITS_ALONE = 1,
+	ENDED_OTHERWISE,
+};
+
+void waits_note_endings(Timeline *timeline, const Thread *thread)
+{
+	for (uint32_t i = 0; i < thread->span_count; i++) {
+		const Span *span = &thread->spans[i];
+		if (!span->waker_stack || span->stack < STACK_FIRST_FREE ||
+		    mechanism_of_syscall(span->syscall) != WAIT_FUTEX)
+			continue;
+		if (trace_stack(timeline->trace, span->waker_stack)->root == STACK_EXITING)
+			id_table_intern(&timeline->futex_endings, span->stack, 0, ENDED_BY_EXITS_ALONE);
+		else if (span->waker_stack != STACK_MISSING)
+			id_table_set(&timeline->futex_endings, span->stack, 0, ENDED_OTHERWISE);
+	}
+}
+
+WaitMechanism wait_mechanism(const Timeline *timeline, StackId stack, uint16_t syscall)
 {
 	WaitMechanism mechanism = mechanism_of_syscall(syscall);
 	if (mechanism != WAIT_FUTEX)
 		return mechanism;
-	g_autoptr(GPtrArray) functions = system_calls_of(trace, stack);
+	g_autoptr(GPtrArray) functions = system_calls_of(timeline->trace, stack);
 	for (guint i = 0; i < functions->len && mechanism == WAIT_FUTEX; i++)
 		mechanism = mechanism_of_function(functions->pdata[i]);
-	return mechanism;
+	/* Without libc's debug symbols pthread_join has no name on the stack, but only a join is ended by an exit. */
+	bool joins =
+		mechanism == WAIT_FUTEX && id_table_find(&timeline->futex_endings, stack, 0) == ENDED_BY_EXITS_ALONE;
+	return joins ? WAIT_JOIN : mechanism;
 }
 
 const char *wait_mechanism_phrase(WaitMechanism mechanism)

@@ -37,8 +37,11 @@ typedef enum {
 	WAIT_OTHER,
 } WaitMechanism;
 
+/* For timeline_new(): learns from a thread's waits which stacks are joins. Its stacks must not be estimated yet. */
+void waits_note_endings(Timeline *timeline, const Thread *thread);
+
 /* How the thread waited, judged by its syscall and the system functions at the inner end of its stack. */
-WaitMechanism wait_mechanism(const Trace *trace, StackId stack, uint16_t syscall);
+WaitMechanism wait_mechanism(const Timeline *timeline, StackId stack, uint16_t syscall);
 
 static inline bool wait_is_for_lock(WaitMechanism mechanism)
 {

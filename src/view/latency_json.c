@@ -96,7 +96,8 @@ static json_t *layers_json(const Latency *latency)
 	json_t *layers = json_array();
 	for (guint i = 0; i < latency->layers->len; i++) {
 		const LatencyLayer *layer = &g_array_index(latency->layers, LatencyLayer, i);
-		json_t *object = json_pack("{s:s, s:s}", "name", layer->name, "kind", LAYERS[layer->kind]);
+		json_t *object = json_pack("{s:s, s:s}", "name", layer->name, "kind",
+		                           layer->is_run_queue ? "runnable" : LAYERS[layer->kind]);
 		json_set_integer(object, "self_ns", layer->self_ns);
 		json_set_integer(object, "with_system_ns", states_sum_ns(layer->own_state_ns));
 		json_array_append_new(layers, add_states(object, layer->own_state_ns));

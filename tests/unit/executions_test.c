@@ -143,6 +143,7 @@ static void test_filters(void)
 		{ "duration>p101", 0, "is not a percentile" },
 		{ "faults>many", 0, "is not a count" },
 		{ "thread>a", 0, "= or != only" },
+		{ "under:Map>0", 0, "no execution spends time under" },
 		{ "under:mian>0", 0, "Did you mean main" },
 		{ "duration>1s", 0, "duration runs from 10 ns to 1.00 us" },
 	};

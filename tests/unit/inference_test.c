@@ -1,6 +1,7 @@
 #include "analysis/inference.h"
 #include "base/units.h"
 #include "support/story.h"
+#include "timeline/places.h"
 #include "trace/code.h"
 
 #include <sys/syscall.h>
@@ -285,13 +286,13 @@ static void test_short_calls_warn(void)
 
 static void test_names(void)
 {
-	g_assert_true(inference_name_matches("run", "run"));
-	g_assert_true(inference_name_matches("db::get<std::pair<int, int> >", "db::get"));
-	g_assert_true(inference_name_matches("db::get(int) const", "db::get"));
-	g_assert_false(inference_name_matches("runner", "run"));
-	g_assert_false(inference_name_matches("table<int>::get", "table"));
-	g_assert_false(inference_name_matches("operator new", "operator"));
-	g_assert_false(inference_name_matches("run", ""));
+	g_assert_true(place_name_matches("run", "run"));
+	g_assert_true(place_name_matches("db::get<std::pair<int, int> >", "db::get"));
+	g_assert_true(place_name_matches("db::get(int) const", "db::get"));
+	g_assert_false(place_name_matches("runner", "run"));
+	g_assert_false(place_name_matches("table<int>::get", "table"));
+	g_assert_false(place_name_matches("operator new", "operator"));
+	g_assert_false(place_name_matches("run", ""));
 }
 
 typedef struct {

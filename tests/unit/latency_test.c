@@ -93,6 +93,24 @@ static void test_states_and_layers(void)
 	}
 }
 
+static void test_waiting_for_a_cpu_is_no_kernel_time(void)
+{
+	Story story = story_begin();
+	story_compute(&story, 10, "main work");
+	scenario_leave(story.scenario, story.now_ns, story.thread, THREAD_PREEMPTED, -1, "main work");
+	story.now_ns += 300;
+	scenario_run(story.scenario, story.now_ns, story.thread);
+	story_compute(&story, 10, "main work");
+	g_autoptr(Timeline) timeline = story_finish(&story);
+	g_autoptr(Latency) latency = analyse(timeline, (LatencyOptions){ 0 });
+	const LatencyLayer *layers = (const LatencyLayer *)latency->layers->data;
+	g_assert_cmpuint(latency->layers->len, ==, 2);
+	g_assert_true(layers[0].is_run_queue);
+	g_assert_cmpint(layers[0].self_ns, ==, 300);
+	g_assert_cmpstr(layers[1].name, ==, "app");
+	g_assert_cmpint(layers[1].own_state_ns[SPAN_RUNNABLE], ==, 300);
+}
+
 static void test_filters(void)
 {
 	g_autoptr(Timeline) timeline = served(10, 5, 100);
@@ -334,6 +352,7 @@ int main(int argc, char **argv)
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/latency/worked-example", test_worked_example);
 	g_test_add_func("/latency/states-and-layers", test_states_and_layers);
+	g_test_add_func("/latency/run-queue-layer", test_waiting_for_a_cpu_is_no_kernel_time);
 	g_test_add_func("/latency/filters", test_filters);
 	g_test_add_func("/latency/paths", test_paths);
 	g_test_add_func("/latency/weighted-waits", test_weighted_waits);

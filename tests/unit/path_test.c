@@ -332,6 +332,38 @@ static void test_children_reaped_in_a_row(void)
 	             "100 reap [thread first] produce\n3 reap [thread second] consume\n2 reap\n");
 }
 
+/* The first thread waits twice in nameless system code. An exit ends the second wait. */
+static Timeline *wait_twice(const char *first_stack)
+{
+	static const char second_stack[] = "main@5 libc:libc.so.6+0x10";
+	Scenario *scenario = scenario_new(1);
+	ThreadId first = scenario_thread(scenario, "app"), worker = scenario_thread(scenario, "worker");
+	scenario_start(scenario, 0, first);
+	scenario_start(scenario, 0, worker);
+	for (int end_ns = 10; end_ns <= 110; end_ns += 100) {
+		bool exits = end_ns == 110;
+		scenario_block(scenario, exits ? 11 : 0, first, exits ? second_stack : first_stack ?: second_stack);
+		scenario_sample(scenario, end_ns - 5, worker, "work@2");
+		scenario_wake(scenario, end_ns, first, WAKE_THREAD, worker);
+		Event waking = { end_ns, .kind = EVENT_WAKER_STACK, .thread = worker, .other = first,
+			         .stack = exits ? STACK_EXITING : scenario_stack(scenario, "work@3") };
+		trace_writer_add_event(scenario->writer, &waking);
+		scenario_run(scenario, end_ns, first);
+	}
+	scenario_exit(scenario, 110, worker);
+	return scenario_finish(scenario, 110);
+}
+
+static void test_join_without_symbols(void)
+{
+	g_autoptr(Timeline) joins = wait_twice("main@4 libc:libc.so.6+0x10");
+	assert_first_theme(joins, execution_on(1, 11, 110),
+	                   "in main (app.c:5), waiting for a thread to end while thread worker runs work (app.c:2)");
+	g_autoptr(Timeline) also_woken = wait_twice(NULL);
+	assert_first_theme(also_woken, execution_on(1, 11, 110),
+	                   "in main (app.c:5), waiting on a futex while thread worker runs work (app.c:2)");
+}
+
 static void collect(const Segment *segment, void *segments)
 {
 	g_array_append_vals(segments, segment, 1);
@@ -396,5 +428,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/path/fatal-signal", test_wait_ended_by_a_fatal_signal);
 	g_test_add_func("/path/children-reaped-in-a-row", test_children_reaped_in_a_row);
 	g_test_add_func("/path/random-schedules", test_random_schedules);
+	g_test_add_func("/path/join-without-symbols", test_join_without_symbols);
 	return g_test_run();
 }

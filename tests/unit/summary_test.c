@@ -1,6 +1,7 @@
 #include "base/units.h"
 #include "export/export.h"
 #include "support/scenario.h"
+#include "timeline/places.h"
 #include "view/bottlenecks.h"
 #include "view/info.h"
 #include "view/summary.h"
@@ -142,9 +143,94 @@ static void test_deadlock(void)
 	g_autoptr(Summary) summary = summary_new(timeline, "");
 	g_assert_cmpuint(summary->findings->len, ==, 1);
 	g_assert_cmpint(g_array_index(summary->findings, Finding, 0).kind, ==, FINDING_HANG);
+	g_assert_null(g_array_index(summary->findings, Finding, 0).command);
 	g_assert_cmpuint(summary->hang->stuck->len, ==, 2);
 	g_assert_cmpuint(g_array_index(summary->hang->stuck, StuckThreads, 0).threads, ==, 2);
 	g_assert_cmpint(summary->hang->silent_ns, ==, MS(999));
+}
+
+static void test_hang_that_began_earlier(void)
+{
+	Scenario *scenario = scenario_new(MS(1));
+	Event waiting = { .kind = EVENT_PRESENT,
+		          .thread = scenario_thread(scenario, "app"),
+		          .detail = THREAD_SLEEPING,
+		          .syscall = SYSCALL_ID(SYS_futex),
+		          .stack = scenario_stack(scenario, "transfer@3 libc:pthread_mutex_lock") };
+	trace_writer_add_event(scenario->writer, &waiting);
+	ASSERT_SENTENCES(scenario_finish(scenario, MS(1000)),
+	                 "The program hangs: it made no progress in the last 1.00 s (100% of the run). Thread app has "
+	                 "waited over 1.00 s for a mutex in transfer (app.c:3) without getting it.");
+}
+
+/* Two threads work throughout, so that no time is critical. Two others wait for their lock, by way of two callers. */
+static void test_one_lock_is_told_once(void)
+{
+	Scenario *scenario = scenario_new(MS(1));
+	ThreadId holder = start(scenario, "worker");
+	start(scenario, "worker");
+	ThreadId a = start(scenario, "worker"), b = start(scenario, "worker");
+	scenario_block(scenario, 0, a, "main get update@4 libc:pthread_mutex_lock");
+	scenario_block(scenario, 0, b, "main put update@4 libc:pthread_mutex_lock");
+	work(scenario, 0, 100, 2, "main rebuild@8");
+	scenario_wake(scenario, MS(100), a, WAKE_THREAD, holder);
+	scenario_wake(scenario, MS(100), b, WAKE_THREAD, holder);
+	ASSERT_SENTENCES(scenario_finish(scenario, MS(100)),
+	                 "Getting a mutex in update (app.c:4) takes 50% of all working time: 2 threads waited 200 ms "
+	                 "in 2 waits. For 100% of the waiting, the thread ahead of them was in rebuild (app.c:8).",
+	                 "rebuild (app.c:8) uses 100% of the CPU time (200 ms).");
+}
+
+static Timeline *work_in_turn(int first_ms, const char *first, const char *second)
+{
+	Scenario *scenario = scenario_new(MS(1));
+	start(scenario, "app");
+	work(scenario, 0, first_ms, 1, first);
+	work(scenario, first_ms, 100, 1, second);
+	return scenario_finish(scenario, MS(100));
+}
+
+static void test_difference_from_hot_is_explained(void)
+{
+	ASSERT_SENTENCES(work_in_turn(80, "main parse@2", "main parse@3 libc:malloc"),
+	                 "parse (app.c:2) uses 100% of the CPU time (100 ms). Without the system code that it calls, "
+	                 "as 'hot' counts, it uses 80.0 ms.");
+	ASSERT_SENTENCES(work_in_turn(99, "main parse@2", "main parse@3 libc:malloc"),
+	                 "parse (app.c:2) uses 100% of the CPU time (100 ms).");
+}
+
+#define LONG_TYPE "std::basic_string<char,std::char_traits<char>,std::allocator<char>>"
+
+static void test_long_names_are_shortened(void)
+{
+	static const char *const names[][2] = {
+		{ "Table<int>::find", "Table<int>::find" },
+		{ "Table<" LONG_TYPE ">::find<int>", "Table<...>::find<int>" },
+		{ "Log<" LONG_TYPE ">::operator<< <" LONG_TYPE ">", "Log<...>::operator<< <std::basic_string<...>>" },
+		{ "<Vec<fn() -> " LONG_TYPE "> as Drop>::drop", "<Vec<...> as Drop>::drop" },
+		{ "cut_short<" LONG_TYPE, "cut_short<std::basic_string<...>" },
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+		g_assert_cmpstr(place_short_name(names[i][0]), ==, names[i][1]);
+
+	g_autoptr(Timeline) timeline = work_in_turn(100, "main Table<" LONG_TYPE ">::find@2", "");
+	g_autoptr(Summary) summary = summary_new(timeline, "");
+	const Finding *finding = &g_array_index(summary->findings, Finding, 0);
+	g_assert_cmpstr(finding->sentence, ==, "Table<...>::find (app.c:2) uses 100% of the CPU time (100 ms).");
+	g_assert_cmpstr(finding->command, ==, "whyslow hot");
+	g_assert_cmpstr(finding->location->function, ==, "Table<" LONG_TYPE ">::find");
+}
+
+static void test_interpreter_hides_the_script(void)
+{
+	for (int script_ms = 10; script_ms <= 90; script_ms += 80) {
+		g_autoptr(Timeline) timeline =
+			work_in_turn(100 - script_ms, "main draw", "main _PyEval_EvalFrameDefault PyLong_Add");
+		g_autoptr(Summary) summary = summary_new(timeline, "");
+		g_assert_cmpuint(summary->caveats->len, ==, script_ms == 90);
+		if (summary->caveats->len)
+			g_assert_nonnull(strstr(summary->caveats->pdata[0], "Python interpreter"));
+	}
 }
 
 /* The wake-up comes from exit_group, its stack was not taken, and the recording stops before the teller is gone. */
@@ -236,6 +322,11 @@ int main(int argc, char **argv)
 	g_test_add_func("/summary/throttling", test_throttling);
 	g_test_add_func("/summary/rival", test_rival_takes_the_cpu);
 	g_test_add_func("/summary/deadlock", test_deadlock);
+	g_test_add_func("/summary/earlier-hang", test_hang_that_began_earlier);
+	g_test_add_func("/summary/one-lock", test_one_lock_is_told_once);
+	g_test_add_func("/summary/difference-from-hot", test_difference_from_hot_is_explained);
+	g_test_add_func("/summary/long-names", test_long_names_are_shortened);
+	g_test_add_func("/summary/interpreter", test_interpreter_hides_the_script);
 	g_test_add_func("/summary/exit", test_exit_is_no_unlock);
 	g_test_add_func("/summary/samples-alone", test_samples_alone);
 	g_test_add_func("/summary/losses", test_losses_and_nothing_to_say);

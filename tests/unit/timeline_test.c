@@ -47,7 +47,7 @@ static void test_states_and_stacks(void)
 	const Span *blocked = &a->spans[1];
 	g_assert_cmpuint(blocked->waker, ==, 2);
 	g_assert_cmpint(wait_target(timeline, blocked), ==, WAIT_FOR_THREAD);
-	g_assert_cmpint(wait_mechanism(timeline->trace, blocked->stack, blocked->syscall), ==, WAIT_MUTEX);
+	g_assert_cmpint(wait_mechanism(timeline, blocked->stack, blocked->syscall), ==, WAIT_MUTEX);
 	g_assert_cmpstr(wait_entry_point(timeline->trace, blocked->stack), ==, "pthread_mutex_lock");
 	g_assert_cmpuint(stack_culprit(timeline->trace, blocked->stack).location->line, ==, 7);
 	ContextId culprit = context_get(timeline->contexts, timeline_context(timeline, blocked->stack))->culprit;
