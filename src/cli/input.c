@@ -19,6 +19,21 @@ static bool parse_window(const Input *input, int64_t *from_ns, int64_t *to_ns, G
 	       command_parse_time("--to", input->to, to_ns, error);
 }
 
+static void clean_name(char **name)
+{
+	g_autofree char *typed = *name;
+	*name = typed ? text_clean(typed, -1) : NULL;
+}
+
+static void clean_names(Input *input, const GOptionEntry *flags)
+{
+	for (char **thread = input->threads; thread && *thread; thread++)
+		clean_name(thread);
+	for (; flags && flags->long_name; flags++)
+		if (!g_strcmp0(flags->arg_description, "NAME") || !g_strcmp0(flags->arg_description, "FUNCTION"))
+			clean_name(flags->arg_data);
+}
+
 bool input_parse(Input *input, const Command *command, const GOptionEntry *flags, unsigned max_files, char **argv,
                  GError **error)
 {
@@ -40,6 +55,7 @@ bool input_parse(Input *input, const Command *command, const GOptionEntry *flags
 		g_strfreev(input->files);
 		input->files = g_strdupv((char *[]){ DEFAULT_TRACE, NULL });
 	}
+	clean_names(input, flags);
 	int64_t from_ns, to_ns;
 	return parse_window(input, &from_ns, &to_ns, error);
 }

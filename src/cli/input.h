@@ -15,7 +15,7 @@ typedef struct {
 void input_clear(Input *input);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Input, input_clear)
 
-/* `flags` are the command's own, and may be NULL. */
+/* `flags` are the command's own, and may be NULL. A NAME or FUNCTION is cleaned, so that it matches the trace's. */
 bool input_parse(Input *input, const Command *command, const GOptionEntry *flags, unsigned max_files, char **argv,
                  GError **error);
 

@@ -1,5 +1,4 @@
 #include "view/latency.h"
-#include "base/text.h"
 #include "cli/input.h"
 
 static const double DEFAULT_TEXT_SHARE = 0.01;
@@ -37,8 +36,7 @@ static int run_latency(const Command *command, char **argv, GError **error)
 	g_autoptr(Timeline) baseline = timeline && baseline_path ? input_load(&input, baseline_path, error) : NULL;
 	if (!timeline || (baseline_path && !baseline))
 		return STATUS_FAILED;
-	g_autofree char *clean_function = function ? text_clean(function, -1) : NULL;
-	options.function = clean_function;
+	options.function = function;
 	options.baseline = baseline;
 	g_autoptr(Latency) latency = latency_new(timeline, &options, error);
 	if (!latency)
