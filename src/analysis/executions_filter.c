@@ -11,6 +11,10 @@
 #define UNDER "under:"
 #define ON_PATH "path."
 
+enum {
+	MAX_FILTER_SIZE = 1024
+};
+
 typedef enum {
 	METRIC_ID,
 	METRIC_TID,
@@ -123,6 +127,10 @@ static void clear_condition(void *condition)
 
 Filter *filter_parse(const char *text, GError **error)
 {
+	if (strlen(text) > MAX_FILTER_SIZE) {
+		fail_usage(error, "the filter passes the limit of %d bytes", MAX_FILTER_SIZE);
+		return NULL;
+	}
 	g_autoptr(Filter) filter = g_new0(Filter, 1);
 	filter->text = g_strstrip(text_clean(text, -1));
 	filter->conditions = g_array_new(FALSE, TRUE, sizeof(Condition));

@@ -102,19 +102,23 @@ static guint first_ending_after(const AddressSpace *space, uint64_t address)
 /* Returns the index at which the cleared range belongs. */
 static guint unmap(AddressSpace *space, uint64_t start, uint64_t end, int64_t time_ns)
 {
-	guint index = first_ending_after(space, start);
-	while (index < space->current->len && current_mapping(space, index)->region.start < end) {
-		Mapping old = *current_mapping(space, index), left = old, right = old;
-		left.region.end = start;
-		right.region.start = end;
+	guint index = first_ending_after(space, start), after = index;
+	for (; after < space->current->len && current_mapping(space, after)->region.start < end; after++) {
+		Mapping old = *current_mapping(space, after);
 		old.until_ns = time_ns;
 		g_array_append_val(space->replaced, old);
-		g_array_remove_index(space->current, index);
-		if (old.region.end > end)
-			g_array_insert_val(space->current, index, right);
-		if (old.region.start < start)
-			g_array_insert_val(space->current, index++, left);
 	}
+	if (after == index)
+		return index;
+
+	Mapping left = *current_mapping(space, index), right = *current_mapping(space, after - 1);
+	g_array_remove_range(space->current, index, after - index);
+	left.region.end = start;
+	right.region.start = end;
+	if (right.region.end > end)
+		g_array_insert_val(space->current, index, right);
+	if (left.region.start < start)
+		g_array_insert_val(space->current, index++, left);
 	return index;
 }
 

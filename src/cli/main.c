@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 
 #include <fcntl.h>
+#include <jansson.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -32,8 +33,27 @@ static const Command *find_command(const char *name)
 	return NULL;
 }
 
+static void on_fatal_error(const char *domain, GLogLevelFlags level, const char *message, void *data)
+{
+	if (!strstr(message, "failed to allocate")) {
+		g_log_default_handler(domain, level, message, data);
+		return;
+	}
+	fputs("whyslow: out of memory: the input is too large for what this process may use\n", stderr);
+	_exit(STATUS_FAILED);
+}
+
+/* GLib would abort, and Jansson would leave parts of an answer out. */
+static void exit_when_memory_runs_out(void)
+{
+	g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, on_fatal_error, NULL);
+	json_set_alloc_funcs(g_malloc, g_free);
+}
+
 static int run_and_report(const Command *command, char **argv)
 {
+	if (!command->runs_program)
+		exit_when_memory_runs_out();
 	g_autoptr(GError) error = NULL;
 	int status = command->run(command, argv, &error);
 	if (!error && (fflush(stdout) != 0 || ferror(stdout))) {

@@ -1,5 +1,7 @@
 #include "import/import.h"
 
+#include "base/units.h"
+
 enum {
 	LISTED_NAMES = 5
 };
@@ -41,6 +43,12 @@ void import_limitation(Import *import, const char *topic, const char *format, ..
 	g_autofree char *key = g_strconcat(PROPERTY_LIMITATION, topic, NULL);
 	trace_writer_set_property(import->writer, key, "%s", sentence);
 	g_ptr_array_add(import->limitations, sentence);
+}
+
+bool import_check_threads(uint64_t count, GError **error)
+{
+	return count <= IMPORT_MAX_THREADS ||
+	       fail(error, "the recording passes the limit of %s threads", format_count(IMPORT_MAX_THREADS).text);
 }
 
 char *import_list_names(GPtrArray *names)

@@ -16,9 +16,9 @@ enum {
 	IMPORT_MAX_RECORDS_PER_BYTE = 1,
 	IMPORT_RECORD_ALLOWANCE = 1 << 20,
 	/* A few compressed bytes can describe a long new path or a deep new stack, and those are kept in memory. */
-	IMPORT_MAX_TEXT_SIZE = 64 << 20,
+	IMPORT_MAX_TEXT_SIZE = 32 << 20,
 	IMPORT_MAX_STACKS_PER_BYTE = 4,
-	IMPORT_STACK_ALLOWANCE = 2 << 20,
+	IMPORT_STACK_ALLOWANCE = 1 << 20,
 };
 
 typedef struct {
@@ -49,6 +49,7 @@ bool import_ftrace(Import *import, Cursor input, GError **error);
 /* For the importers. A count of 0 is left out. */
 void import_count(Import *import, const char *what, uint64_t count);
 void import_limitation(Import *import, const char *topic, const char *format, ...) G_GNUC_PRINTF(3, 4);
+bool import_check_threads(uint64_t count, GError **error);
 
 /* "a, b, c and 4 more", from distinct names. */
 char *import_list_names(GPtrArray *names);

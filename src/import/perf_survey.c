@@ -52,7 +52,7 @@ static void observe_namespace(PerfSurvey *survey, const PerfFileRecord *record)
 		id_table_set(&survey->inner_tids, outer_tid, 0, record->tid);
 }
 
-static bool survey_record(const PerfFileRecord *record, void *data, G_GNUC_UNUSED GError **error)
+static bool survey_record(const PerfFileRecord *record, void *data, GError **error)
 {
 	Pass *pass = data;
 	PerfSurvey *survey = pass->survey;
@@ -68,6 +68,8 @@ static bool survey_record(const PerfFileRecord *record, void *data, G_GNUC_UNUSE
 		survey->first_ns = MIN(survey->first_ns ?: UINT64_MAX, record->time_ns);
 		survey->last_ns = MAX(survey->last_ns, record->time_ns);
 	}
+	if (record->type == PERF_RECORD_FORK)
+		return import_check_threads(survey->records[PERF_RECORD_FORK], error);
 	if (record->type != PERF_RECORD_SAMPLE)
 		return true;
 

@@ -64,10 +64,9 @@ bool schedule_advance(Schedule *schedule, Moment *at, GError **error)
 	if (at->time_ns - schedule->first_ns > TRACE_MAX_DURATION_NS)
 		return fail(error, "the recording passes the limit of 104 days");
 	if (at->cpu < CPU_UNKNOWN || at->cpu >= TRACE_MAX_CPUS)
-		return fail(error, "CPU number %u passes the limit of %d CPUs", at->cpu, TRACE_MAX_CPUS);
-	if (schedule->tasks.all->len > IMPORT_MAX_THREADS)
-		return fail(error, "the recording passes the limit of %s threads",
-		            format_count(IMPORT_MAX_THREADS).text);
+		return fail(error, "the recording passes the limit of %d CPUs", TRACE_MAX_CPUS);
+	if (!import_check_threads(schedule->tasks.all->len, error))
+		return false;
 
 	/* The clocks of two CPUs may differ by a little. */
 	schedule->late_events += schedule->now_ns - at->time_ns > NS_PER_MS;

@@ -9,10 +9,6 @@ static const char *next_string(const Trace *trace, Cursor *record)
 
 static void read_string(Trace *trace, Cursor *record)
 {
-	if (cursor_left(record) > TRACE_MAX_STRING_SIZE) {
-		cursor_fail(record);
-		return;
-	}
 	g_autofree char *clean = text_clean((const char *)record->at, cursor_left(record));
 	const char *text = g_string_chunk_insert_const(trace->text, clean);
 	g_array_append_val(trace->strings, text);
@@ -42,7 +38,8 @@ static void read_frame(Trace *trace, Cursor *record)
 	frame.function_start = frame.address - cursor_varint(record);
 	frame.function_size = cursor_varint(record);
 	frame.flags = cursor_varint(record);
-	frame.location_count = cursor_index(record, TRACE_MAX_INLINE_DEPTH + 1);
+	uint64_t location_count = cursor_varint(record);
+	frame.location_count = MIN(location_count, TRACE_MAX_INLINE_DEPTH + 1);
 	if (!frame.location_count)
 		cursor_fail(record);
 	for (unsigned i = 0; i < frame.location_count; i++) {
@@ -63,7 +60,7 @@ static void read_stack(Trace *trace, Cursor *record)
 	StackId id = trace->stacks->len;
 	uint32_t distance = cursor_index(record, id + 1);
 	Stack stack = { .outer = id - distance, .frame = cursor_index(record, trace->frames->len) };
-	if (!distance || trace_stack(trace, stack.outer)->depth >= TRACE_MAX_STACK_DEPTH) {
+	if (!distance) {
 		cursor_fail(record);
 		return;
 	}
@@ -87,16 +84,42 @@ static void read_thread(Trace *trace, Cursor *record)
 		g_array_index(trace->threads, ThreadIdentity, id) = thread;
 }
 
-bool definitions_read(Trace *trace, uint64_t type, Cursor *record)
+bool definitions_read(Trace *trace, uint64_t type, Cursor *record, GError **error)
 {
 	static void (*const readers[])(Trace *, Cursor *) = {
 		[RECORD_STRING] = read_string, [RECORD_PROPERTY] = read_property, [RECORD_MODULE] = read_module,
 		[RECORD_FRAME] = read_frame,   [RECORD_STACK] = read_stack,       [RECORD_THREAD] = read_thread,
 	};
+	if (type == RECORD_STRING && cursor_left(record) > TRACE_MAX_STRING_SIZE)
+		return fail(error, "a string passes the limit of %d KiB", TRACE_MAX_STRING_SIZE >> 10);
 	if (type < G_N_ELEMENTS(readers) && readers[type])
 		readers[type](trace, record);
 	else if (type >= RECORD_FIRST_ATTACHMENT && type < RECORD_ATTACHMENT_LIMIT)
 		g_ptr_array_add(trace->attachments[type - RECORD_FIRST_ATTACHMENT],
 		                g_bytes_new(record->at, cursor_left(record)));
-	return !record->failed;
+	if (type == RECORD_FRAME && trace_frame(trace, trace->frames->len - 1)->location_count > TRACE_MAX_INLINE_DEPTH)
+		return fail(error, "a frame passes the limit of %d locations", TRACE_MAX_INLINE_DEPTH);
+	return !record->failed ||
+	       fail(error, "the trace is malformed: a record of type %" G_GUINT64_FORMAT " is invalid", type);
+}
+
+bool definitions_check_stacks(const Trace *trace, GError **error)
+{
+	if (trace->stacks->len < STACK_FIRST_FREE)
+		return fail(error, "the trace is malformed: it lacks the built-in stacks");
+	g_autofree uint16_t *function_counts = g_new0(uint16_t, trace->stacks->len);
+	uint64_t total = 0;
+	for (StackId id = 1; id < trace->stacks->len; id++) {
+		const Stack *stack = trace_stack(trace, id);
+		total += stack_leaf(trace, id)->location_count;
+		function_counts[id] = function_counts[stack->outer] + stack_leaf(trace, id)->location_count;
+		if (stack->depth > TRACE_MAX_STACK_DEPTH)
+			return fail(error, "a stack passes the limit of %d frames", TRACE_MAX_STACK_DEPTH);
+		if (function_counts[id] > TRACE_MAX_STACK_FUNCTIONS)
+			return fail(error, "a stack passes the limit of %d functions, counting inlined ones",
+			            TRACE_MAX_STACK_FUNCTIONS);
+	}
+	return total <= TRACE_FUNCTION_ALLOWANCE + TRACE_MAX_FUNCTIONS_PER_BYTE * trace->file_size ||
+	       fail(error, "the trace's stacks pass the limit of %d functions for each of its bytes",
+	            TRACE_MAX_FUNCTIONS_PER_BYTE);
 }

@@ -42,7 +42,8 @@ static inline void event_decode(Cursor *in, Event *event, uint32_t thread_limit,
 	event->time_ns = (int64_t)((uint64_t)event->time_ns + (uint64_t)zigzag_decode(cursor_varint(in)));
 	event->thread = mask & FIELD_THREAD ? cursor_index(in, thread_limit) : 0;
 	event->other = mask & FIELD_OTHER ? cursor_index(in, thread_limit) : 0;
-	event->cpu = mask & FIELD_CPU ? cursor_varint(in) : 0;
+	uint64_t cpu = mask & FIELD_CPU ? cursor_varint(in) : 0;
+	event->cpu = MIN(cpu, UINT16_MAX);
 	event->detail = mask & FIELD_DETAIL ? cursor_varint(in) : 0;
 	event->syscall = mask & FIELD_SYSCALL ? cursor_varint(in) : 0;
 	event->stack = mask & FIELD_STACK ? cursor_index(in, stack_limit) : 0;

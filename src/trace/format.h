@@ -57,10 +57,14 @@ enum {
 	TRACE_MAX_STRING_SIZE = 16 << 10,
 	TRACE_MAX_INLINE_DEPTH = 256,
 	TRACE_MAX_STACK_DEPTH = 4096,
+	TRACE_MAX_STACK_FUNCTIONS = 16384, /* With those that are inlined. */
 	TRACE_MAX_CPUS = 8192,
 	/* A file may unpack to the allowance plus this many times its size. The writer packs less well to comply. */
-	TRACE_MAX_EXPANSION = 64,
-	TRACE_EXPANSION_ALLOWANCE = 16 << 20,
+	TRACE_MAX_EXPANSION = 16,
+	TRACE_EXPANSION_ALLOWANCE = 1 << 20,
+	/* Likewise for the functions that stacks add, since a record of a few bytes can add many inlined ones. */
+	TRACE_MAX_FUNCTIONS_PER_BYTE = 8,
+	TRACE_FUNCTION_ALLOWANCE = 1 << 20,
 };
 
 /* Times stay far from overflow, even when added up over many threads: about 104 days. */

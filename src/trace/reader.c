@@ -36,9 +36,8 @@ static bool read_definitions(Trace *trace, const Chunk *chunk, GError **error)
 		return false;
 	Cursor records = cursor_over(bytes->data, bytes->len), record;
 	for (uint64_t type = 0; next_record(&records, &type, &record);)
-		if (!definitions_read(trace, type, &record))
-			return fail(error, "the trace is malformed: a record of type %" G_GUINT64_FORMAT " is invalid",
-			            type);
+		if (!definitions_read(trace, type, &record, error))
+			return false;
 	return !records.failed || fail(error, "the trace is malformed: a record runs past its chunk");
 }
 
@@ -84,11 +83,7 @@ Trace *trace_open_bytes(GBytes *file, GError **error)
 		fail(error, "%s, and no events come before that point", trace->damage);
 		return NULL;
 	}
-	if (trace->stacks->len < STACK_FIRST_FREE) {
-		fail(error, "the trace is malformed: it lacks the built-in stacks");
-		return NULL;
-	}
-	return g_steal_pointer(&trace);
+	return definitions_check_stacks(trace, error) ? g_steal_pointer(&trace) : NULL;
 }
 
 static GBytes *map_file(const char *path, GError **error)
@@ -142,8 +137,10 @@ static bool stream_events(EventStream *stream, Cursor record, GError **error)
 				stream->trace->origin_ns = event.time_ns;
 			}
 			int64_t time_ns = (int64_t)((uint64_t)event.time_ns - (uint64_t)stream->trace->origin_ns);
-			if (G_UNLIKELY(time_ns > TRACE_MAX_DURATION_NS || event.cpu >= TRACE_MAX_CPUS))
-				return fail(error, "the trace passes the limit of 104 days or %d CPUs", TRACE_MAX_CPUS);
+			if (G_UNLIKELY(time_ns > TRACE_MAX_DURATION_NS))
+				return fail(error, "the trace passes the limit of 104 days");
+			if (G_UNLIKELY(event.cpu >= TRACE_MAX_CPUS))
+				return fail(error, "the trace passes the limit of %d CPUs", TRACE_MAX_CPUS);
 			batch[count] = event;
 			batch[count++].time_ns = MAX(time_ns, 0);
 		}

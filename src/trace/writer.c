@@ -11,6 +11,10 @@ enum {
 	LABEL_MODULE = 1,
 };
 
+typedef struct {
+	uint16_t frames, functions;
+} Depth;
+
 struct TraceWriter {
 	ChunkSink sink;
 	void *sink_data;
@@ -28,8 +32,9 @@ struct TraceWriter {
 	GHashTable *strings;
 	IdTable frames;
 	IdTable stacks;
-	GArray *stack_depths;
-	uint32_t module_count, frame_count, thread_count;
+	GArray *stack_depths;    /* Depth, by StackId. */
+	GArray *location_counts; /* uint16_t, by FrameId minus 1. */
+	uint32_t module_count, thread_count;
 };
 
 /* Pads with a frame that zstd skips, so that even the dullest data stays within the reader's limit on expansion. */
@@ -146,11 +151,12 @@ FrameId trace_writer_add_frame(TraceWriter *writer, ModuleId module, uint64_t ad
 		FRAME_FIELDS = 6,
 		LOCATION_FIELDS = 6
 	};
-	FrameId id = id_table_intern(&writer->frames, module, address, writer->frame_count + 1);
-	if (id <= writer->frame_count)
+	FrameId id = id_table_intern(&writer->frames, module, address, writer->location_counts->len + 1);
+	if (id <= writer->location_counts->len)
 		return id;
 
-	uint32_t depth = MIN(source->location_count, TRACE_MAX_INLINE_DEPTH);
+	uint16_t depth = MIN(source->location_count, TRACE_MAX_INLINE_DEPTH);
+	g_array_append_val(writer->location_counts, depth);
 	uint64_t fields[FRAME_FIELDS + LOCATION_FIELDS * TRACE_MAX_INLINE_DEPTH], *field = fields;
 	*field++ = module;
 	*field++ = address;
@@ -167,7 +173,7 @@ FrameId trace_writer_add_frame(TraceWriter *writer, ModuleId module, uint64_t ad
 		*field++ = at->discriminator;
 	}
 	define(writer, RECORD_FRAME, fields, field - fields);
-	return ++writer->frame_count;
+	return id;
 }
 
 StackId trace_writer_stack(TraceWriter *writer, StackId outer, FrameId frame)
@@ -175,8 +181,10 @@ StackId trace_writer_stack(TraceWriter *writer, StackId outer, FrameId frame)
 	StackId id = id_table_find(&writer->stacks, outer, frame);
 	if (id)
 		return id;
-	uint16_t depth = g_array_index(writer->stack_depths, uint16_t, outer) + 1;
-	if (depth > TRACE_MAX_STACK_DEPTH)
+	Depth depth = g_array_index(writer->stack_depths, Depth, outer);
+	depth.frames++;
+	depth.functions += frame ? g_array_index(writer->location_counts, uint16_t, frame - 1) : 1;
+	if (depth.frames > TRACE_MAX_STACK_DEPTH || depth.functions > TRACE_MAX_STACK_FUNCTIONS)
 		return outer;
 
 	id = writer->stack_depths->len;
@@ -252,7 +260,8 @@ TraceWriter *trace_writer_new_for_sink(ChunkSink sink, void *data)
 	writer->packed = g_byte_array_new();
 	writer->events = g_malloc(FULL_CHUNK_SIZE + EVENT_MAX_SIZE);
 	writer->strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	writer->stack_depths = g_array_new(FALSE, TRUE, sizeof(uint16_t));
+	writer->stack_depths = g_array_new(FALSE, TRUE, sizeof(Depth));
+	writer->location_counts = g_array_new(FALSE, FALSE, sizeof(uint16_t));
 	define_builtin_stacks(writer);
 	return writer;
 }
@@ -283,5 +292,6 @@ void trace_writer_free(TraceWriter *writer)
 	id_table_clear(&writer->frames);
 	id_table_clear(&writer->stacks);
 	g_array_unref(writer->stack_depths);
+	g_array_unref(writer->location_counts);
 	g_free(writer);
 }
