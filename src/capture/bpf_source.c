@@ -121,7 +121,8 @@ static size_t mapped_size(const struct bpf_map *map)
 
 static void *map_memory(const struct bpf_map *map, int protection)
 {
-	void *memory = mmap(NULL, mapped_size(map), protection, MAP_SHARED, bpf_map__fd(map), 0);
+	/* Faults during the recording would be at the target's expense. */
+	void *memory = mmap(NULL, mapped_size(map), protection, MAP_SHARED | MAP_POPULATE, bpf_map__fd(map), 0);
 	return memory == MAP_FAILED ? NULL : memory;
 }
 

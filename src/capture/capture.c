@@ -10,7 +10,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define ROUND_NS (20 * NS_PER_MS)
+#define SHORT_ROUND_NS (20 * NS_PER_MS)
+/* A round costs two wake-ups with cold caches, which for a calm target is more than all of its stacks. */
+#define LONG_ROUND_NS (60 * NS_PER_MS)
 /* A little under a second, so that a killed recorder loses less than one. */
 #define FLUSH_INTERVAL_NS (900 * NS_PER_MS)
 
@@ -43,6 +45,8 @@ struct Capture {
 
 	Batch *own_batch; /* Events that come from no BPF ring. */
 	int64_t last_round_ns;
+	int64_t round_ns;
+	bool saw_mappings;
 	uint64_t losses[LOSS_KIND_COUNT], reported_losses[LOSS_KIND_COUNT];
 	GHashTable *reread_pids;
 	int64_t reread_since_ns;
@@ -51,6 +55,7 @@ struct Capture {
 static void on_perf_record(PerfRecord *record, void *data)
 {
 	Capture *capture = data;
+	capture->saw_mappings = true;
 	capture->losses[capture->bpf ? LOSS_MAPPINGS : LOSS_EVENTS] += sideband_apply(capture->spaces, *record);
 	if (capture->unprivileged)
 		unprivileged_translate(capture->unprivileged, record, capture->own_batch);
@@ -90,11 +95,22 @@ static void reread_unmapped(Capture *capture, const GPtrArray *batches, int64_t 
 	}
 }
 
+/* New files must be opened while their processes live, and some callers act on each mapping, sample or flush. */
+static int64_t choose_round_ns(const Capture *capture)
+{
+	const CaptureOptions *options = capture->options;
+	bool is_awaited = options->mapped || options->keep_sample || options->flush_interval_ns;
+	return capture->bpf && !capture->saw_mappings && !is_awaited && ring_reader_is_calm(capture->reader)
+	               ? LONG_ROUND_NS
+	               : SHORT_ROUND_NS;
+}
+
 static void run_round(Capture *capture)
 {
 	GPtrArray *batches = g_ptr_array_new_with_free_func((GDestroyNotify)batch_free);
 	g_mutex_lock(&capture->round_lock);
 	int64_t horizon_ns = monotonic_ns();
+	capture->saw_mappings = false;
 	perf_rings_drain(capture->perf, horizon_ns, on_perf_record, capture);
 	report_losses(capture, horizon_ns);
 	if (capture->bpf) {
@@ -106,6 +122,7 @@ static void run_round(Capture *capture)
 	reread_unmapped(capture, batches, horizon_ns);
 	address_spaces_forget(capture->spaces, horizon_ns);
 	capture->last_round_ns = horizon_ns;
+	capture->round_ns = choose_round_ns(capture);
 	emitter_add_round(capture->emitter, batches, horizon_ns);
 	g_mutex_unlock(&capture->round_lock);
 }
@@ -114,7 +131,8 @@ static void run_round(Capture *capture)
 static bool pause_between_rounds(Capture *capture)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&capture->pause_lock);
-	gint64 until_us = g_get_monotonic_time() + (capture->last_round_ns + ROUND_NS - monotonic_ns()) / NS_PER_US;
+	gint64 until_us =
+		g_get_monotonic_time() + (capture->last_round_ns + capture->round_ns - monotonic_ns()) / NS_PER_US;
 	while (!capture->stopping && !capture->hurried &&
 	       g_cond_wait_until(&capture->pause_over, &capture->pause_lock, until_us))
 		;
@@ -238,6 +256,7 @@ Capture *capture_new(const CaptureOptions *options, TraceWriter *writer, GError 
 	if (!open_sources(capture, error))
 		return NULL;
 	capture->last_round_ns = monotonic_ns();
+	capture->round_ns = SHORT_ROUND_NS;
 	capture->collector = g_thread_new("whyslow-read", collect, capture);
 	return g_steal_pointer(&capture);
 }

@@ -5,6 +5,8 @@ enum {
 	COMMIT_POLL_US = 50,
 	COMMIT_POLLS = 10000,
 	RELEASE_FRACTION = 8, /* Room is handed back this many times a lap, however long the round takes. */
+	CALM_FRACTION = 8,
+	ROOMY_RING_SIZE = 4 << 20, /* Holds a storm of wake-ups that begins early in a long round. */
 };
 
 typedef struct {
@@ -12,6 +14,7 @@ typedef struct {
 	uint32_t first_cpu;
 	Walker *walker;
 	GPtrArray *batches;
+	bool is_calm;
 } Group;
 
 struct RingReader {
@@ -87,8 +90,14 @@ static void unwind_stacks(RingCursor *cursor, uint64_t horizon_ns, Batch *batch,
 	release(cursor);
 }
 
+static bool has_ample_room(const RingCursor *cursor)
+{
+	return cursor->size >= ROOMY_RING_SIZE && cursor->head - cursor->position < cursor->size / CALM_FRACTION;
+}
+
 static void drain_group(Group *group)
 {
+	group->is_calm = true;
 	const RingMemory *memory = &group->reader->memory;
 	size_t event_size = memory->settings.event_ring_size, stack_size = memory->settings.stack_ring_size;
 	for (uint32_t cpu = group->first_cpu; cpu < MIN(group->first_cpu + CPUS_PER_GROUP, memory->cpu_count); cpu++) {
@@ -97,6 +106,7 @@ static void drain_group(Group *group)
 		                                memory->stacks + cpu * (stack_size + RAW_STACK_SLACK), stack_size);
 		RingCursor events = ring_cursor(memory, &memory->cpus[cpu].events,
 		                                memory->events + cpu * (event_size + RAW_EVENT_SLACK), event_size);
+		group->is_calm &= has_ample_room(&stacks) && has_ample_room(&events);
 		if (stacks.position == stacks.head && events.position == events.head)
 			continue;
 		Batch *batch = batch_new();
@@ -127,6 +137,14 @@ void ring_reader_drain(RingReader *reader, int64_t horizon_ns, GPtrArray *batche
 	}
 }
 
+bool ring_reader_is_calm(const RingReader *reader)
+{
+	for (uint32_t i = 0; i < reader->group_count; i++)
+		if (!reader->groups[i].is_calm)
+			return false;
+	return true;
+}
+
 RingReader *ring_reader_new(const RingMemory *memory, const AddressSpaces *spaces, SampleFilter keep_sample, void *data)
 {
 	RingReader *reader = g_new0(RingReader, 1);
@@ -134,8 +152,8 @@ RingReader *ring_reader_new(const RingMemory *memory, const AddressSpaces *space
 	reader->group_count = (memory->cpu_count + CPUS_PER_GROUP - 1) / CPUS_PER_GROUP;
 	reader->groups = g_new(Group, reader->group_count);
 	for (uint32_t i = 0; i < reader->group_count; i++)
-		reader->groups[i] =
-			(Group){ reader, i * CPUS_PER_GROUP, walker_new(spaces, keep_sample, data), g_ptr_array_new() };
+		reader->groups[i] = (Group){ reader, i * CPUS_PER_GROUP, walker_new(spaces, keep_sample, data),
+			                     g_ptr_array_new(), false };
 	reader->finished = g_async_queue_new();
 	if (reader->group_count > 1)
 		reader->pool = g_thread_pool_new(drain_in_pool, reader, (gint)reader->group_count - 1, TRUE, NULL);

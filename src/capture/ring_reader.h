@@ -23,3 +23,6 @@ void ring_reader_free(RingReader *reader);
  * records is then in this round or an earlier one.
  */
 void ring_reader_drain(RingReader *reader, int64_t horizon_ns, GPtrArray *batches);
+
+/* Whether the last drain found every ring so empty that the next one can wait longer. */
+bool ring_reader_is_calm(const RingReader *reader);
