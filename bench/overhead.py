@@ -47,7 +47,7 @@ def run_once(workload: Workload, recorder: list[str]) -> Run:
     began = time.time()
     with open("messages", "w") as messages:
         process = subprocess.Popen([*recorder, "bash", "-c", script], stderr=messages, stdin=subprocess.DEVNULL)
-    load_s = workload.load() if workload.load else None
+    cost_s = workload.load() if workload.load else None
     peak = 0.0
     while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
         peak = max(peak, peak_mib(process.pid))
@@ -58,8 +58,10 @@ def run_once(workload: Workload, recorder: list[str]) -> Run:
 
     start, end, *times = Path("clock").read_text().split()
     Path("clock").unlink()
+    if workload.prints_cost:
+        cost_s = float(Path("output").read_text())
     target_cpu_s = sum(60 * float(minutes) + float(seconds[:-1]) for minutes, seconds in (t.split("m") for t in times))
-    return Run(load_s or float(end) - float(start), finished - began,
+    return Run(cost_s or float(end) - float(start), finished - began,
                ended[2].ru_utime + ended[2].ru_stime - target_cpu_s, peak, finished - float(end),
                Path("messages").read_text())
 
@@ -85,7 +87,8 @@ def measure(name: str, workload: Workload, recorders: list[str], count: int) -> 
     runs: dict[str, list[Run]] = {recorder: [] for recorder in recorders}
     details = {}
     for index in range(count):
-        for recorder in recorders:
+        # The order rotates, so that no recorder always meets what another left in the caches.
+        for recorder in recorders[index % len(recorders):] + recorders[:index % len(recorders)]:
             run = run_once(workload, RECORDERS[recorder])
             runs[recorder].append(run)
             if index == count - 1 and recorder != "native":

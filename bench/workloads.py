@@ -16,9 +16,10 @@ WHYSLOW = ROOT / "build/whyslow"
 class Workload:
     command: str
     setup: str = "true"
-    # For a server: applies the load, stops the server, and returns the seconds for 100,000 requests.
+    # For a server: warms it up, applies the load, stops the server, and returns the seconds for 100,000 requests.
     load: Optional[Callable[[], float]] = None
     times_report: bool = False
+    prints_cost: bool = False
 
 
 def shell(script: str) -> str:
@@ -45,14 +46,20 @@ DATABASE = f"{CLIENT} postgres"
 BIG_FILE = 'for i in 1 2 3; do cat "$(gcc -print-prog-name=cc1)"; done >input'
 
 
+def compile_program(name: str) -> str:
+    return f"gcc -O2 -D_GNU_SOURCE -pthread {shlex.quote(str(ROOT / 'bench' / name))}.c -o {name}"
+
+
 def load_redis() -> float:
-    printed = shell(f"{AWAIT_REDIS}; redis-benchmark -p {PORT} -q -n 60000 -t get; redis-cli -p {PORT} shutdown")
+    printed = shell(f"{AWAIT_REDIS}; for count in 25000 100000; do redis-benchmark -p {PORT} -q -n $count -t get; done;"
+                    f"redis-cli -p {PORT} shutdown")
     return 1e5 / rate_in(r"([\d.]+) requests per second", printed)
 
 
 def load_postgres() -> float:
     printed = shell(f"timeout 20 sh -c 'until pg_isready -q {CLIENT}; do sleep 0.05; done'; "
-                    f"pgbench -n -S -c 4 -t 8000 {DATABASE}; kill -INT $(head -n 1 data/postmaster.pid)")
+                    f"for seconds in 1 2; do pgbench -n -S -c 4 -T $seconds {DATABASE}; done; "
+                    "kill -INT $(head -n 1 data/postmaster.pid)")
     return 1e5 / rate_in(r"tps = ([\d.]+)", printed)
 
 
@@ -70,6 +77,7 @@ WORKLOADS = {
         "echo 'CC = /usr/bin/gcc -O2' >Makefile; for i in $(seq 300); do "
         "printf '#include <stdio.h>\\nvoid f(int n) { while (n--) printf(\"%%d\", n * %d); }\\n' $i >$i.c; done",
         times_report=True),
-    "storm": Workload("./ping_pong", f"gcc -O2 -pthread {shlex.quote(str(ROOT / 'bench/ping_pong.c'))} -o ping_pong"),
+    "storm": Workload("./ping_pong", compile_program("ping_pong")),
+    "spin": Workload("./spin", compile_program("spin"), prints_cost=True),
     "true": Workload("true"),
 }
