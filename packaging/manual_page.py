@@ -17,6 +17,13 @@ Turns colour off.
 .TP
 .BR SUDO_UID ", " SUDO_GID
 The user who owns the trace, and as whom the program runs.
+.TP
+.B TMPDIR
+Where \fBimport\fR keeps its copy of a stream.
+.SH FILES
+.TP
+.I $XDG_STATE_HOME/whyslow/skid.ini
+What \fBdoctor \-\-calibrate\fR measured. The folder defaults to \fI\(ti/.local/state\fR.
 """
 
 

@@ -15,10 +15,12 @@ _whyslow() {
 	--format) words="folded pprof chrome llvm-sample bolt" ;;
 	--weight) words="wall cpu wait criticality" ;;
 	--timer) words="auto cpu thread" ;;
+	-p | --pid) words=$(cd /proc && echo [0-9]*) ;;
 	*)
 		if [[ $current == -* ]]; then
 			words=$("$program" "$command" --help 2>/dev/null | sed -n 's/^  .\{3\} \(--[a-z-]*\).*/\1/p')
-		elif ((COMP_CWORD == 1)); then
+			((COMP_CWORD > 1)) || words+=" --version"
+		elif ((COMP_CWORD == 1)) || [ "$command" = help ]; then
 			words=$("$program" --help | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\).*/\1/p')
 		fi
 		;;

@@ -1,6 +1,34 @@
 #include "cli/destination.h"
 
+#include <signal.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+/* Once the file is published or freed, this names nothing. */
+static char *unfinished_path;
+
+void destination_abandon(void)
+{
+	if (unfinished_path)
+		unlink(unfinished_path);
+}
+
+static void abandon_and_die(int number)
+{
+	destination_abandon();
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+static void abandon_on_signals(const OutputFile *file)
+{
+	static const int numbers[] = { SIGHUP, SIGINT, SIGTERM };
+	g_free(unfinished_path);
+	unfinished_path = g_strdup(file->temporary_path);
+	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+		if (signal(numbers[i], abandon_and_die) == SIG_IGN)
+			signal(numbers[i], SIG_IGN);
+}
 
 OutputFile *destination_open(const char *path, const char *input_path, GError **error)
 {
@@ -10,5 +38,8 @@ OutputFile *destination_open(const char *path, const char *input_path, GError **
 		fail_usage(error, "%s is the input itself; name another file for the output", path);
 		return NULL;
 	}
-	return output_file_open(path, error);
+	OutputFile *file = output_file_open(path, error);
+	if (file)
+		abandon_on_signals(file);
+	return file;
 }

@@ -77,7 +77,7 @@ static int run(const Command *command, char **argv, GError **error)
 const Command hot_command = {
 	.name = "hot",
 	.arguments = "[FILE]",
-	.summary = "Which functions, lines and instructions use the CPU, with skid corrected",
+	.summary = "Show which functions, lines and instructions use the CPU, with skid corrected",
 	.example = "  whyslow hot\n  whyslow hot --annotate next_node",
 	.run = run,
 };

@@ -21,9 +21,11 @@ static bool copy_stream(int from, int to, GError **error)
 	return true;
 }
 
-static void go_on_reading(int signal)
+static struct sigaction usual_interrupt;
+
+static void go_on_reading(int number)
 {
-	(void)signal;
+	sigaction(number, &usual_interrupt, NULL);
 }
 
 /* perf.data is read twice, so a stream goes into a nameless file first. */
@@ -36,10 +38,9 @@ static GMappedFile *map_stream(int fd, GError **error)
 	unlink(path);
 
 	/* Ctrl-C is how the perf at the other end is told to finish. A second one ends us too. */
-	struct sigaction once = { .sa_handler = go_on_reading, .sa_flags = SA_RESTART | SA_RESETHAND }, before;
-	sigaction(SIGINT, &once, &before);
+	sigaction(SIGINT, &(struct sigaction){ .sa_handler = go_on_reading, .sa_flags = SA_RESTART }, &usual_interrupt);
 	GMappedFile *mapped = copy_stream(fd, copy, error) ? g_mapped_file_new_from_fd(copy, FALSE, error) : NULL;
-	sigaction(SIGINT, &before, NULL);
+	sigaction(SIGINT, &usual_interrupt, NULL);
 	close(copy);
 	return mapped;
 }

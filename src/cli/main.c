@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/destination.h"
 
 #include <fcntl.h>
 #include <jansson.h>
@@ -40,6 +41,7 @@ static void on_fatal_error(const char *domain, GLogLevelFlags level, const char 
 		return;
 	}
 	fputs("whyslow: out of memory: the input is too large for what this process may use\n", stderr);
+	destination_abandon();
 	_exit(STATUS_FAILED);
 }
 

@@ -6,9 +6,8 @@
 #include "analysis/executions.h"
 #include "analysis/inference.h"
 #include "base/units.h"
-#include "export/export.h"
+#include "export/labels.h"
 #include "timeline/waits.h"
-#include "view/json.h"
 
 enum {
 	CALL_TRACKS = 1 << 23, /* Added to a ThreadId. The kernel's thread ids end at 2^22. */
@@ -238,18 +237,11 @@ static void write_gaps(Stream *stream)
 	}
 }
 
-static json_t *describe_trace(const Trace *trace, const char *const *labels)
+static json_t *describe_trace(const Trace *trace, const ExportOptions *options)
 {
 	json_t *facts = json_pack("{ss ss*}", "version", "whyslow " WHYSLOW_VERSION, "command",
 	                          trace_property(trace, PROPERTY_COMMAND));
-	g_autoptr(GPtrArray) keys = trace_property_keys(trace, "label.");
-	for (guint i = 0; i < keys->len; i++)
-		json_object_set_new(facts, keys->pdata[i], json_string(trace_property(trace, keys->pdata[i])));
-	for (; labels && *labels; labels++) {
-		g_auto(GStrv) parts = g_strsplit(*labels, "=", 2);
-		g_autofree char *key = g_strconcat("label.", parts[0], NULL);
-		json_object_set_new(facts, key, json_string(parts[1]));
-	}
+	json_object_update_new(facts, labels_collect(trace, options, "label."));
 	return facts;
 }
 
@@ -279,7 +271,7 @@ bool export_chrome(const Timeline *timeline, const ExportOptions *options, FILE 
 	write_gaps(&stream);
 
 	fputs("\n],\"displayTimeUnit\":\"ns\",\"otherData\":", out);
-	write_json(&stream, describe_trace(timeline->trace, options->labels));
+	write_json(&stream, describe_trace(timeline->trace, options));
 	fputs("}\n", out);
 	return true;
 }

@@ -1,5 +1,5 @@
 sources += files(
-  'bolt.c', 'chrome.c', 'folded.c', 'llvm_sample.c', 'pprof.c',
+  'bolt.c', 'chrome.c', 'folded.c', 'labels.c', 'llvm_sample.c', 'pprof.c',
 )
 
 generated += custom_target(

@@ -3,13 +3,11 @@
  * profile goes out in pieces and is never held whole.
  */
 #include "analysis/weights.h"
-#include "export/export.h"
+#include "export/labels.h"
 #include "export/pprof.pb-c.h"
 
 #define ZLIB_CONST
 #include <zlib.h>
-
-#define LABEL_PREFIX "label."
 
 enum {
 	GZIP_WINDOW_BITS = 15 + 16,
@@ -203,35 +201,23 @@ static GArray *collect_rows(const Timeline *timeline)
 	return rows;
 }
 
-/* A later value replaces an earlier one of the same key. */
-static void set_label(Encoder *encoder, const char *key, const char *value)
+static void add_label(Encoder *encoder, const char *key, const char *value)
 {
 	Pprof__Label label = PPROF__LABEL__INIT;
 	label.key_string = string_index(encoder, key);
 	label.value_string = string_index(encoder, value);
-	guint place = MIN(OWN_LABEL_COUNT, encoder->labels->len);
-	while (place < encoder->labels->len &&
-	       g_array_index(encoder->labels, Pprof__Label, place).key_string != label.key_string)
-		place++;
-	g_array_set_size(encoder->labels, MAX(encoder->labels->len, place + 1));
-	g_array_index(encoder->labels, Pprof__Label, place) = label;
+	g_array_append_val(encoder->labels, label);
 }
 
-static void prepare_labels(Encoder *encoder, const char *const *given)
+static void prepare_labels(Encoder *encoder, const ExportOptions *options)
 {
 	static const char *const own[OWN_LABEL_COUNT] = { "thread", "state", "pid", "tid" };
 	for (size_t i = 0; i < OWN_LABEL_COUNT; i++)
-		set_label(encoder, own[i], "");
+		add_label(encoder, own[i], "");
 
-	const Trace *trace = encoder->timeline->trace;
-	g_autoptr(GPtrArray) keys = trace_property_keys(trace, LABEL_PREFIX);
-	for (guint i = 0; i < keys->len; i++)
-		set_label(encoder, (const char *)keys->pdata[i] + strlen(LABEL_PREFIX),
-		          trace_property(trace, keys->pdata[i]));
-	for (; given && *given; given++) {
-		g_auto(GStrv) parts = g_strsplit(*given, "=", 2);
-		set_label(encoder, parts[0], parts[1]);
-	}
+	g_autoptr(json_t) labels = labels_collect(encoder->timeline->trace, options, "");
+	for (void *at = json_object_iter(labels); at; at = json_object_iter_next(labels, at))
+		add_label(encoder, json_object_iter_key(at), json_string_value(json_object_iter_value(at)));
 }
 
 /* Addresses are ELF addresses, so each mapping starts where the beginning of its file would lie. */
@@ -304,7 +290,7 @@ bool export_pprof(const Timeline *timeline, const ExportOptions *options, FILE *
 		return fail(error, "cannot compress the profile: out of memory");
 
 	write_header(&encoder, options->weight);
-	prepare_labels(&encoder, options->labels);
+	prepare_labels(&encoder, options);
 	g_autoptr(GArray) rows = collect_rows(timeline);
 	for (guint i = 0; i < rows->len; i++)
 		write_sample(&encoder, &g_array_index(rows, Row, i));

@@ -4,6 +4,8 @@ import json
 import os
 import re
 import shutil
+import signal
+import subprocess
 import time
 from collections import Counter
 from pathlib import Path
@@ -179,3 +181,15 @@ def test_a_failed_import_destroys_nothing():
     assert "directory" in whyslow("import", ".", status=1).stderr
     assert {file.name: file.read_text() for file in Path().iterdir()} == {"notes.txt": "hello\n",
                                                                           "whyslow.trace": "earlier"}
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_import_leaves_nothing(number):
+    with subprocess.Popen([WHYSLOW, "import", "-"], stdin=subprocess.PIPE,
+                          preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as importer:
+        importer.stdin.write(bytes(1 << 20))  # More than a pipe holds, so it has begun to read.
+        assert list(Path.cwd().iterdir())
+        while importer.poll() is None:
+            importer.send_signal(number)
+            time.sleep(0.05)
+    assert (importer.returncode, list(Path.cwd().iterdir())) == (-number, [])

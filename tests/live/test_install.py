@@ -33,7 +33,8 @@ def test_manual_pages_have_every_flag(prefix):
     assert "whyslow-record(1)" in run("man", "-l", prefix / "share/man/man1/whyslow.1").stdout
 
 
-COMPLETIONS = [("bottl", "bottlenecks"), ("compare --fail", "--fail-above"), ("export --format ppr", "pprof")]
+COMPLETIONS = [("bottl", "bottlenecks"), ("compare --fail", "--fail-above"), ("export --format ppr", "pprof"),
+               ("--vers", "--version"), ("help bottl", "bottlenecks"), ("--execu", "--execution")]
 
 
 @pytest.mark.parametrize("typed, completed", COMPLETIONS)
