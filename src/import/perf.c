@@ -172,12 +172,20 @@ static bool on_sample(Replay *replay, const PerfFileRecord *record, Moment *at)
 	return true;
 }
 
-/* Where sched_switch was recorded too, it has already said all but the arrival from a task that perf did not follow. */
+/* sched_switch comes first, and unless perf skipped it, says all but the arrival from a task that was not followed. */
+static bool repeats_tracepoint(const Replay *replay, const PerfFileRecord *record, bool leaves, bool names_other)
+{
+	if (!replay->survey->skips_switches)
+		return replay->survey->has_switch_tracepoint && (leaves || names_other);
+	const Task *task = tasks_find(&replay->schedule.tasks, record->tid);
+	return leaves && !(task && task->running);
+}
+
 static void on_switch(Replay *replay, const PerfFileRecord *record, Moment *at)
 {
 	bool leaves = record->misc & PERF_RECORD_MISC_SWITCH_OUT,
 	     names_other = record->type == PERF_RECORD_SWITCH_CPU_WIDE;
-	if (replay->survey->has_switch_tracepoint && (leaves || names_other))
+	if (repeats_tracepoint(replay, record, leaves, names_other))
 		return;
 	at->task = current_task(replay, record);
 	follow(at->task);

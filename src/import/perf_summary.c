@@ -104,6 +104,13 @@ static void note_missing_schedule(Import *import, const PerfSurvey *survey, cons
 		                  "nothing says what threads waited for. Record them with: " RECORD_ALL);
 		return;
 	}
+	if (survey->skips_tracepoints)
+		import_limitation(
+			import, "skipped_tracepoints",
+			"perf kept only some of the scheduler's events, because -F applies to them too, so %s. "
+			"Give the rate to the clock alone: perf record -e cpu-clock/freq=999/",
+			survey->skips_switches && !survey->has_switch_records ? "running and waiting times are wrong"
+									      : "some waits lack their stack or waker");
 	tracepoints_note_limits(import, schedule, tally, RECORD_ALL);
 	if (schedule->wakes && !survey->system_wide)
 		import_limitation(import, "outside_wakers",

@@ -77,6 +77,7 @@ static bool survey_record(const PerfFileRecord *record, void *data, GError **err
 		g_array_set_size(survey->uses, survey->file->events->len);
 	EventUse *use = perf_survey_use(survey, record->event);
 	use->samples++;
+	use->skips |= record->period > 1;
 	if (record->event->attr.type == PERF_TYPE_TRACEPOINT)
 		observe_namespace(survey, record);
 	else if (record->event->attr.type != PERF_TYPE_SOFTWARE)
@@ -125,7 +126,11 @@ static void assign_roles(PerfSurvey *survey)
 			use->role = ROLE_IGNORED;
 		else if (use->role == ROLE_COUNTER)
 			use->counter = counters++;
-		survey->has_switch_tracepoint |= use->samples && use->format && use->format->kind == TRACEPOINT_SWITCH;
+		TracepointKind kind = use->samples && use->format ? use->format->kind : TRACEPOINT_OTHER;
+		survey->has_switch_tracepoint |= kind == TRACEPOINT_SWITCH;
+		survey->skips_switches |= use->skips && kind == TRACEPOINT_SWITCH;
+		/* The period of sched_stat_runtime is the run time. */
+		survey->skips_tracepoints |= use->skips && kind != TRACEPOINT_OTHER && kind != TRACEPOINT_RUNTIME;
 	}
 }
 

@@ -15,6 +15,7 @@ typedef enum {
 typedef struct {
 	EventRole role;
 	uint64_t samples;
+	bool skips; /* Some sample stands for more than one event. */
 	const TracepointFormat *format;
 	uint8_t counter;        /* The `detail` of its EVENT_COUNTER_SAMPLEs. */
 	double ns_per_unit;     /* Not 0 if its samples serve as time samples. */
@@ -31,6 +32,7 @@ typedef struct {
 
 	bool system_wide;
 	bool has_switch_tracepoint, has_switch_records;
+	bool skips_switches, skips_tracepoints; /* -F applies to tracepoints too. */
 	bool has_time_samples;
 	bool cycle_rate_is_guess;
 	IdTable inner_tids; /* By their ids in the first PID namespace. Empty unless perf ran in another. */

@@ -21,13 +21,16 @@ Task *tasks_add(Tasks *tasks, int32_t tid)
 	return task;
 }
 
+Task *tasks_find(const Tasks *tasks, int32_t tid)
+{
+	uint32_t number = tid > 0 ? id_table_find(&tasks->by_tid, tid, 0) : 0;
+	Task *task = number ? tasks->all->pdata[number - 1] : NULL;
+	return task && !task->dead ? task : NULL;
+}
+
 Task *tasks_get(Tasks *tasks, int32_t tid)
 {
-	if (tid <= 0)
-		return NULL;
-	uint32_t number = id_table_find(&tasks->by_tid, tid, 0);
-	Task *task = number ? tasks->all->pdata[number - 1] : NULL;
-	return task && !task->dead ? task : tasks_add(tasks, tid);
+	return tid > 0 ? tasks_find(tasks, tid) ?: tasks_add(tasks, tid) : NULL;
 }
 
 void task_set_name(Task *task, const char *name, size_t size)

@@ -36,7 +36,10 @@ typedef struct {
 Tasks tasks_begin(TraceWriter *writer);
 void tasks_clear(Tasks *tasks);
 
-/* The living task with this id, made if there is none. NULL for the idle task and for negative ids. */
+/* The living task with this id, or NULL. */
+Task *tasks_find(const Tasks *tasks, int32_t tid);
+
+/* Likewise, but made if there is none. NULL for the idle task and for negative ids. */
 Task *tasks_get(Tasks *tasks, int32_t tid);
 
 /* A new task that takes over the id. */

@@ -14,7 +14,7 @@ import pytest
 from consumers import pprof_top
 from harness import WHYSLOW, ask, build, folded, run, time_under, whyslow
 
-CLOCK = ["-e", "cpu-clock", "-F", "2000"]
+CLOCK = ["-e", "cpu-clock/freq=2000,name=cpu-clock/"]
 SCHED = ["-e", "sched:sched_switch", "-e", "sched:sched_waking", "-e", "sched:sched_process_fork"]
 WITH_TRACEFS = ["unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@"', "-"]
 
@@ -115,6 +115,12 @@ def test_running_time_is_the_programs_own(events, inside):
     assert len(ask("info")["threads"]) == 2
     # A hypervisor's stolen time counts as running here, but not in the thread's own clock.
     assert 0.85 <= thread_of(truth["worker_tid"])["running_ns"] / truth["worker_cpu_ns"] <= 1.5
+
+
+def test_switch_records_make_up_for_skipped_tracepoints():
+    truth = perf_record("--switch-events", "-F", "50", "-e", "sched:sched_switch", "--", build("relay.c"))
+    assert "kept only some of the scheduler's events" in imported()
+    assert thread_of(truth["worker_tid"])["running_ns"] >= 0.9 * truth["worker_cpu_ns"]
 
 
 def test_waits_have_stacks_without_tracepoints():
