@@ -6,6 +6,8 @@
 
 #include <math.h>
 
+static const double LEAST_GAP_RATIO = 1.1;
+
 static ShortText time_of(double ns)
 {
 	return format_time(llround(fabs(ns)));
@@ -106,6 +108,9 @@ char *comparison_split_sentence(const Comparison *comparison)
 	g_autofree char *fast_name = name_group(fast, otherwise), *slow_name = name_group(slow, otherwise);
 	switch (comparison->groups.split) {
 	case SPLIT_AT_GAP:
+		if ((double)slow->min_ns < LEAST_GAP_RATIO * (double)fast->max_ns)
+			return g_strdup_printf("The durations form two clusters that touch, and the groups part at %s.",
+			                       format_time(slow->min_ns).text);
 		return g_strdup_printf("The groups part at a natural gap, between %s and %s.",
 		                       format_time(fast->max_ns).text, format_time(slow->min_ns).text);
 	case SPLIT_TAIL:

@@ -173,6 +173,23 @@ static void test_cause_spread_over_callees(void)
 	g_assert_cmpfloat_with_epsilon(comparison->explained_ns, 10 * MS, MS);
 }
 
+/* Two heaps, with a thin bridge of durations between them. */
+static void is_quick_slow_or_between(Server *server)
+{
+	int64_t length_ns = server->index % 2 ? 2 * MS : 20 * MS;
+	if (server->index < 60)
+		length_ns = llround(2 * MS * pow(10, server->index / 60.0));
+	nap(server, length_ns, "main serve libc:usleep");
+}
+
+static void test_clusters_without_a_gap(void)
+{
+	g_auto(Run) run = serve("app", 0, 400, is_quick_slow_or_between);
+	g_autoptr(Comparison) comparison = compare(run.trees, run.trees);
+	g_autofree char *sentence = comparison_split_sentence(comparison);
+	g_assert_true(g_str_has_prefix(sentence, "The durations form two clusters that touch"));
+}
+
 static void is_shorter_than_a_sample(Server *server)
 {
 	compute(server, 40 * US, "main serve parse");
@@ -323,5 +340,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/compare/bad-groups", test_bad_groups);
 	g_test_add_func("/compare/sampling-noise-is-no-cause", test_sampling_noise_is_no_cause);
 	g_test_add_func("/compare/two-builds", test_two_builds);
+	g_test_add_func("/compare/clusters-without-a-gap", test_clusters_without_a_gap);
 	return g_test_run();
 }
