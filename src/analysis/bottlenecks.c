@@ -147,7 +147,7 @@ Bottlenecks *bottlenecks_find(const Timeline *timeline, double threshold)
 	result->timeline = timeline;
 	/* First, because it adds stacks to the trace. */
 	result->corrected = correct_sampled_stacks(timeline);
-	g_autoptr(Standings) standings = standings_new(timeline);
+	const Standings *standings = result->standings = standings_new(timeline);
 	result->parallelism = parallelism_measure(standings);
 	result->threshold = threshold > 0 ? threshold : MAX(2, result->parallelism.usual / 2.0);
 
@@ -170,6 +170,7 @@ void bottlenecks_free(Bottlenecks *bottlenecks)
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
 		g_array_unref(lists[i]);
+	standings_free(bottlenecks->standings);
 	g_free(bottlenecks->corrected);
 	g_free(bottlenecks);
 }

@@ -64,6 +64,7 @@ typedef struct {
 
 typedef struct {
 	const Timeline *timeline;
+	Standings *standings;
 	double threshold;
 	Parallelism parallelism;
 	WallTimes wall; /* Of the whole program, whichever threads are selected. */

@@ -1,5 +1,8 @@
 #include "analysis/criticality.h"
 
+#include "timeline/merge.h"
+#include "timeline/prefetch.h"
+
 /* A visitor looks at every thread in each moment, so many threads get fewer moments. */
 enum {
 	MOMENT_BUDGET = 1 << 19,
@@ -20,16 +23,10 @@ typedef struct {
 } Tier;
 
 typedef struct {
-	Slices slices;
 	Earnings settled;
 	uint32_t waiters[TIE_COUNT];
 	WallKind kind;
 } Walker;
-
-typedef struct {
-	int64_t time_ns;
-	ThreadId thread;
-} Change;
 
 typedef struct {
 	const Standings *standings;
@@ -39,8 +36,6 @@ typedef struct {
 
 	ThreadMoment *threads;
 	Walker *walkers;
-	Change *heap; /* Each thread's next change, earliest first. */
-	uint32_t heap_size;
 
 	Tier tiers[STANDING_COUNT];
 	uint32_t occupied; /* A bit for each standing that a thread has. */
@@ -50,18 +45,6 @@ typedef struct {
 	int64_t moment_step_ns, moment_from_ns, moment_ns;
 	uint32_t moment_phase;
 } Sweep;
-
-static inline void sift_down(Sweep *sweep, uint32_t at, Change change)
-{
-	Change *heap = sweep->heap;
-	for (uint32_t child; (child = 2 * at + 1) < sweep->heap_size; at = child) {
-		child += child + 1 < sweep->heap_size && heap[child + 1].time_ns < heap[child].time_ns;
-		if (heap[child].time_ns >= change.time_ns)
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = change;
-}
 
 static inline WallKind kind_of(const Sweep *sweep, const Thread *thread, const Span *span, Standing standing)
 {
@@ -83,11 +66,12 @@ static inline void join_tier(Sweep *sweep, ThreadId id)
 	Walker *walker = &sweep->walkers[id];
 	if (thread->tie)
 		return;
-	thread->standing = standing_of(sweep->standings, walker->slices.thread, &thread->slice, walker->waiters);
+	thread->standing =
+		standing_of(sweep->standings, &sweep->timeline->threads[id], &thread->slice, walker->waiters);
 	if (!thread->standing)
 		return;
 	Tier *tier = &sweep->tiers[thread->standing];
-	walker->kind = kind_of(sweep, walker->slices.thread, thread->slice.span, thread->standing);
+	walker->kind = kind_of(sweep, &sweep->timeline->threads[id], thread->slice.span, thread->standing);
 	walker->settled = tier->earnings;
 	tier->threads++;
 	tier->by_kind[walker->kind]++;
@@ -101,7 +85,8 @@ static inline void leave_tier(Sweep *sweep, ThreadId id)
 		return;
 	const Walker *walker = &sweep->walkers[id];
 	Tier *tier = &sweep->tiers[thread->standing];
-	Charge charge = { walker->slices.thread, &thread->slice, tier->earnings.share_ns - walker->settled.share_ns,
+	Charge charge = { &sweep->timeline->threads[id], &thread->slice,
+		          tier->earnings.share_ns - walker->settled.share_ns,
 		          tier->earnings.critical_ns - walker->settled.critical_ns, walker->kind == WALL_IDLE };
 	if (charge.share_ns > 0)
 		sweep->visitor->charge(&charge, sweep->visitor->data);
@@ -125,22 +110,18 @@ static inline void count_waiter(Sweep *sweep, const ThreadMoment *waiter, int ch
 	}
 }
 
-/* Returns false at the end of the thread's life. */
-static inline bool enter_next_slice(Sweep *sweep, ThreadId id)
+static inline void enter_slice(Sweep *sweep, ThreadId id, const Slice *slice)
 {
 	ThreadMoment *thread = &sweep->threads[id];
-	Slices *slices = &sweep->walkers[id].slices;
 	leave_tier(sweep, id);
 	count_waiter(sweep, thread, -1);
-	if (!slices_next(slices, &thread->slice)) {
-		*thread = (ThreadMoment){ 0 };
-		return false;
-	}
-	const Span *span = thread->slice.span;
-	thread->tie = span->state == SPAN_BLOCKED ? standings_tie(sweep->standings, slices->thread, span) : TIE_NONE;
+	*thread = (ThreadMoment){ .slice = *slice };
+	if (!slice->span)
+		return;
+	if (slice->span->state == SPAN_BLOCKED)
+		thread->tie = standings_tie(sweep->standings, &sweep->timeline->threads[id], slice->span);
 	count_waiter(sweep, thread, 1);
 	join_tier(sweep, id);
-	return true;
 }
 
 /* Each moment stands for one step. Its place in the step follows the golden ratio, so no period can hide from it. */
@@ -200,46 +181,26 @@ static inline void advance(Sweep *sweep, int64_t time_ns)
 	sweep->now_ns = time_ns;
 }
 
-/* With thousands of threads, each step would otherwise wait for memory. The heap's top tells which come soon. */
-static inline void prefetch_next(const Sweep *sweep)
+/* With thousands of threads, each step would otherwise wait for memory. */
+PREFETCHER prefetch_for(const Sweep *sweep, const SliceEntry *entry)
 {
-	enum {
-		CACHED_THREADS = 128,
-		SOON = 3,
-		LATER = 7
-	};
-	if (sweep->heap_size < CACHED_THREADS)
-		return;
-	for (uint32_t at = SOON; at < LATER; at++) {
-		ThreadId id = sweep->heap[at].thread;
-		__builtin_prefetch(&sweep->threads[id].slice.span);
-		__builtin_prefetch(&sweep->walkers[id]);
-		__builtin_prefetch(&sweep->timeline->threads[id].selected);
-		__builtin_prefetch(&sweep->timeline->threads[id].spans);
-	}
-	for (uint32_t at = 0; at < SOON; at++) {
-		const Span *span = sweep->threads[sweep->heap[at].thread].slice.span;
-		if (span)
-			__builtin_prefetch(span + 2);
-	}
+	__builtin_prefetch(entry->slice.span);
+	__builtin_prefetch(&sweep->threads[entry->thread].slice.span);
+	__builtin_prefetch(&sweep->walkers[entry->thread]);
+	__builtin_prefetch(&sweep->timeline->threads[entry->thread].selected);
 }
 
-static void start_threads(Sweep *sweep)
+static void enter_slices(const SliceEntry *entries, size_t count, void *data)
 {
-	const Timeline *timeline = sweep->timeline;
-	for (ThreadId id = 1; id < timeline->thread_count; id++) {
-		const Thread *thread = &timeline->threads[id];
-		if (!thread->span_count)
-			continue;
-		sweep->walkers[id].slices = slices_of(thread, timeline->start_ns, timeline->end_ns);
-		sweep->heap[sweep->heap_size++] = (Change){ thread->start_ns, id };
+	enum {
+		AHEAD = 12
+	};
+	Sweep *sweep = data;
+	for (size_t i = 0; i < count; i++) {
+		prefetch_for(sweep, &entries[MIN(i + AHEAD, count - 1)]);
+		advance(sweep, entries[i].slice.start_ns);
+		enter_slice(sweep, entries[i].thread, &entries[i].slice);
 	}
-	for (uint32_t at = sweep->heap_size / 2; at-- > 0;)
-		sift_down(sweep, at, sweep->heap[at]);
-
-	int64_t moments = CLAMP(MOMENT_BUDGET / timeline->thread_count, MIN_MOMENTS, MAX_MOMENTS);
-	sweep->moment_step_ns = timeline_duration_ns(timeline) / moments + 1;
-	plan_moment(sweep, timeline->start_ns);
 }
 
 WallTimes criticality_sweep(const Standings *standings, double threshold, const SweepVisitor *visitor)
@@ -247,17 +208,12 @@ WallTimes criticality_sweep(const Standings *standings, double threshold, const 
 	const Timeline *timeline = standings->timeline;
 	g_autofree ThreadMoment *threads = g_new0(ThreadMoment, timeline->thread_count);
 	g_autofree Walker *walkers = g_new0(Walker, timeline->thread_count);
-	g_autofree Change *heap = g_new0(Change, timeline->thread_count);
-	Sweep sweep = { standings, timeline, visitor, threshold, threads, walkers, heap, .now_ns = timeline->start_ns };
-	start_threads(&sweep);
+	Sweep sweep = { standings, timeline, visitor, threshold, threads, walkers, .now_ns = timeline->start_ns };
+	int64_t moments = CLAMP(MOMENT_BUDGET / timeline->thread_count, MIN_MOMENTS, MAX_MOMENTS);
+	sweep.moment_step_ns = timeline_duration_ns(timeline) / moments + 1;
+	plan_moment(&sweep, timeline->start_ns);
 
-	while (sweep.heap_size) {
-		ThreadId id = heap[0].thread;
-		advance(&sweep, heap[0].time_ns);
-		prefetch_next(&sweep);
-		bool lives = enter_next_slice(&sweep, id);
-		sift_down(&sweep, 0, lives ? (Change){ threads[id].slice.end_ns, id } : heap[--sweep.heap_size]);
-	}
+	merge_slices(timeline, enter_slices, &sweep);
 	advance(&sweep, timeline->end_ns);
 	return sweep.wall;
 }

@@ -1,7 +1,6 @@
 #include "analysis/hang.h"
 
 #include "analysis/endings.h"
-#include "analysis/standing.h"
 #include "base/units.h"
 
 static const int64_t LEAST_SILENCE_NS = 200 * NS_PER_MS;
@@ -76,11 +75,11 @@ static bool collect_waits(const Standings *standings, GArray *waits)
 	return !progress && (ticking ? troubled : endless);
 }
 
-Hang *hang_find(const Timeline *timeline)
+Hang *hang_find(const Standings *standings)
 {
+	const Timeline *timeline = standings->timeline;
 	if (!timeline->has_schedule || !is_long(timeline, timeline_duration_ns(timeline)))
 		return NULL;
-	g_autoptr(Standings) standings = standings_new(timeline);
 	g_autoptr(GArray) waits = g_array_new(FALSE, FALSE, sizeof(StuckThreads));
 	g_autoptr(Hang) hang = g_new(Hang, 1);
 	*hang = (Hang){ collect_waits(standings, waits), INT64_MAX, 0,

@@ -1,7 +1,7 @@
 /* Threads that were still waiting, after a long time, when the recording ended or the program was killed. */
 #pragma once
 
-#include "timeline/waits.h"
+#include "analysis/standing.h"
 
 /* Threads of one name that wait in one stack. */
 typedef struct {
@@ -20,6 +20,6 @@ typedef struct {
 } Hang;
 
 /* NULL if nothing hangs. */
-Hang *hang_find(const Timeline *timeline);
+Hang *hang_find(const Standings *standings);
 void hang_free(Hang *hang);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hang, hang_free)

@@ -1,5 +1,4 @@
 /* What uses the CPU, and why threads that are ready get none. */
-#include "analysis/weights.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "findings/summary.h"
@@ -17,24 +16,37 @@ enum {
 	FEWEST_SAMPLES = 5,
 };
 
+/* Threads of one name share their items. */
+static void add_running(const Summary *summary, const Thread *thread, GArray *items, IdTable *ids)
+{
+	const Bottlenecks *bottlenecks = summary->bottlenecks;
+	Slices slices = slices_of(thread, thread->start_ns, thread->end_ns);
+	for (Slice slice; slices_next(&slices, &slice);) {
+		if (slice.span->state != SPAN_RUNNING || standings_spins(bottlenecks->standings, slice.stack))
+			continue;
+		StackId stack = summary->trust.has_samples ? bottlenecks->corrected[slice.stack] : STACK_MISSING;
+		if (!stack)
+			continue;
+		uint32_t id = id_table_intern(ids, thread->namesake, stack, items->len + 1);
+		if (id > items->len)
+			g_array_append_vals(items, &(RollupItem){ .stack = stack, .thread = thread->name }, 1);
+		g_array_index(items, RollupItem, id - 1).ns += (double)(slice.end_ns - slice.start_ns);
+	}
+}
+
 static GArray *roll_up_cpu(const Summary *summary, double least_ns)
 {
 	const Timeline *timeline = summary->timeline;
-	g_autoptr(Standings) standings = standings_new(timeline);
-	g_autoptr(GArray) weights = weights_collect(timeline, WEIGHT_CPU);
 	g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(RollupItem));
-	for (guint i = 0; i < weights->len; i++) {
-		const StackWeight *weight = &g_array_index(weights, StackWeight, i);
-		const Thread *thread = &timeline->threads[weight->thread];
-		const Role *role = &standings->roles[thread->id];
-		RollupItem item = { summary->trust.has_samples ? summary->bottlenecks->corrected[weight->stack]
-			                                       : STACK_MISSING,
-			            thread->name, (double)weight->ns, NULL };
+	g_auto(IdTable) ids = { 0 };
+	for (ThreadId id = 1; id < timeline->thread_count; id++) {
+		const Thread *thread = &timeline->threads[id];
+		const Role *role = &summary->bottlenecks->standings->roles[id];
 		bool ticks =
 			role->heartbeat && !role->main &&
 			(double)thread->state_ns[SPAN_RUNNING] < LEAST_HOT * (double)timeline_duration_ns(timeline);
-		if (item.stack && !ticks && !standings_spins(standings, weight->stack))
-			g_array_append_val(items, item);
+		if (thread->selected && !ticks)
+			add_running(summary, thread, items, &ids);
 	}
 	return rollup_gather(timeline, items, least_ns);
 }

@@ -155,7 +155,7 @@ Summary *summary_new(const Timeline *timeline, const char *arguments)
 	summary->arguments = arguments;
 	summary->trust = trust_measure(timeline);
 	summary->bottlenecks = bottlenecks_find(timeline, 0);
-	summary->hang = hang_find(timeline);
+	summary->hang = hang_find(summary->bottlenecks->standings);
 	summary->headline = write_headline(summary);
 	summary->wall = phrase_wall_shares(summary->bottlenecks);
 	summary->caveats = summary_caveats(summary);

@@ -1,6 +1,7 @@
 #include "timeline/builder.h"
 
 #include "base/units.h"
+#include "timeline/prefetch.h"
 
 typedef struct {
 	/* A wake-up can be recorded just before the switch that puts its thread to sleep. */
@@ -262,12 +263,19 @@ static void add_target_event(Builder *builder, Thread *thread, const Event *even
 	}
 }
 
-/* With many threads, each event would otherwise wait for memory. */
-static inline void prefetch_last_span(const Thread *thread)
+/* With many threads, each event would otherwise wait for memory: first for its thread, and then for its spans. */
+PREFETCHER prefetch_for(const Timeline *timeline, const Event *event, const Event *end)
 {
+	enum {
+		SPANS_AHEAD = 16,
+		THREADS_AHEAD = 32,
+	};
+	if (end - event > THREADS_AHEAD)
+		__builtin_prefetch(&timeline->threads[event[THREADS_AHEAD].thread].spans);
+	const Thread *thread = &timeline->threads[end - event > SPANS_AHEAD ? event[SPANS_AHEAD].thread : 0];
 	if (thread->span_count) {
 		__builtin_prefetch(last_span(thread), 1);
-		__builtin_prefetch(last_span(thread) + 2, 1);
+		__builtin_prefetch((const char *)last_span(thread) + CACHE_LINE_SIZE, 1);
 	}
 }
 
@@ -276,13 +284,7 @@ void builder_add_events(const Event *events, size_t count, void *data)
 	Builder *builder = data;
 	Timeline *timeline = builder->timeline;
 	for (const Event *event = events; event < events + count; event++) {
-		enum {
-			LOOKAHEAD = 12
-		};
-		if (event + LOOKAHEAD < events + count) {
-			prefetch_last_span(&timeline->threads[event[LOOKAHEAD].thread]);
-			prefetch_last_span(&timeline->threads[event[LOOKAHEAD].other]);
-		}
+		prefetch_for(timeline, event, events + count);
 		Thread *thread = &timeline->threads[event->thread];
 		/* A sample can be stored ahead of a switch on another CPU, so only the schedule moves the clock. */
 		if (!event->stack)

@@ -7,6 +7,8 @@
 #include "timeline/search.h"
 #include "timeline/waits.h"
 
+#include <malloc.h>
+
 uint32_t thread_span_at(const Thread *thread, int64_t time_ns)
 {
 	uint32_t started = count_before(thread->spans, sizeof(Span), thread->span_count, time_ns + 1);
@@ -43,6 +45,19 @@ static void sum_states(Thread *thread)
 		thread->state_ns[thread->spans[i].state] += span_duration_ns(&thread->spans[i]);
 }
 
+/* An array in a mapping of its own grows without a copy, and leaves no hole in the heap. That saves a quarter. */
+static bool read_events(Trace *trace, Builder *builder, GError **error)
+{
+	enum {
+		WHILE_GROWING = 32 << 10,
+		AFTERWARDS = 4 << 20,
+	};
+	mallopt(M_MMAP_THRESHOLD, WHILE_GROWING);
+	bool read = trace_read_events(trace, builder_add_events, builder, error);
+	mallopt(M_MMAP_THRESHOLD, AFTERWARDS);
+	return read;
+}
+
 Timeline *timeline_new(Trace *trace, GError **error)
 {
 	g_autoptr(Timeline) timeline = g_new0(Timeline, 1);
@@ -55,7 +70,7 @@ Timeline *timeline_new(Trace *trace, GError **error)
 	timeline->sample_period_ns = CLAMP(trace_number(trace, PROPERTY_SAMPLE_PERIOD), 0, NS_PER_S);
 
 	g_autoptr(Builder) builder = builder_new(timeline);
-	if (!trace_read_events(trace, builder_add_events, builder, error))
+	if (!read_events(trace, builder, error))
 		return NULL;
 	builder_finish(builder);
 

@@ -1,3 +1,4 @@
+#include "base/conveyor.h"
 #include "trace/chunks.h"
 #include "trace/definitions.h"
 #include "trace/event_codec.h"
@@ -7,10 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
-
-enum {
-	BATCH_SIZE = 256
-};
 
 static bool unpack(const Chunk *chunk, GByteArray *bytes, GError **error)
 {
@@ -119,55 +116,105 @@ typedef struct {
 	Trace *trace;
 	EventVisitor visit;
 	void *data;
+
+	guint next_chunk;
+	GByteArray *bytes;
+	Cursor records, record;
+	int64_t previous_ns;
 	bool has_origin;
+	GError *error;
 } EventStream;
 
-static bool stream_events(EventStream *stream, Cursor record, GError **error)
+static bool enter_next_chunk(EventStream *stream)
+{
+	const Trace *trace = stream->trace;
+	if (stream->records.failed)
+		return fail(&stream->error, "the trace is malformed: a record runs past its chunk");
+	if (stream->next_chunk == trace->event_chunks->len ||
+	    !unpack(&g_array_index(trace->event_chunks, Chunk, stream->next_chunk++), stream->bytes, &stream->error))
+		return false;
+	/* The pages that have been read would otherwise count against our memory to the end. */
+	if (trace->file_is_mapped)
+		madvise((void *)g_bytes_get_data(trace->file, NULL), trace->file_size, MADV_DONTNEED);
+	stream->records = cursor_over(stream->bytes->data, stream->bytes->len);
+	return true;
+}
+
+/* False at the end of the trace, or at a fault. */
+static bool enter_next_record(EventStream *stream)
+{
+	stream->previous_ns = 0;
+	for (uint64_t type = 0;;) {
+		while (next_record(&stream->records, &type, &stream->record))
+			if (type == RECORD_EVENTS)
+				return true;
+		if (!enter_next_chunk(stream))
+			return false;
+	}
+}
+
+/* Checks an event of a known kind, and makes its time count from the first. */
+static inline bool accept_event(EventStream *stream, Event *event)
+{
+	if (G_UNLIKELY(!stream->has_origin)) {
+		stream->has_origin = true;
+		stream->trace->origin_ns = event->time_ns;
+	}
+	int64_t time_ns = (int64_t)((uint64_t)event->time_ns - (uint64_t)stream->trace->origin_ns);
+	event->time_ns = MAX(time_ns, 0);
+	if (G_UNLIKELY(time_ns > TRACE_MAX_DURATION_NS))
+		return fail(&stream->error, "the trace passes the limit of 104 days");
+	if (G_UNLIKELY(event->cpu >= TRACE_MAX_CPUS))
+		return fail(&stream->error, "the trace passes the limit of %d CPUs", TRACE_MAX_CPUS);
+	return true;
+}
+
+/* Takes events from the present record, and returns their end. */
+static Event *decode_record(EventStream *stream, Event *next, const Event *limit)
 {
 	uint32_t thread_limit = stream->trace->threads->len, stack_limit = stream->trace->stacks->len;
-	Event batch[BATCH_SIZE], event = { 0 };
-	while (cursor_left(&record)) {
-		size_t count = 0;
-		while (count < BATCH_SIZE && cursor_left(&record)) {
-			event_decode(&record, &event, thread_limit, stack_limit);
-			if (!event.kind || event.kind >= EVENT_KIND_COUNT)
-				continue;
-			if (G_UNLIKELY(!stream->has_origin)) {
-				stream->has_origin = true;
-				stream->trace->origin_ns = event.time_ns;
-			}
-			int64_t time_ns = (int64_t)((uint64_t)event.time_ns - (uint64_t)stream->trace->origin_ns);
-			if (G_UNLIKELY(time_ns > TRACE_MAX_DURATION_NS))
-				return fail(error, "the trace passes the limit of 104 days");
-			if (G_UNLIKELY(event.cpu >= TRACE_MAX_CPUS))
-				return fail(error, "the trace passes the limit of %d CPUs", TRACE_MAX_CPUS);
-			batch[count] = event;
-			batch[count++].time_ns = MAX(time_ns, 0);
+	Cursor record = stream->record;
+	Event event = { .time_ns = stream->previous_ns };
+	while (next < limit && cursor_left(&record)) {
+		event_decode(&record, &event, thread_limit, stack_limit);
+		if (record.failed) {
+			fail(&stream->error,
+			     "the trace is malformed: an event is cut short or names something undefined");
+			break;
 		}
-		if (record.failed)
-			return fail(error,
-			            "the trace is malformed: an event is cut short or names something undefined");
-		stream->visit(batch, count, stream->data);
+		if (!event.kind || event.kind >= EVENT_KIND_COUNT)
+			continue;
+		*next = event;
+		if (!accept_event(stream, next))
+			break;
+		next++;
 	}
-	return true;
+	stream->record = record;
+	stream->previous_ns = event.time_ns;
+	return next;
+}
+
+static size_t decode_events(void *items, void *data)
+{
+	EventStream *stream = data;
+	Event *first = items, *next = first, *limit = first + CONVEYOR_BATCH_SIZE;
+	while (next < limit && !stream->error && (cursor_left(&stream->record) || enter_next_record(stream)))
+		next = decode_record(stream, next, limit);
+	return next - first;
+}
+
+static void visit_events(const void *items, size_t count, void *data)
+{
+	const EventStream *stream = data;
+	stream->visit(items, count, stream->data);
 }
 
 bool trace_read_events(Trace *trace, EventVisitor visit, void *data, GError **error)
 {
-	EventStream stream = { .trace = trace, .visit = visit, .data = data };
 	g_autoptr(GByteArray) bytes = g_byte_array_new();
-	for (guint i = 0; i < trace->event_chunks->len; i++) {
-		if (!unpack(&g_array_index(trace->event_chunks, Chunk, i), bytes, error))
-			return false;
-		/* The pages that have been read would otherwise count against our memory to the end. */
-		if (trace->file_is_mapped)
-			madvise((void *)g_bytes_get_data(trace->file, NULL), trace->file_size, MADV_DONTNEED);
-		Cursor records = cursor_over(bytes->data, bytes->len), record;
-		for (uint64_t type = 0; next_record(&records, &type, &record);)
-			if (type == RECORD_EVENTS && !stream_events(&stream, record, error))
-				return false;
-		if (records.failed)
-			return fail(error, "the trace is malformed: a record runs past its chunk");
-	}
-	return true;
+	EventStream stream = { .trace = trace, .visit = visit, .data = data, .bytes = bytes };
+	conveyor_run(&(Conveyor){ sizeof(Event), decode_events, visit_events, &stream });
+	if (stream.error)
+		g_propagate_error(error, stream.error);
+	return !stream.error;
 }

@@ -1,3 +1,4 @@
+#include "base/conveyor.h"
 #include "base/cursor.h"
 #include "base/id_table.h"
 #include "base/text.h"
@@ -73,6 +74,35 @@ static void test_suggestions(void)
 	g_assert_cmpstr(none, ==, "");
 }
 
+typedef struct {
+	uint32_t total, made, used;
+} Counting;
+
+static size_t make_numbers(void *items, void *data)
+{
+	Counting *counting = data;
+	size_t count = MIN(counting->total - counting->made, CONVEYOR_BATCH_SIZE);
+	for (size_t i = 0; i < count; i++)
+		((uint32_t *)items)[i] = counting->made++;
+	return count;
+}
+
+static void check_numbers(const void *items, size_t count, void *data)
+{
+	for (size_t i = 0; i < count; i++)
+		g_assert_cmpuint(((const uint32_t *)items)[i], ==, ((Counting *)data)->used++);
+}
+
+static void test_conveyor_keeps_the_order(void)
+{
+	const uint32_t totals[] = { 0, 1, CONVEYOR_BATCH_SIZE, 100 * CONVEYOR_BATCH_SIZE + 1 };
+	for (size_t i = 0; i < G_N_ELEMENTS(totals); i++) {
+		Counting counting = { .total = totals[i] };
+		conveyor_run(&(Conveyor){ sizeof(uint32_t), make_numbers, check_numbers, &counting });
+		g_assert_cmpuint(counting.used, ==, totals[i]);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -82,5 +112,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/base/id-table-keeps-every-key", test_id_table_keeps_every_key);
 	g_test_add_func("/base/names-become-inert", test_names_become_inert);
 	g_test_add_func("/base/suggestions", test_suggestions);
+	g_test_add_func("/base/conveyor-keeps-the-order", test_conveyor_keeps_the_order);
 	return g_test_run();
 }
