@@ -31,6 +31,21 @@ FRAME void stack_guard(void)
 	touch(buffer);
 }
 
+/* The same shapes, called as a server calls its handlers. */
+FRAME void plain_pointed(void)
+{
+	touch(NULL);
+}
+
+FRAME void push_pointed(int value)
+{
+	touch(NULL);
+	sink = value;
+}
+
+static void (*volatile plain_handler)(void) = plain_pointed;
+static void (*volatile push_handler)(int) = push_pointed;
+
 int main(void)
 {
 	long start_ns = wall_ns();
@@ -39,6 +54,8 @@ int main(void)
 		plain_start();
 		push_start(i);
 		stack_guard();
+		plain_handler();
+		push_handler(i);
 		DTRACE_PROBE1(app, end, i);
 	}
 	printf("took %ld\n", (wall_ns() - start_ns) / CALLS);

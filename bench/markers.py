@@ -9,7 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 WHYSLOW = os.environ.get("WHYSLOW", str(ROOT / "build/whyslow"))
 ROUNDS = 3
-FUNCTIONS = ["plain_start", "push_start", "stack_guard"]
+FUNCTIONS = ["plain_start", "push_start", "stack_guard", "plain_pointed", "push_pointed"]
 
 
 def bpftrace(begin: str, end: str, command: str) -> list[str]:
@@ -26,7 +26,7 @@ def time_ns(command: list[str]) -> int:
 def compare(label: str, ours: list[str], theirs: list[str]) -> None:
     pairs = [(time_ns(ours), time_ns(theirs)) for _ in range(ROUNDS)]
     ratios = [mine / other for mine, other in pairs]
-    print(f"{label:12} whyslow {statistics.median(pair[0] for pair in pairs) / 1000:5.1f} us"
+    print(f"{label:14} whyslow {statistics.median(pair[0] for pair in pairs) / 1000:5.1f} us"
           f"  bpftrace {statistics.median(pair[1] for pair in pairs) / 1000:5.1f} us"
           f"  ratio {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})", flush=True)
 

@@ -23,15 +23,20 @@ static uint8_t condition_of(const Decoded *parsed)
 	return (parsed->head.opcode & 0xf0) == (is_short ? 0x70 : 0x80) ? parsed->head.opcode & 0xf : CONDITION_ALWAYS;
 }
 
-/* The kernel refuses some prefixes, and has mistaken vector instructions for the jumps with the same opcode byte. */
+/*
+ * The kernel refuses some prefixes, and has mistaken vector instructions for the jumps with the same opcode byte. It
+ * takes that of a no-op at face value, even where a prefix makes it an exchange.
+ */
 static bool is_safe(const Instruction *instruction, const Decoded *parsed)
 {
 	static const uint8_t REFUSED[] = { 0x26, 0x2e, 0x36, 0x3e, 0xf0 };
-	for (int i = 0; i < parsed->head.raw.prefix_count; i++) {
-		uint8_t prefix = parsed->head.raw.prefixes[i].value;
-		if (memchr(REFUSED, prefix, sizeof REFUSED) || (prefix == 0x66 && instruction->kind != FLOW_NEXT))
+	for (size_t i = 0; i < sizeof REFUSED; i++)
+		if (has_prefix(&parsed->head, REFUSED[i]))
 			return false;
-	}
+	if ((has_prefix(&parsed->head, 0x66) && instruction->kind != FLOW_NEXT) ||
+	    (parsed->head.opcode_map == ZYDIS_OPCODE_MAP_DEFAULT && parsed->head.opcode == 0x90 &&
+	     instruction->size > 1))
+		return false;
 	if (instruction->kind == FLOW_BRANCH)
 		return condition_of(parsed) != CONDITION_ALWAYS;
 	return parsed->head.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY && instruction->kind != FLOW_TRAP &&
@@ -168,5 +173,23 @@ void probe_scan_transfers(const uint8_t *bytes, uint32_t size, GArray *transfers
 		uint32_t end = at + 1 + sizeof(int32_t);
 		Transfer transfer = { (int32_t)end, (int32_t)(end + cursor_u32(&distance)) };
 		g_array_append_val(transfers, transfer);
+	}
+}
+
+static bool is_short_jump(uint8_t opcode)
+{
+	return opcode == 0xeb || (opcode & 0xf0) == 0x70 || (opcode & 0xfc) == 0xe0;
+}
+
+void probe_scan_distances(const uint8_t *bytes, size_t size, uint64_t address, uint64_t target, GArray *ends)
+{
+	for (size_t at = 2; at <= size; at++) {
+		uint64_t end = address + at;
+		int32_t distance = 0;
+		if (at >= sizeof distance)
+			memcpy(&distance, bytes + at - sizeof distance, sizeof distance);
+		if ((at >= sizeof distance && end + distance == target) ||
+		    (end + (int8_t)bytes[at - 1] == target && is_short_jump(bytes[at - 2])))
+			g_array_append_val(ends, end);
 	}
 }

@@ -26,7 +26,7 @@ bool probe_place_after(ProbedCode code, uint32_t index, ProbePlace *place);
 /* A place that is passed right before this return. */
 ProbePlace probe_place_of_return(ProbedCode code, uint32_t index);
 
-/* The place at which a direct jump is about to be taken. False if there is no safe one. */
+/* The place at which a direct jump or call is about to be taken. False if there is no safe one. */
 bool probe_place_of_jump(ProbedCode code, uint32_t index, ProbePlace *place);
 
 /* The constant addresses (uint64_t) that the code puts in registers: for an IFUNC resolver, its choices. */
@@ -40,3 +40,6 @@ typedef struct {
 
 /* Appends the Transfers in a stretch of code, as offsets from its start. The PLT may lie outside it. */
 void probe_scan_transfers(const uint8_t *bytes, uint32_t size, GArray *transfers);
+
+/* Appends the ends (uint64_t) of what may be short jumps to `target`, or 32-bit distances to it in any instruction. */
+void probe_scan_distances(const uint8_t *bytes, size_t size, uint64_t address, uint64_t target, GArray *ends);

@@ -1,9 +1,12 @@
 #include "record/marker_files.h"
 
+#include "base/open_regular.h"
 #include "base/text.h"
+#include "record/marker_callers.h"
 #include "symbols/needed.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -154,11 +157,20 @@ MarkedFile *marked_files_add(MarkedFiles *files, int fd, const char *path, int r
 	return file;
 }
 
+/* The first way reaches even a file that was deleted or replaced, but needs more privileges. */
+MarkedFile *marked_files_add_mapped(MarkedFiles *files, int32_t pid, Range range, const char *path, int root_fd)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, range.start, range.end);
+	g_autofree char *mapped = g_file_read_link(link, NULL);
+	int fd = mapped && g_str_has_prefix(mapped, path) ? open_regular_file(-1, link) : -1;
+	return marked_files_add(files, fd >= 0 ? fd : open_regular_file(root_fd, path), path, root_fd);
+}
+
 void marked_files_add_return(MarkedFile *file, uint64_t file_offset, uint8_t point)
 {
 	uint64_t elf_address = 0;
 	if (binary_elf_address(file->binary, file_offset, &elf_address))
-		calls_add_return(finder_of(file), elf_address, point, file->sites);
+		callers_add_return(finder_of(file), elf_address, point, file->sites);
 }
 
 const MarkerPoint *marked_files_missing(const MarkedFiles *files)

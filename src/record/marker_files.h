@@ -27,6 +27,9 @@ void marked_files_free(MarkedFiles *files);
 /* Searches a file, unless it is known. Takes over `fd`, which may be -1. NULL if it is no binary. */
 MarkedFile *marked_files_add(MarkedFiles *files, int fd, const char *path, int root_fd);
 
+/* The same for the file that a process has mapped at `range`. */
+MarkedFile *marked_files_add_mapped(MarkedFiles *files, int32_t pid, Range range, const char *path, int root_fd);
+
 /* Adds the site to which a call of the point's function will return. */
 void marked_files_add_return(MarkedFile *file, uint64_t file_offset, uint8_t point);
 

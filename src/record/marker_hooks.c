@@ -3,7 +3,7 @@
 #include "capture/markers.skel.h"
 
 enum {
-	HIT_NS = 700,
+	HIT_NS = 1000,
 	STEP_NS = 5000,
 };
 
@@ -69,20 +69,31 @@ void marker_hooks_free(MarkerHooks *hooks)
 	g_free(hooks);
 }
 
-int64_t marker_counts_cost_ns(const struct marker_counts *counts)
+static int64_t cost_ns(const struct marker_counts *counts)
 {
 	return (int64_t)(counts->hits * HIT_NS + counts->steps * STEP_NS);
 }
 
-struct marker_counts marker_hooks_busiest(const MarkerHooks *hooks)
+MarkerCosts marker_hooks_costs(const MarkerHooks *hooks)
 {
 	int cpu_count = MAX(libbpf_num_possible_cpus(), 1);
 	g_autofree struct marker_counts *counts = g_new0(struct marker_counts, cpu_count);
 	bpf_map__lookup_elem(hooks->skeleton->maps.counts, &(uint32_t){ 0 }, sizeof(uint32_t), counts,
 	                     cpu_count * sizeof *counts, 0);
-	struct marker_counts busiest = { 0 };
-	for (int cpu = 0; cpu < cpu_count; cpu++)
-		if (marker_counts_cost_ns(&counts[cpu]) > marker_counts_cost_ns(&busiest))
-			busiest = counts[cpu];
-	return busiest;
+	MarkerCosts costs = { 0 };
+	double all_ns = 0;
+	for (const struct marker_counts *cpu = counts; cpu < counts + cpu_count; cpu++) {
+		if (cost_ns(cpu) > costs.busiest_ns) {
+			costs.busiest_ns = cost_ns(cpu);
+			costs.busiest_hits = cpu->hits;
+			costs.busiest_span_ns = (int64_t)(cpu->last_ns - cpu->first_ns);
+		}
+		all_ns += (double)cost_ns(cpu);
+		costs.outer_calls += cpu->outer_calls;
+		costs.nested_calls += cpu->nested_calls;
+		costs.outer_calls_ns += (int64_t)cpu->outer_calls_ns;
+	}
+	costs.nested_ns =
+		(int64_t)(all_ns * (double)costs.nested_calls / (double)MAX(costs.nested_calls + costs.outer_calls, 1));
+	return costs;
 }

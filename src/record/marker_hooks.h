@@ -27,8 +27,16 @@ MarkerHooks *marker_hooks_new(const BpfSource *source, const MarkerPoints *point
 void marker_hooks_free(MarkerHooks *hooks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MarkerHooks, marker_hooks_free)
 
-/* Of the CPU on which uprobes cost the most. */
-struct marker_counts marker_hooks_busiest(const MarkerHooks *hooks);
+/* What the uprobes have cost so far. The costs are rough estimates from counts. */
+typedef struct {
+	int64_t busiest_ns; /* On the CPU on which they cost the most, like the next two. */
+	uint64_t busiest_hits;
+	int64_t busiest_span_ns;
 
-/* A rough cost of these hits. */
-int64_t marker_counts_cost_ns(const struct marker_counts *counts);
+	uint64_t outer_calls;
+	uint64_t nested_calls;
+	int64_t outer_calls_ns; /* How long those that have ended took. */
+	int64_t nested_ns;      /* The cost of the nested calls' probes. */
+} MarkerCosts;
+
+MarkerCosts marker_hooks_costs(const MarkerHooks *hooks);

@@ -1,5 +1,6 @@
 #include "record/marker_search.h"
 
+#include "record/marker_callers.h"
 #include "symbols/names.h"
 #include "symbols/plt.h"
 #include "symbols/usdt.h"
@@ -143,7 +144,7 @@ void marker_search_importers(CallFinder *finder, const MarkerPoint *point, uint8
 		if (name && marker_point_match(point, name, stub->target))
 			g_array_append_val(stubs, stub->range.start);
 	}
-	calls_add_callers(finder, stubs, index, sites);
+	callers_add_returns(finder, stubs, index, sites);
 }
 
 void marker_search_names(CallFinder *finder, PointKind kind, GPtrArray *names)

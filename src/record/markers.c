@@ -1,14 +1,10 @@
 #include "record/markers.h"
 
-#include "base/open_regular.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "capture/procfs.h"
-#include "record/marker_coverage.h"
-#include "record/marker_forecast.h"
-#include "symbols/needed.h"
+#include "record/marker_survey.h"
 
-#include <inttypes.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
@@ -111,15 +107,6 @@ static bool has_uprobes(const Markers *markers)
 	return markers->points.at[0].name || markers->points.at[1].name;
 }
 
-/* The first way reaches even a file that was deleted or replaced, but needs more privileges. */
-static MarkedFile *add_mapped(Markers *markers, int32_t pid, Range range, const char *path, int root_fd)
-{
-	g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, range.start, range.end);
-	g_autofree char *mapped = g_file_read_link(link, NULL);
-	int fd = mapped && g_str_has_prefix(mapped, path) ? open_regular_file(-1, link) : -1;
-	return marked_files_add(markers->files, fd >= 0 ? fd : open_regular_file(root_fd, path), path, root_fd);
-}
-
 static void warn_of_delay(Markers *markers, const MarkedFile *file, int32_t pid)
 {
 	warn_once(markers, "late",
@@ -146,9 +133,9 @@ static void take_sightings(Markers *markers)
 		void *file = NULL;
 		if (!g_hash_table_lookup_extended(markers->by_module, module, NULL, &file)) {
 			const MarkerPoint *missing = marked_files_missing(markers->files);
-			file = add_mapped(markers, sighting->pid,
-			                  (Range){ sighting->region.start, sighting->region.end }, module->path,
-			                  module->root_fd);
+			file = marked_files_add_mapped(markers->files, sighting->pid,
+			                               (Range){ sighting->region.start, sighting->region.end },
+			                               module->path, module->root_fd);
 			g_hash_table_insert(markers->by_module, module, file);
 			if (missing != marked_files_missing(markers->files))
 				warn_of_delay(markers, file, sighting->pid);
@@ -158,57 +145,36 @@ static void take_sightings(Markers *markers)
 	}
 }
 
-typedef struct {
-	Markers *markers;
-	int32_t pid;
-	const struct marker_notice *notice;
-	bool wants_own_files;
-} Visit;
-
-static MarkedFile *add_visited(const Visit *visit, const MappedFile *mapping)
-{
-	if (mapping->path[0] != '/')
-		return NULL;
-	int root_fd = procfs_open_root(visit->pid);
-	MarkedFile *file =
-		add_mapped(visit->markers, visit->pid, (Range){ mapping->start, mapping->end }, mapping->path, root_fd);
-	if (root_fd >= 0)
-		close(root_fd);
-	coverage_add(visit->markers->coverage, visit->pid, file);
-	return file;
-}
-
-static void add_if_caller(const MappedFile *mapping, G_GNUC_UNUSED bool is_program, void *data)
-{
-	const Visit *visit = data;
-	uint64_t offset = visit->notice->return_address - mapping->start;
-	MarkedFile *file = offset < mapping->end - mapping->start ? add_visited(visit, mapping) : NULL;
-	if (file)
-		marked_files_add_return(file, mapping->file_offset + offset, visit->notice->point);
-}
-
 static void on_notice(const struct marker_notice *notice, void *data)
 {
 	Markers *markers = data;
-	Visit visit = { markers, (int32_t)notice->pid, notice, false };
 	if (notice->return_address) {
-		procfs_executable_mappings(visit.pid, add_if_caller, &visit);
-		plant_while_running(markers, visit.pid);
+		survey_caller((Survey){ markers->files, markers->coverage, (int32_t)notice->pid }, notice);
+		plant_while_running(markers, (int32_t)notice->pid);
 	} else if (*markers->hooks->wants_forks || marked_files_missing(markers->files)) {
 		markers->loading_until_ns = monotonic_ns() + LOADING_NS;
 		capture_hurry(markers->capture);
 	}
 }
 
+static bool distorts(int64_t cost_ns, int64_t whole_ns)
+{
+	return cost_ns >= LEAST_HOT_NS && cost_ns * 100 >= whole_ns * HOT_PERCENT;
+}
+
 static void check_heat(Markers *markers)
 {
-	struct marker_counts counts = marker_hooks_busiest(markers->hooks);
-	int64_t cost_ns = marker_counts_cost_ns(&counts), span_ns = (int64_t)(counts.last_ns - counts.first_ns);
-	if (cost_ns >= LEAST_HOT_NS && cost_ns * 100 >= span_ns * HOT_PERCENT)
+	MarkerCosts costs = marker_hooks_costs(markers->hooks);
+	if (costs.nested_calls >= costs.outer_calls && distorts(costs.nested_ns, costs.outer_calls_ns))
+		warn_once(markers, "recursive",
+		          "The marked function is recursive, and the probes of its inner calls make the executions "
+		          "longer: there are %s for each outermost call, at some microseconds each. Mark its caller.",
+		          format_count(costs.nested_calls / MAX(costs.outer_calls, 1)).text);
+	else if (distorts(costs.busiest_ns, costs.busiest_span_ns))
 		warn_once(markers, "hot",
 		          "The markers are so hot that they distort the run: one CPU hit their probes %s times a "
 		          "second, at some microseconds each. Mark something that happens less often.",
-		          format_count(counts.hits * NS_PER_S / MAX(span_ns, 1)).text);
+		          format_count(costs.busiest_hits * NS_PER_S / MAX(costs.busiest_span_ns, 1)).text);
 }
 
 static void tidy(Markers *markers, int64_t now_ns)
@@ -256,74 +222,6 @@ void markers_see_mapping(int32_t pid, const CodeRegion *region, void *data)
 	eventfd_write(markers->wake_fd, 1);
 }
 
-static void add_paths(Markers *markers, int32_t pid, const GPtrArray *paths)
-{
-	for (guint i = 0; i < paths->len; i++) {
-		const char *path = paths->pdata[i];
-		coverage_add(markers->coverage, pid,
-		             marked_files_add(markers->files, open_regular_file(-1, path), path, -1));
-	}
-}
-
-/* Returns whether the program can run no code but that which is known now. */
-static bool survey_command(Markers *markers, int32_t pid)
-{
-	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-	g_autofree char *program = g_find_program_in_path(markers->request.command[0]);
-	bool is_closed = program && needed_list(program, paths);
-	/* A name in the program's own later files goes before the same name in a system library. */
-	if (paths->len)
-		add_paths(markers, pid, &(GPtrArray){ paths->pdata, 1 });
-	g_autoptr(GPtrArray) own = g_ptr_array_new();
-	if (!is_closed && marked_files_missing(markers->files))
-		marker_forecast(markers->request.command, paths);
-	for (guint i = 0; i < paths->len; i++)
-		if (!needed_is_system_library(paths->pdata[i]))
-			g_ptr_array_add(own, paths->pdata[i]);
-	add_paths(markers, pid, own);
-	add_paths(markers, pid, paths);
-	return is_closed;
-}
-
-static void add_if_wanted(const MappedFile *mapping, G_GNUC_UNUSED bool is_program, void *data)
-{
-	const Visit *visit = data;
-	if (visit->wants_own_files != needed_is_system_library(mapping->path))
-		add_visited(visit, mapping);
-}
-
-static bool survey_processes(Markers *markers, const GArray *family)
-{
-	bool is_closed = true;
-	for (guint i = 0; i < family->len; i++) {
-		Visit visit = { markers, g_array_index(family, int32_t, i), NULL, true };
-		procfs_executable_mappings(visit.pid, add_if_wanted, &visit);
-	}
-	for (guint i = 0; i < family->len; i++) {
-		Visit visit = { markers, g_array_index(family, int32_t, i), NULL, false };
-		is_closed &= procfs_executable_mappings(visit.pid, add_if_wanted, &visit);
-		g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-		g_autofree char *program = g_strdup_printf("/proc/%d/exe", visit.pid);
-		is_closed = is_closed && needed_list(program, paths);
-	}
-	return is_closed;
-}
-
-static bool add_named_files(Markers *markers, int32_t pid, GError **error)
-{
-	for (const MarkerPoint *point = markers->points.at; point < markers->points.at + MARKER_POINT_COUNT; point++) {
-		g_autofree char *path = point->file ? realpath(point->file, NULL) : NULL;
-		if (path)
-			add_paths(markers, pid, &(GPtrArray){ (void **)&path, 1 });
-		if (path && marked_files_missing(markers->files) == point) {
-			g_autofree char *advice = marked_files_advice(markers->files, point);
-			g_autofree char *clean = text_clean(advice, -1);
-			return fail_usage(error, "cannot find %s.%s", point->text, clean);
-		}
-	}
-	return true;
-}
-
 static bool check_points(Markers *markers, bool is_closed, GError **error)
 {
 	const MarkerPoint *point = marked_files_missing(markers->files);
@@ -346,9 +244,11 @@ static bool check_points(Markers *markers, bool is_closed, GError **error)
 static bool plant_first(Markers *markers, const Target *target, GError **error)
 {
 	g_autoptr(GArray) family = procfs_family(target->pid);
-	if (!add_named_files(markers, target->pid, error))
+	Survey survey = { markers->files, markers->coverage, target->pid };
+	if (!survey_named_files(survey, &markers->points, error))
 		return false;
-	bool is_closed = target->launch ? survey_command(markers, target->pid) : survey_processes(markers, family);
+	bool is_closed =
+		target->launch ? survey_command(survey, markers->request.command) : survey_processes(survey, family);
 	if (!check_points(markers, is_closed, error))
 		return false;
 	marked_files_check_inlining(markers->files);

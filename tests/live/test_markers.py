@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, WHYSLOW, ask, build, run, whyslow
+from harness import PROGRAMS, WHYSLOW, ask, build, folded, run, time_under, whyslow
 
 NAP_NS = 2_000_000
 CALLS = 20
@@ -18,6 +18,13 @@ CALLS = 20
 @pytest.fixture(scope="module")
 def marked(tmp_path_factory):
     return build("marked.c", "-fstack-protector-strong", output=tmp_path_factory.mktemp("marked") / "marked")
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    """Anything may call an exported function, so its probes cannot move to its callers."""
+    return build("marked.c", "-fstack-protector-strong", "-rdynamic",
+                 output=tmp_path_factory.mktemp("exported") / "marked")
 
 
 def mark(function, *command, **options):
@@ -58,10 +65,30 @@ def is_probed(pid, program):
 
 @pytest.mark.parametrize("function", ["plain", "recursive", "direct_tail", "plt_tail", "indirect_tail", "ping",
                                       "guarded", "with_cold", "cloned", "chosen"])
-def test_each_call_is_one_execution(marked, function):
-    done = mark(function, marked, function)
+@pytest.mark.parametrize("linked", ["marked", "exported"])
+def test_each_call_is_one_execution(request, linked, function):
+    done = mark(function, request.getfixturevalue(linked), function)
     assert_matches(done)
     assert "warning" not in done.stderr
+
+
+@pytest.mark.parametrize("flags", [["-pie"], ["-fno-pie", "-no-pie"]])
+def test_calls_that_bypass_the_direct_callers_count(flags):
+    program = build("marked.c", *flags)
+    for function in ["in_table", "loaded", "jumped_to"]:
+        assert_matches(mark(function, program, function))
+
+
+def test_recursion_is_marked_at_its_outer_calls(marked):
+    assert "warning" not in mark("tree", marked, "tree").stderr
+    assert len(durations()) == CALLS
+
+
+def test_probed_recursion_warns_and_keeps_its_stacks(exported):
+    assert "recursive, and the probes" in mark("tree", exported, "tree").stderr
+    assert len(durations()) == CALLS
+    stacks = folded("cpu")
+    assert time_under(stacks, "[truncated]") < 0.02 * time_under(stacks, "tree")
 
 
 def test_callers_through_pointers_are_learnt(marked):
@@ -195,8 +222,8 @@ def test_refusals_come_before_the_program_runs(marked, flags, words):
     ("empty", ["hot"], "distort the run"),
     ("sometimes_inlined", ["sometimes_inlined"], "inlined copies"),
 ])
-def test_warnings_are_given_and_stored(marked, function, command, words):
-    assert words in mark(function, marked, *command).stderr
+def test_warnings_are_given_and_stored(exported, function, command, words):
+    assert words in mark(function, exported, *command).stderr
     assert words in " ".join(whyslow("info").stdout.split())
 
 

@@ -1,4 +1,5 @@
 #include "cpu/jump_tables.h"
+#include "cpu/probe_places.h"
 
 #include <string.h>
 
@@ -69,6 +70,16 @@ static void test_random_bytes(void)
 	g_assert_cmpint(decoded, >, 1000);
 }
 
+static void test_probes_avoid_prefixed_nops(void)
+{
+	/* xchg %ax,%ax, which the kernel refuses; xchg %rax,%r8, which it would drop; ret */
+	static const uint8_t CODE[] = "\x66\x90\x49\x90\xc3";
+	g_autoptr(Flow) flow = RECOVER(CODE);
+	ProbePlace place;
+	g_assert_true(probe_place_after((ProbedCode){ flow, CODE }, 0, &place));
+	g_assert_cmphex(place.address, ==, 0x1004);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -76,5 +87,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/flow/refusals", test_refusals);
 	g_test_add_func("/flow/jump-table", test_jump_table);
 	g_test_add_func("/flow/random-bytes", test_random_bytes);
+	g_test_add_func("/flow/probes-avoid-prefixed-nops", test_probes_avoid_prefixed_nops);
 	return g_test_run();
 }

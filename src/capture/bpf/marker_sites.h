@@ -34,6 +34,7 @@ struct marker_site {
 	uint8_t traits;
 	uint8_t point;
 	uint8_t condition; /* The site acts only if this holds. */
+	uint8_t call_size; /* Not 0 for an entry that lies at a call of the function. */
 };
 
 /* The MarkerFlags of a point's events. With none, there is no event. */
@@ -47,6 +48,9 @@ struct marker_counts {
 	uint64_t steps;
 	uint64_t first_ns;
 	uint64_t last_ns;
+	uint64_t outer_calls;
+	uint64_t nested_calls;
+	uint64_t outer_calls_ns;
 };
 
 /* Process `pid` is new, runs a new program, or if `return_address` is not 0, called the function from a new place. */

@@ -23,6 +23,7 @@ struct call_key {
 struct call {
 	uint64_t depth; /* Of its return address, below the stack's base. 0 between calls. */
 	uint64_t return_address;
+	uint64_t since_ns;
 	bool reenters;
 };
 
@@ -54,7 +55,9 @@ struct {
 
 struct hit {
 	struct task_struct *task;
-	const struct raw_thread *thread;
+	struct raw_thread *thread;
+	struct marker_counts *counts;
+	uint64_t address;
 	uint64_t time_ns;
 	uint64_t goroutine;
 	uint64_t stack_base; /* 0 for a stack that never moves. */
@@ -118,6 +121,7 @@ static __always_inline void report_caller(const struct hit *hit, uint32_t point,
 static __always_inline void end_call(const struct hit *hit, uint32_t point, struct call *call, uint8_t flags)
 {
 	call->depth = 0;
+	hit->counts->outer_calls_ns += hit->time_ns - call->since_ns;
 	send_call_marker(hit, points[point].on_exit | flags);
 }
 
@@ -132,13 +136,17 @@ static __always_inline void enter(const struct hit *hit, const struct marker_sit
                                   struct call *call)
 {
 	bool is_nested = call->depth && is_within(hit, call);
+	hit->counts->nested_calls += is_nested;
 	call->reenters = false;
 	if (is_nested)
 		return;
 	if (call->depth)
 		end_call(hit, point, call, MARKER_ABANDONED);
 	call->depth = hit->depth;
-	call->return_address = user_word(hit->stack_base - hit->depth);
+	hit->counts->outer_calls++;
+	call->since_ns = hit->time_ns;
+	call->return_address =
+		site->call_size ? hit->address + site->call_size : user_word(hit->stack_base - hit->depth);
 	if (site->traits & SITE_ESCAPES)
 		report_caller(hit, point, call->return_address);
 	send_call_marker(hit, points[point].on_entry);
@@ -169,11 +177,8 @@ static __always_inline void follow_call(const struct hit *hit, const struct mark
 		         user_word(hit->stack_base - hit->depth) == call->return_address ? 0 : MARKER_ABANDONED);
 }
 
-static __always_inline void count_hit(uint64_t time_ns, bool is_stepped)
+static __always_inline void count_hit(struct marker_counts *count, uint64_t time_ns, bool is_stepped)
 {
-	struct marker_counts *count = bpf_map_lookup_elem(&counts, &(uint32_t){ 0 });
-	if (!count)
-		return;
 	if (!count->hits++)
 		count->first_ns = time_ns;
 	count->last_ns = time_ns;
@@ -193,10 +198,13 @@ int on_site(struct pt_regs *registers)
 		has_stranger[file] = true;
 		return 0;
 	}
-	if (only_pid != (is_confined[file] ? hit.thread->pid : 0))
+	hit.thread->probe_ip = hit.address = registers->ip;
+	hit.thread->probe_sp = registers->sp;
+	hit.counts = bpf_map_lookup_elem(&counts, &(uint32_t){ 0 });
+	if (!hit.counts || only_pid != (is_confined[file] ? hit.thread->pid : 0))
 		return 0;
 	hit.time_ns = bpf_ktime_get_ns();
-	count_hit(hit.time_ns, site->traits & SITE_STEPPED);
+	count_hit(hit.counts, hit.time_ns, site->traits & SITE_STEPPED);
 	if (!condition_holds(site->condition, registers->flags))
 		return 0;
 

@@ -3,7 +3,6 @@
 
 #include "capture/bpf/budget.h"
 #include "capture/bpf/stacks.h"
-#include "capture/bpf/uprobe_steps.h"
 
 static __always_inline int send_sample(struct bpf_perf_event_data *context, struct raw_event event)
 {
@@ -26,7 +25,7 @@ static __always_inline int send_sample(struct bpf_perf_event_data *context, stru
 	}
 	if (taken.record)
 		taken.record->registers[WORD_IP] =
-			address_behind_uprobe(task, taken.record->registers[WORD_IP], in_user_code);
+			address_behind_uprobe(task, thread, taken.record->registers[WORD_IP], in_user_code);
 	send_stack(cpu, taken, &event);
 	return 0;
 }

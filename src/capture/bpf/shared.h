@@ -115,9 +115,10 @@ struct raw_thread {
 	uint32_t pid;
 	uint64_t address_space;
 	uint64_t stack_top;
-	uint64_t interrupted_sp; /* Where the main stack stood when the thread moved to its signal stack. */
-	uint64_t off_since_ns;   /* 0 while running. */
-	uint64_t wanted_wait_ns; /* The start of the wait whose stack is due at resumption, or 0. */
+	uint64_t interrupted_sp;     /* Where the main stack stood when the thread moved to its signal stack. */
+	uint64_t probe_ip, probe_sp; /* At the last marker probe. */
+	uint64_t off_since_ns;       /* 0 while running. */
+	uint64_t wanted_wait_ns;     /* The start of the wait whose stack is due at resumption, or 0. */
 	uint32_t wanted_weight_ns;
 	uint32_t skipped_syscalls;
 	uint8_t state; /* ThreadState */

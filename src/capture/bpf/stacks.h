@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/bpf/rings.h"
+#include "capture/bpf/uprobe_steps.h"
 
 enum {
 	ABOVE_TOP = 64,                 /* clone() leaves a few words above the first stack pointer. */
@@ -150,5 +151,9 @@ static __always_inline uint32_t send_stack(struct raw_cpu *cpu, struct taken_sta
 static __noinline uint32_t send_own_stack(struct raw_cpu *cpu, struct task_struct *task,
                                           const struct raw_thread *thread, const struct raw_event *event)
 {
-	return send_stack(cpu, take_stack(0, cpu, task, thread, TAKE_USER), event);
+	struct taken_stack taken = take_stack(0, cpu, task, thread, TAKE_USER);
+	if (taken.record)
+		taken.record->registers[WORD_IP] =
+			address_behind_uprobe(task, thread, taken.record->registers[WORD_IP], false);
+	return send_stack(cpu, taken, event);
 }

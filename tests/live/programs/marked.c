@@ -131,6 +131,48 @@ static inline __attribute__((always_inline)) void always_inlined(int i)
 	sink = i;
 }
 
+WHOLE long tree(int depth)
+{
+	long sum = depth ? tree(depth - 1) + tree(depth - 1) : 1;
+	sink = depth;
+	return sum;
+}
+
+/* Each of these has a direct call, and another way in. */
+WHOLE void in_table(int i)
+{
+	usleep(NAP_US);
+	sink = i;
+}
+WHOLE void loaded(int i)
+{
+	usleep(NAP_US);
+	sink = i;
+}
+WHOLE static void jumped_to(int i)
+{
+	usleep(NAP_US);
+	sink = i;
+}
+WHOLE static void jumper(int i)
+{
+	jumped_to(i);
+}
+static void (*volatile table[])(int) = { in_table };
+FRAME static void apply(void (*function)(int), int i)
+{
+	function(i);
+}
+FRAME static void call_directly(int which, int i)
+{
+	if (which == 0)
+		in_table(i), empty(0);
+	else if (which == 1)
+		loaded(i), empty(1);
+	else
+		jumped_to(i), empty(2);
+}
+
 static void *finisher(void *unused)
 {
 	while (read(handed[0], &request_id, sizeof request_id) > 0) {
@@ -188,6 +230,12 @@ FRAME static void call(const char *scenario, int i)
 		sometimes_inlined(i);
 	if (IS("always_inlined"))
 		always_inlined(i);
+	if (IS("in_table"))
+		i % 2 ? call_directly(0, i) : table[0](i);
+	if (IS("loaded"))
+		i % 2 ? call_directly(1, i) : apply(loaded, i);
+	if (IS("jumped_to"))
+		i % 2 ? call_directly(2, i) : jumper(i);
 	if (IS("syscalls")) {
 		syscall(SYS_getppid);
 		usleep(NAP_US);
@@ -215,6 +263,11 @@ int main(int count, char **words)
 	} else if (IS("hot")) {
 		for (int i = 0; i < 20000; i++)
 			empty(i);
+	} else if (IS("tree")) {
+		for (int i = 0; i < CALLS; i++) {
+			tree(11);
+			usleep(NAP_US);
+		}
 	} else if (IS("forever")) {
 		for (;;)
 			run("plain");
