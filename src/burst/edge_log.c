@@ -82,16 +82,16 @@ static void add_lines(TraceWriter *writer, NamedModule module, const Binary *bin
 	g_autofree uint8_t *bytes = g_malloc(size);
 	size = binary_read(binary, start, bytes, size);
 	guint previous = 0;
-	Instruction instruction;
+	NativeInstruction instruction;
 	for (size_t at = 0; at < size && instruction_decode(bytes + at, size - at, start + at, &instruction);
 	     at += instruction.size) {
-		if (instruction.flow == FLOW_NOP)
+		if (instruction.flow == NATIVE_NOP)
 			continue;
 		SourceInfo source = symbolizer_describe(module.symbolizer, start + at);
 		guint hash = hash_source(&source);
 		if (hash != previous && !trace_writer_find_frame(writer, module.id, start + at))
 			trace_writer_add_frame(writer, module.id, start + at, &source, 0);
-		previous = flow_is_straight(instruction.flow) ? hash : 0;
+		previous = native_is_straight(instruction.flow) ? hash : 0;
 	}
 }
 

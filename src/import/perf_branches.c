@@ -126,7 +126,7 @@ void perf_branches_add(PerfBranches *branches, const PerfFileRecord *record, Cur
 	}
 }
 
-static bool decode_at(const Place *place, uint64_t address, Instruction *instruction)
+static bool decode_at(const Place *place, uint64_t address, NativeInstruction *instruction)
 {
 	uint8_t bytes[INSTRUCTION_MAX_SIZE];
 	const Binary *binary = place->module ? place->module->binary : NULL;
@@ -137,19 +137,19 @@ static bool decode_at(const Place *place, uint64_t address, Instruction *instruc
 static unsigned kind_of(PerfBranches *branches, const Pair *pair)
 {
 	static const uint8_t by_flow[] = {
-		[FLOW_BRANCH] = EDGE_TAKEN,
-		[FLOW_COUNT_BRANCH] = EDGE_TAKEN,
-		[FLOW_JUMP] = EDGE_JUMP,
-		[FLOW_CALL] = EDGE_CALL,
-		[FLOW_INDIRECT_JUMP] = EDGE_INDIRECT_JUMP,
-		[FLOW_INDIRECT_CALL] = EDGE_INDIRECT_CALL,
+		[NATIVE_BRANCH] = EDGE_TAKEN,
+		[NATIVE_COUNT_BRANCH] = EDGE_TAKEN,
+		[NATIVE_JUMP] = EDGE_JUMP,
+		[NATIVE_CALL] = EDGE_CALL,
+		[NATIVE_INDIRECT_JUMP] = EDGE_INDIRECT_JUMP,
+		[NATIVE_INDIRECT_CALL] = EDGE_INDIRECT_CALL,
 	};
 	static const uint8_t by_type[] = {
 		[PERF_BR_UNKNOWN] = EDGE_TAKEN, [PERF_BR_COND] = EDGE_TAKEN,
 		[PERF_BR_UNCOND] = EDGE_JUMP,   [PERF_BR_IND] = EDGE_INDIRECT_JUMP,
 		[PERF_BR_CALL] = EDGE_CALL,     [PERF_BR_IND_CALL] = EDGE_INDIRECT_CALL,
 	};
-	Instruction instruction;
+	NativeInstruction instruction;
 	if (decode_at(&pair->from, pair->from.address, &instruction))
 		return instruction.flow < G_N_ELEMENTS(by_flow) && by_flow[instruction.flow] ? by_flow[instruction.flow]
 		                                                                             : UNCOUNTED;
@@ -167,19 +167,19 @@ static void add_edge(GArray *edges, EdgeKind kind, const Pair *pair, uint64_t fr
 static void add_decoded_run(PerfBranches *branches, GArray *edges, const Pair *run)
 {
 	guint known = edges->len;
-	Instruction instruction;
+	NativeInstruction instruction;
 	for (uint64_t at = run->from.address; at <= run->to.address && decode_at(&run->from, at, &instruction);) {
 		uint64_t end = instruction_end(&instruction);
 		perf_code_frame(branches->code, run->from.module, at);
 		if (at == run->to.address) {
 			add_edge(edges, EDGE_BLOCK, run, run->from.address, end);
 			g_array_index(edges, Edge, edges->len - 1).runs_on =
-				instruction.flow == FLOW_CALL || instruction.flow == FLOW_INDIRECT_CALL;
+				instruction.flow == NATIVE_CALL || instruction.flow == NATIVE_INDIRECT_CALL;
 			return;
 		}
-		if (flow_is_conditional(instruction.flow))
+		if (native_is_conditional(instruction.flow))
 			add_edge(edges, EDGE_NOT_TAKEN, run, at, end);
-		else if (instruction.flow >= FLOW_JUMP && instruction.flow <= FLOW_RETURN)
+		else if (instruction.flow >= NATIVE_JUMP && instruction.flow <= NATIVE_RETURN)
 			break;
 		at = end;
 	}

@@ -162,7 +162,7 @@ static void on_fault(G_GNUC_UNUSED int signal, G_GNUC_UNUSED siginfo_t *info, vo
 	for (int i = 0; i <= REG_RIP; i++)
 		run.outcome.fault_digest = run.outcome.fault_digest * 31 + context[i];
 
-	Instruction faulty;
+	NativeInstruction faulty;
 	instruction_decode((uint8_t *)context[REG_RIP], INSTRUCTION_MAX_SIZE, context[REG_RIP], &faulty);
 	run.previous = context[REG_RIP] += faulty.size;
 	if (run.mode != RUN_ORACLE)

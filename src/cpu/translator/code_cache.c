@@ -166,9 +166,9 @@ static uint64_t last_address(const Segment *segment)
 static void add_indirect(const CodeCache *cache, GArray *counts, uint32_t index, uint64_t to, uint32_t count)
 {
 	const Segment *site = cache_segment(cache, index < cache->segments->len ? index : 0);
-	if (site->flow == FLOW_INDIRECT_CALL)
+	if (site->flow == NATIVE_INDIRECT_CALL)
 		add_count(counts, TRANSFER_INDIRECT_CALL, last_address(site), to, count);
-	else if (site->flow == FLOW_INDIRECT_JUMP)
+	else if (site->flow == NATIVE_INDIRECT_JUMP)
 		add_count(counts, TRANSFER_INDIRECT_JUMP, last_address(site), to, count);
 }
 
@@ -259,17 +259,17 @@ static void drain_segment(CodeCache *cache, uint32_t index, GArray *counts)
 
 	uint64_t end = segment->start + segment->size, last = last_address(segment);
 	if (segment->size && runs) {
-		bool runs_on = segment->flow == FLOW_PLAIN || segment->flow == FLOW_CALL ||
-		               segment->flow == FLOW_INDIRECT_CALL;
+		bool runs_on = segment->flow == NATIVE_PLAIN || segment->flow == NATIVE_CALL ||
+		               segment->flow == NATIVE_INDIRECT_CALL;
 		TransferCount block = { segment->start, end, runs, TRANSFER_BLOCK, runs_on };
 		g_array_append_val(counts, block);
 	}
-	if (flow_is_conditional(segment->flow)) {
+	if (native_is_conditional(segment->flow)) {
 		uint32_t not_taken = MIN(runs, segment_entries(cache, index + 1));
 		add_count(counts, TRANSFER_TAKEN, last, segment->target, runs - not_taken);
 		add_count(counts, TRANSFER_NOT_TAKEN, last, end, not_taken);
-	} else if (segment->flow == FLOW_JUMP || segment->flow == FLOW_CALL) {
-		add_count(counts, segment->flow == FLOW_JUMP ? TRANSFER_JUMP : TRANSFER_CALL, last, segment->target,
+	} else if (segment->flow == NATIVE_JUMP || segment->flow == NATIVE_CALL) {
+		add_count(counts, segment->flow == NATIVE_JUMP ? TRANSFER_JUMP : TRANSFER_CALL, last, segment->target,
 		          runs);
 	}
 }

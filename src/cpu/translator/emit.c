@@ -192,7 +192,7 @@ uint32_t emit_register_counter(CodeCache *cache, uint32_t segment, uint64_t addr
 	return when_full;
 }
 
-bool emit_plain(CodeCache *cache, uint32_t segment, const Instruction *instruction)
+bool emit_plain(CodeCache *cache, uint32_t segment, const NativeInstruction *instruction)
 {
 	int64_t distance = instruction->target - (cache->base + cache->end + instruction->size);
 	if (!instruction->is_rip_relative || distance == (int32_t)distance) {
@@ -232,10 +232,10 @@ uint32_t emit_jump(CodeCache *cache, uint64_t target)
 	return put_open_distance(cache);
 }
 
-uint32_t emit_branch(CodeCache *cache, uint32_t segment, const Instruction *branch)
+uint32_t emit_branch(CodeCache *cache, uint32_t segment, const NativeInstruction *branch)
 {
 	mark(cache, AT_COPY, branch->address, segment, 0);
-	if (branch->flow == FLOW_BRANCH) {
+	if (branch->flow == NATIVE_BRANCH) {
 		PUT(cache, 0x0f, 0x80 | (branch->opcode & 0xf));
 		return put_open_distance(cache);
 	}
@@ -268,7 +268,7 @@ static void put_literal(CodeCache *cache, uint32_t displacement_offset, uint64_t
 	}
 }
 
-uint32_t emit_call(CodeCache *cache, uint32_t segment, const Instruction *call)
+uint32_t emit_call(CodeCache *cache, uint32_t segment, const NativeInstruction *call)
 {
 	mark(cache, AT_COPY, call->address, segment, 0);
 	uint32_t literal = put_push(cache, instruction_end(call));
@@ -293,7 +293,7 @@ static void put_bucket_load(CodeCache *cache, uint32_t buckets, uint32_t origin)
 	PUT(cache, 0x4d, 0x8d, 0x14, 0x0a); /* lea r10, [r10 + rcx] */
 }
 
-void emit_return(CodeCache *cache, uint32_t segment, const Instruction *ret, bool count)
+void emit_return(CodeCache *cache, uint32_t segment, const NativeInstruction *ret, bool count)
 {
 	begin_lookup(cache, segment, ret->address);
 	if (count)
@@ -321,7 +321,7 @@ void emit_return_pad(CodeCache *cache, uint64_t address)
 }
 
 /* mov r11, the branch's operand */
-static void put_target_load(CodeCache *cache, const Instruction *branch)
+static void put_target_load(CodeCache *cache, const NativeInstruction *branch)
 {
 	if (branch->is_rip_relative)
 		put_load_constant(cache, R11, branch->target);
@@ -336,7 +336,7 @@ static void put_target_load(CodeCache *cache, const Instruction *branch)
 	put_bytes(cache, modrm + 1, branch->size - branch->modrm_offset - 1);
 }
 
-void emit_indirect(CodeCache *cache, uint32_t segment, const Instruction *branch, bool count)
+void emit_indirect(CodeCache *cache, uint32_t segment, const NativeInstruction *branch, bool count)
 {
 	/* No two sites have the same salt, so a bucket and a target identify the site too. */
 	uint16_t salt = cache->site_count++ * 40503U;
@@ -345,7 +345,7 @@ void emit_indirect(CodeCache *cache, uint32_t segment, const Instruction *branch
 	put_target_load(cache, branch);
 	if (count)
 		put_count(cache, segment, RCX);
-	uint32_t literal = branch->flow == FLOW_INDIRECT_CALL ? put_push(cache, instruction_end(branch)) : 0;
+	uint32_t literal = branch->flow == NATIVE_INDIRECT_CALL ? put_push(cache, instruction_end(branch)) : 0;
 
 	mark(cache, AT_R11_SITE, 0, segment, LOOKUP_REGISTERS);
 	PUT(cache, 0x41, 0x8d, 0x8b); /* lea ecx, [r11 + salt] */

@@ -12,16 +12,16 @@
 uint32_t emit_flag_counter(CodeCache *cache, uint32_t segment, uint64_t address);
 /* Keeps the flags. `dead` is a register that it may overwrite, or NO_REGISTER. */
 uint32_t emit_register_counter(CodeCache *cache, uint32_t segment, uint64_t address, int dead);
-uint32_t emit_branch(CodeCache *cache, uint32_t segment, const Instruction *branch);
+uint32_t emit_branch(CodeCache *cache, uint32_t segment, const NativeInstruction *branch);
 uint32_t emit_jump(CodeCache *cache, uint64_t target);
-uint32_t emit_call(CodeCache *cache, uint32_t segment, const Instruction *call);
+uint32_t emit_call(CodeCache *cache, uint32_t segment, const NativeInstruction *call);
 
 /* False if the instruction cannot be moved. */
-bool emit_plain(CodeCache *cache, uint32_t segment, const Instruction *instruction);
+bool emit_plain(CodeCache *cache, uint32_t segment, const NativeInstruction *instruction);
 
 /* With `count`, these also serve as the segment's counter. */
-void emit_return(CodeCache *cache, uint32_t segment, const Instruction *ret, bool count);
-void emit_indirect(CodeCache *cache, uint32_t segment, const Instruction *branch, bool count);
+void emit_return(CodeCache *cache, uint32_t segment, const NativeInstruction *ret, bool count);
+void emit_indirect(CodeCache *cache, uint32_t segment, const NativeInstruction *branch, bool count);
 
 /* Takes the returns to an address, and falls through to whatever is emitted next. */
 void emit_return_pad(CodeCache *cache, uint64_t address);

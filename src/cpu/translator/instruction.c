@@ -5,41 +5,41 @@
 
 #include <string.h>
 
-static Flow branch_flow(const ZydisDecodedInstruction *decoded)
+static NativeFlow branch_flow(const ZydisDecodedInstruction *decoded)
 {
 	/* Intel and AMD disagree on what an operand-size prefix does to a branch, unless REX.W overrides it. */
 	if (decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR || (has_prefix(decoded, 0x66) && !decoded->raw.rex.W))
-		return FLOW_UNSUPPORTED;
+		return NATIVE_UNSUPPORTED;
 	bool direct = decoded->raw.imm[0].is_relative;
 	if (!direct && has_prefix(decoded, 0x67))
-		return FLOW_UNSUPPORTED;
+		return NATIVE_UNSUPPORTED;
 
 	switch (decoded->mnemonic) {
 	case ZYDIS_MNEMONIC_JMP:
-		return direct ? FLOW_JUMP : FLOW_INDIRECT_JUMP;
+		return direct ? NATIVE_JUMP : NATIVE_INDIRECT_JUMP;
 	case ZYDIS_MNEMONIC_CALL:
-		return direct ? FLOW_CALL : FLOW_INDIRECT_CALL;
+		return direct ? NATIVE_CALL : NATIVE_INDIRECT_CALL;
 	case ZYDIS_MNEMONIC_RET:
-		return decoded->opcode == 0xc3 ? FLOW_RETURN : FLOW_UNSUPPORTED;
+		return decoded->opcode == 0xc3 ? NATIVE_RETURN : NATIVE_UNSUPPORTED;
 	default:
 		if (!direct || decoded->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
-			return FLOW_UNSUPPORTED;
+			return NATIVE_UNSUPPORTED;
 		if ((decoded->opcode & 0xf0) == 0x70 || (decoded->opcode & 0xf0) == 0x80)
-			return FLOW_BRANCH;
-		return (decoded->opcode & 0xfc) == 0xe0 ? FLOW_COUNT_BRANCH : FLOW_UNSUPPORTED;
+			return NATIVE_BRANCH;
+		return (decoded->opcode & 0xfc) == 0xe0 ? NATIVE_COUNT_BRANCH : NATIVE_UNSUPPORTED;
 	}
 }
 
-static Flow flow_of(const ZydisDecodedInstruction *decoded)
+static NativeFlow flow_of(const ZydisDecodedInstruction *decoded)
 {
 	switch (decoded->mnemonic) {
 	case ZYDIS_MNEMONIC_NOP:
 		/* New extensions take their opcodes from the hinting NOPs, so only the two plain forms are dropped. */
-		return decoded->opcode == 0x90 || decoded->opcode == 0x1f ? FLOW_NOP : FLOW_PLAIN;
+		return decoded->opcode == 0x90 || decoded->opcode == 0x1f ? NATIVE_NOP : NATIVE_PLAIN;
 	case ZYDIS_MNEMONIC_ENDBR64:
-		return FLOW_NOP;
+		return NATIVE_NOP;
 	case ZYDIS_MNEMONIC_SYSCALL:
-		return FLOW_SYSCALL;
+		return NATIVE_SYSCALL;
 	case ZYDIS_MNEMONIC_POPF: /* These two may set the trap flag. */
 	case ZYDIS_MNEMONIC_POPFQ:
 	case ZYDIS_MNEMONIC_WRPKRU: /* It may deny access to the counters. */
@@ -49,7 +49,7 @@ static Flow flow_of(const ZydisDecodedInstruction *decoded)
 	case ZYDIS_MNEMONIC_UD0:
 	case ZYDIS_MNEMONIC_UD1:
 	case ZYDIS_MNEMONIC_UD2:
-		return FLOW_UNSUPPORTED;
+		return NATIVE_UNSUPPORTED;
 	default:
 		break;
 	}
@@ -62,9 +62,9 @@ static Flow flow_of(const ZydisDecodedInstruction *decoded)
 	case ZYDIS_CATEGORY_INTERRUPT:
 	case ZYDIS_CATEGORY_SYSCALL:
 	case ZYDIS_CATEGORY_SYSRET:
-		return FLOW_UNSUPPORTED;
+		return NATIVE_UNSUPPORTED;
 	default:
-		return decoded->raw.imm[0].is_relative ? FLOW_UNSUPPORTED : FLOW_PLAIN;
+		return decoded->raw.imm[0].is_relative ? NATIVE_UNSUPPORTED : NATIVE_PLAIN;
 	}
 }
 
@@ -109,10 +109,10 @@ static int overwritten_register(const ZydisDecodedInstruction *decoded, bool is_
 	return found == RSP ? NO_REGISTER : found;
 }
 
-bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address, Instruction *instruction)
+bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address, NativeInstruction *instruction)
 {
-	*instruction = (Instruction){
-		.bytes = bytes, .address = address, .size = 1, .flow = FLOW_UNSUPPORTED, .overwritten = NO_REGISTER
+	*instruction = (NativeInstruction){
+		.bytes = bytes, .address = address, .size = 1, .flow = NATIVE_UNSUPPORTED, .overwritten = NO_REGISTER
 	};
 	ZydisDecodedInstruction decoded;
 	ZyanStatus status = decode_head(bytes, size, &decoded);
@@ -136,8 +136,8 @@ bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address, Ins
 	if (instruction->is_rip_relative) {
 		instruction->target = instruction_end(instruction) + decoded.raw.disp.value;
 		if (has_prefix(&decoded, 0x67) || decoded.raw.disp.size != 32)
-			instruction->flow = FLOW_UNSUPPORTED;
-	} else if (flow_is_direct(instruction->flow)) {
+			instruction->flow = NATIVE_UNSUPPORTED;
+	} else if (native_is_direct(instruction->flow)) {
 		instruction->target = instruction_end(instruction) + decoded.raw.imm[0].value.s;
 	}
 	return true;
@@ -164,7 +164,7 @@ static int private_base(const ZydisDecodedInstruction *decoded, const ZydisDecod
 	return base == NO_REGISTER || used & 1U << base ? NO_REGISTER : base;
 }
 
-int instruction_rebase(const Instruction *instruction, uint8_t *out)
+int instruction_rebase(const NativeInstruction *instruction, uint8_t *out)
 {
 	/* A prefix may add 8 to these numbers, so each attempt is decoded again to see which register it names. */
 	static const uint8_t candidates[] = { 6, 7, 5, 3, 1 };

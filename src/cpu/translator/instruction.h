@@ -11,18 +11,18 @@ enum {
 };
 
 typedef enum {
-	FLOW_PLAIN,
-	FLOW_NOP,
-	FLOW_BRANCH,       /* jcc */
-	FLOW_COUNT_BRANCH, /* jrcxz and loop, which have no long form */
-	FLOW_JUMP,
-	FLOW_CALL,
-	FLOW_INDIRECT_JUMP,
-	FLOW_INDIRECT_CALL,
-	FLOW_RETURN,
-	FLOW_SYSCALL,
-	FLOW_UNSUPPORTED,
-} Flow;
+	NATIVE_PLAIN,
+	NATIVE_NOP,
+	NATIVE_BRANCH,       /* jcc */
+	NATIVE_COUNT_BRANCH, /* jrcxz and loop, which have no long form */
+	NATIVE_JUMP,
+	NATIVE_CALL,
+	NATIVE_INDIRECT_JUMP,
+	NATIVE_INDIRECT_CALL,
+	NATIVE_RETURN,
+	NATIVE_SYSCALL,
+	NATIVE_UNSUPPORTED,
+} NativeFlow;
 
 typedef struct {
 	const uint8_t *bytes;
@@ -40,33 +40,33 @@ typedef struct {
 	bool overwrites_flags; /* All the arithmetic ones, without reading any. */
 	bool is_label;         /* Left to the translator, like the next. */
 	bool is_indirect_target;
-} Instruction;
+} NativeInstruction;
 
-/* False if the bytes end inside the instruction. Invalid bytes give a FLOW_UNSUPPORTED of size 1. */
-bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address, Instruction *instruction);
+/* False if the bytes end inside the instruction. Invalid bytes give a NATIVE_UNSUPPORTED of size 1. */
+bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address, NativeInstruction *instruction);
 
 /*
  * Copies a RIP-relative instruction to `out`, with its operand changed to [register + 0]. Returns that register,
  * which the instruction does not otherwise use, or NO_REGISTER.
  */
-int instruction_rebase(const Instruction *instruction, uint8_t *out);
+int instruction_rebase(const NativeInstruction *instruction, uint8_t *out);
 
-static inline uint64_t instruction_end(const Instruction *instruction)
+static inline uint64_t instruction_end(const NativeInstruction *instruction)
 {
 	return instruction->address + instruction->size;
 }
 
-static inline bool flow_is_straight(Flow flow)
+static inline bool native_is_straight(NativeFlow flow)
 {
-	return flow == FLOW_PLAIN || flow == FLOW_NOP;
+	return flow == NATIVE_PLAIN || flow == NATIVE_NOP;
 }
 
-static inline bool flow_is_conditional(Flow flow)
+static inline bool native_is_conditional(NativeFlow flow)
 {
-	return flow == FLOW_BRANCH || flow == FLOW_COUNT_BRANCH;
+	return flow == NATIVE_BRANCH || flow == NATIVE_COUNT_BRANCH;
 }
 
-static inline bool flow_is_direct(Flow flow)
+static inline bool native_is_direct(NativeFlow flow)
 {
-	return flow_is_conditional(flow) || flow == FLOW_JUMP || flow == FLOW_CALL;
+	return native_is_conditional(flow) || flow == NATIVE_JUMP || flow == NATIVE_CALL;
 }

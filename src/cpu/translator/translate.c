@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct {
 	CodeCache *cache;
-	Instruction *code;
+	NativeInstruction *code;
 	size_t count;
 	uint64_t end;
 	GArray *branches;
@@ -43,9 +43,9 @@ typedef struct {
  */
 static GArray *decode_piece(const CodeCache *cache, const CodePiece *piece)
 {
-	GArray *code = g_array_sized_new(false, false, sizeof(Instruction), piece->size / 4 + 1);
+	GArray *code = g_array_sized_new(false, false, sizeof(NativeInstruction), piece->size / 4 + 1);
 	for (size_t at = 0; at < piece->size && !code_cache_has(cache, piece->start + at);) {
-		Instruction instruction;
+		NativeInstruction instruction;
 		if (!instruction_decode(piece->bytes + at, piece->size - at, piece->start + at, &instruction) && at > 0)
 			break;
 		g_array_append_val(code, instruction);
@@ -56,20 +56,20 @@ static GArray *decode_piece(const CodeCache *cache, const CodePiece *piece)
 
 static int compare_address(const void *address, const void *instruction)
 {
-	return COMPARE(*(const uint64_t *)address, ((const Instruction *)instruction)->address);
+	return COMPARE(*(const uint64_t *)address, ((const NativeInstruction *)instruction)->address);
 }
 
-static Instruction *find_instruction(const Translation *translation, uint64_t address)
+static NativeInstruction *find_instruction(const Translation *translation, uint64_t address)
 {
 	if (address < translation->code[0].address || address >= translation->end)
 		return NULL;
-	return bsearch(&address, translation->code, translation->count, sizeof(Instruction), compare_address);
+	return bsearch(&address, translation->code, translation->count, sizeof(NativeInstruction), compare_address);
 }
 
-static bool is_padding(const Instruction *instruction)
+static bool is_padding(const NativeInstruction *instruction)
 {
 	/* Of the NOPs, only endbr64 begins with this byte. */
-	return (instruction->flow == FLOW_NOP && instruction->bytes[0] != 0xf3) || instruction->bytes[0] == 0xcc;
+	return (instruction->flow == NATIVE_NOP && instruction->bytes[0] != 0xf3) || instruction->bytes[0] == 0xcc;
 }
 
 static void mark_labels(Translation *translation)
@@ -77,19 +77,20 @@ static void mark_labels(Translation *translation)
 	translation->code[0].is_label = translation->code[0].is_indirect_target = true;
 	bool after_dead_end = false;
 	for (size_t i = 0; i < translation->count; i++) {
-		Instruction *instruction = &translation->code[i];
-		Flow flow = instruction->flow;
+		NativeInstruction *instruction = &translation->code[i];
+		NativeFlow flow = instruction->flow;
 		if (after_dead_end && is_padding(instruction))
 			continue;
 		if (after_dead_end)
 			instruction->is_label = instruction->is_indirect_target = true;
-		after_dead_end = flow == FLOW_JUMP || flow == FLOW_INDIRECT_JUMP || flow == FLOW_RETURN ||
-		                 flow == FLOW_UNSUPPORTED;
+		after_dead_end = flow == NATIVE_JUMP || flow == NATIVE_INDIRECT_JUMP || flow == NATIVE_RETURN ||
+		                 flow == NATIVE_UNSUPPORTED;
 
-		bool comes_back = flow == FLOW_CALL || flow == FLOW_INDIRECT_CALL || flow == FLOW_SYSCALL;
+		bool comes_back = flow == NATIVE_CALL || flow == NATIVE_INDIRECT_CALL || flow == NATIVE_SYSCALL;
 		if (comes_back && i + 1 < translation->count)
 			instruction[1].is_label = true;
-		Instruction *target = flow_is_direct(flow) ? find_instruction(translation, instruction->target) : NULL;
+		NativeInstruction *target =
+			native_is_direct(flow) ? find_instruction(translation, instruction->target) : NULL;
 		if (target)
 			target->is_label = true;
 	}
@@ -98,12 +99,12 @@ static void mark_labels(Translation *translation)
 /* Assumes nothing from the ABI: hand-written code passes flags through calls and returns. */
 static bool flags_are_dead(const Translation *translation, size_t index)
 {
-	const Instruction *end = translation->code + translation->count;
-	const Instruction *at = translation->code + index;
+	const NativeInstruction *end = translation->code + translation->count;
+	const NativeInstruction *at = translation->code + index;
 	for (unsigned steps = 0; at && at < end && steps < FLAG_LOOKAHEAD && !at->reads_flags; steps++) {
-		if (at->flow == FLOW_JUMP || at->flow == FLOW_CALL)
+		if (at->flow == NATIVE_JUMP || at->flow == NATIVE_CALL)
 			at = find_instruction(translation, at->target);
-		else if (!flow_is_straight(at->flow))
+		else if (!native_is_straight(at->flow))
 			return false;
 		else if (at++->overwrites_flags)
 			return true;
@@ -112,14 +113,14 @@ static bool flags_are_dead(const Translation *translation, size_t index)
 }
 
 /* The cheapest counter for the instructions from `first` up to `body_end`, which one of kind `flow` follows. */
-static CounterPlan plan_counter(const Translation *translation, size_t first, size_t body_end, Flow flow)
+static CounterPlan plan_counter(const Translation *translation, size_t first, size_t body_end, NativeFlow flow)
 {
 	for (size_t i = first; i < body_end; i++)
 		if (translation->code[i].overwrites_flags)
 			return (CounterPlan){ COUNT_WITH_FLAGS, i, NO_REGISTER };
 	if (flags_are_dead(translation, body_end))
 		return (CounterPlan){ COUNT_WITH_FLAGS, body_end, NO_REGISTER };
-	if (flow == FLOW_RETURN || flow == FLOW_INDIRECT_CALL || flow == FLOW_INDIRECT_JUMP)
+	if (flow == NATIVE_RETURN || flow == NATIVE_INDIRECT_CALL || flow == NATIVE_INDIRECT_JUMP)
 		return (CounterPlan){ COUNT_IN_LOOKUP, SIZE_MAX, NO_REGISTER };
 	for (size_t i = first; i < body_end; i++)
 		if (translation->code[i].overwritten != NO_REGISTER)
@@ -149,30 +150,30 @@ static void write_counter(Translation *translation, uint32_t segment, CounterPla
 }
 
 /* Returns whether the code after it can be reached by falling through. */
-static bool write_transfer(Translation *translation, uint32_t segment, const Instruction *last, bool count)
+static bool write_transfer(Translation *translation, uint32_t segment, const NativeInstruction *last, bool count)
 {
 	CodeCache *cache = translation->cache;
 	switch (last->flow) {
-	case FLOW_BRANCH:
-	case FLOW_COUNT_BRANCH:
+	case NATIVE_BRANCH:
+	case NATIVE_COUNT_BRANCH:
 		open_branch(translation, emit_branch(cache, segment, last), last->target, 0);
 		return true;
-	case FLOW_JUMP:
+	case NATIVE_JUMP:
 		open_branch(translation, emit_jump(cache, last->target), last->target, 0);
 		return false;
-	case FLOW_CALL:
+	case NATIVE_CALL:
 		open_branch(translation, emit_call(cache, segment, last), last->target, 0);
 		break;
-	case FLOW_INDIRECT_CALL:
+	case NATIVE_INDIRECT_CALL:
 		emit_indirect(cache, segment, last, count);
 		break;
-	case FLOW_INDIRECT_JUMP:
+	case NATIVE_INDIRECT_JUMP:
 		emit_indirect(cache, segment, last, count);
 		return false;
-	case FLOW_RETURN:
+	case NATIVE_RETURN:
 		emit_return(cache, segment, last, count);
 		return false;
-	case FLOW_SYSCALL:
+	case NATIVE_SYSCALL:
 		emit_syscall_exit(cache, last->address);
 		return false;
 	default:
@@ -185,19 +186,21 @@ static bool write_transfer(Translation *translation, uint32_t segment, const Ins
 	return true;
 }
 
-static uint32_t add_segment(Translation *translation, size_t first, size_t body_end, const Instruction *last,
+static uint32_t add_segment(Translation *translation, size_t first, size_t body_end, const NativeInstruction *last,
                             CounterKind counter)
 {
-	Segment segment = { .start = address_of(translation, first), .counted_offset = UINT32_MAX, .flow = FLOW_PLAIN };
+	Segment segment = { .start = address_of(translation, first),
+		            .counted_offset = UINT32_MAX,
+		            .flow = NATIVE_PLAIN };
 	segment.size = address_of(translation, body_end) - segment.start;
-	if (last && last->flow != FLOW_SYSCALL && last->flow != FLOW_UNSUPPORTED) {
+	if (last && last->flow != NATIVE_SYSCALL && last->flow != NATIVE_UNSUPPORTED) {
 		segment.flow = last->flow;
 		segment.target = last->target;
 		segment.last_size = last->size;
 		segment.size += last->size;
-		bool goes_back =
-			(flow_is_conditional(last->flow) || last->flow == FLOW_JUMP) && last->target <= last->address;
-		segment.is_limited = goes_back || (last->flow == FLOW_INDIRECT_JUMP && counter == COUNT_WITH_FLAGS);
+		bool goes_back = (native_is_conditional(last->flow) || last->flow == NATIVE_JUMP) &&
+		                 last->target <= last->address;
+		segment.is_limited = goes_back || (last->flow == NATIVE_INDIRECT_JUMP && counter == COUNT_WITH_FLAGS);
 	}
 	g_array_append_val(translation->cache->segments, segment);
 	return translation->cache->segments->len - 1;
@@ -210,28 +213,28 @@ static uint32_t add_segment(Translation *translation, size_t first, size_t body_
 static bool write_segment(Translation *translation, size_t *index, bool follows_branch)
 {
 	CodeCache *cache = translation->cache;
-	const Instruction *code = translation->code;
+	const NativeInstruction *code = translation->code;
 	size_t first = *index, body_end = first;
-	const Instruction *last = NULL;
+	const NativeInstruction *last = NULL;
 	while (!last && body_end < translation->count &&
 	       !(code[body_end].is_label && (follows_branch || body_end > first))) {
-		if (flow_is_straight(code[body_end].flow))
+		if (native_is_straight(code[body_end].flow))
 			body_end++;
 		else
 			last = &code[body_end];
 	}
 	*index = body_end + (last != NULL);
 
-	CounterPlan plan = plan_counter(translation, first, body_end, last ? last->flow : FLOW_PLAIN);
+	CounterPlan plan = plan_counter(translation, first, body_end, last ? last->flow : NATIVE_PLAIN);
 	uint32_t segment = add_segment(translation, first, body_end, last, plan.kind);
 	for (size_t i = first; i <= body_end; i++) {
 		if (i == plan.before)
 			write_counter(translation, segment, plan);
-		if (i < body_end && code[i].flow != FLOW_NOP && !emit_plain(cache, segment, &code[i])) {
+		if (i < body_end && code[i].flow != NATIVE_NOP && !emit_plain(cache, segment, &code[i])) {
 			/* The counter may not have been written yet, so the segment is cut here. */
 			Segment *cut = cache_segment(cache, segment);
 			cut->size = code[i].address - cut->start;
-			cut->flow = FLOW_PLAIN;
+			cut->flow = NATIVE_PLAIN;
 			if (plan.before > i)
 				write_counter(translation, segment,
 				              (CounterPlan){ COUNT_WITH_REGISTER, i, NO_REGISTER });
@@ -266,7 +269,7 @@ static void write_segments(Translation *translation)
 		}
 		define_label(cache, translation->code[index].address);
 		falls_through = write_segment(translation, &index, false);
-		while (flow_is_conditional(cache_segment(cache, cache->segments->len - 1)->flow))
+		while (native_is_conditional(cache_segment(cache, cache->segments->len - 1)->flow))
 			falls_through = write_segment(translation, &index, true);
 	}
 	if (falls_through)
@@ -328,7 +331,7 @@ void code_cache_translate(CodeCache *cache, const CodePiece *piece, GArray *want
 	g_autoptr(GArray) branches = g_array_new(false, false, sizeof(OpenBranch));
 	Translation translation = {
 		.cache = cache,
-		.code = (Instruction *)code->data,
+		.code = (NativeInstruction *)code->data,
 		.count = MIN(code->len, room_left(cache) - 1),
 		.branches = branches,
 	};
