@@ -5,7 +5,7 @@
 #include "trace/writer.h"
 
 enum {
-	IMPORT_MAX_THREADS = 1 << 20,
+	IMPORT_MAX_THREADS = 1 << 19,
 	IMPORT_MAX_LINE_SIZE = 64 << 10,
 	IMPORT_MAX_EVENT_TYPES = 8192,
 	IMPORT_MAX_MAPPINGS = 4 << 20,

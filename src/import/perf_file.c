@@ -9,7 +9,7 @@ enum {
 	BUILD_ID_SIZE = 20,
 	MISC_BUILD_ID_SIZE = 1 << 15,
 	UPDATE_NAME = 2,
-	MAX_EVENT_IDS = 4 << 20,
+	MAX_EVENT_IDS = 2 << 20,
 };
 
 typedef enum {

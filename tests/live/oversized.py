@@ -138,7 +138,7 @@ def switch(seconds: int = 1, cpu: int = 0) -> bytes:
 
 
 def many_text_threads() -> bytes:
-    return b"".join(b"a-%d [0] 1.0: sched_waking: b:%d [1]\n" % (tid, tid + 1) for tid in range(1, MIB + 9, 2))
+    return b"".join(b"a-%d [0] 1.0: sched_waking: b:%d [1]\n" % (tid, tid + 1) for tid in range(1, 530_000, 2))
 
 
 class Case(NamedTuple):
@@ -173,15 +173,15 @@ CASES = {
     "perf paths": Case(
         IMPORT, lambda: packed_perf(mapping(4096, b"/%016000d" % number) for number in range(4500)), "32 MiB"),
     "perf threads": Case(
-        IMPORT, lambda: packed_perf(fork(tid, tid) for tid in range(2, MIB + 9)), "1,048,576 threads"),
+        IMPORT, lambda: packed_perf(fork(tid, tid) for tid in range(2, 530_000)), "524,288 threads"),
     "perf inherited mappings": Case(IMPORT, lambda: many_forks(lambda tid: tid), "4,194,304 mappings"),
     "perf replaced mappings": Case(IMPORT, lambda: many_forks(lambda tid: 2), "4,194,304 mappings"),
     "perf kinds of event": Case(IMPORT, lambda: perf(attr() * 8192), "8192 kinds of event"),
     "perf event ids": Case(
-        IMPORT, lambda: perf(*(attr(range(at, at + 8000)) for at in range(0, 5 * MIB, 8000))), "event ids"),
+        IMPORT, lambda: perf(*(attr(range(at, at + 8000)) for at in range(0, 2_200_000, 8000))), "event ids"),
     "perf duration": Case(IMPORT, lambda: perf(sample(105 * DAY_NS), time_ns=1), "limit of 104 days"),
     "text line": Case(IMPORT, lambda: switch() + b"x" * MIB, "line 2 passes the limit of 64 KiB"),
-    "text threads": Case(IMPORT, many_text_threads, "1,048,576 threads"),
+    "text threads": Case(IMPORT, many_text_threads, "524,288 threads"),
     "text CPUs": Case(IMPORT, lambda: switch(cpu=2**40), "limit of 8192 CPUs"),
     "text duration": Case(IMPORT, lambda: switch() + switch(105 * 86400), "limit of 104 days"),
     "filter": Case(["compare", "--slow", "id>1," + " " * 100_000 + "x"], trace, "limit of 1024 bytes"),
