@@ -70,7 +70,10 @@ static bool enclose_call(Encloser *encloser, const Body *body, const Instruction
 		return false;
 	place.pushed = -(int32_t)sizeof(uint64_t);
 	sites_add(sites, body, place, SITE_ENTRY, encloser->point)->action.call_size = call->size;
-	return sites_add_after(sites, body, call[1].address, SITE_RETURNED, encloser->point);
+	if (!probe_place_after(body_code(body), index + 1, &place))
+		return false;
+	sites_add(sites, body, place, SITE_RETURNED, encloser->point)->action.traits |= SITE_PAIRED;
+	return true;
 }
 
 static bool enclose_reference(Encloser *encloser, uint64_t entry, uint64_t end)

@@ -24,6 +24,7 @@ typedef enum {
 	SITE_STEPPED = 1,   /* The kernel must single-step the instruction, which costs far more than emulating it. */
 	SITE_GOROUTINE = 2, /* The stack belongs to a goroutine, so it moves and changes threads. */
 	SITE_ESCAPES = 4,   /* The function can leave by a tail call that only its callers see return. */
+	SITE_PAIRED = 8,    /* Reached only by the return of a call that has an entry site. */
 } SiteTraits;
 
 struct marker_site {
@@ -41,6 +42,14 @@ struct marker_site {
 struct marker_point {
 	uint8_t on_entry;
 	uint8_t on_exit;
+};
+
+/* The outermost call in progress. */
+struct marker_call {
+	uint64_t depth; /* Of its return address, below the stack's base. 0 between calls. */
+	uint64_t return_address;
+	uint64_t since_ns;
+	bool reenters;
 };
 
 struct marker_counts {

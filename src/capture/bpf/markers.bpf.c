@@ -15,24 +15,16 @@ bool wants_forks = false;
 
 struct call_key {
 	uint64_t goroutine;
-	uint32_t owner; /* The thread's key, or with a goroutine the process id. */
+	uint32_t pid;
 	uint32_t point;
-};
-
-/* The outermost call in progress. */
-struct call {
-	uint64_t depth; /* Of its return address, below the stack's base. 0 between calls. */
-	uint64_t return_address;
-	uint64_t since_ns;
-	bool reenters;
 };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1 << 16);
 	__type(key, struct call_key);
-	__type(value, struct call);
-} calls SEC(".maps");
+	__type(value, struct marker_call);
+} goroutine_calls SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -118,7 +110,7 @@ static __always_inline void report_caller(const struct hit *hit, uint32_t point,
 		bpf_map_update_elem(&known_callers, &notice, &(bool){ true }, BPF_ANY);
 }
 
-static __always_inline void end_call(const struct hit *hit, uint32_t point, struct call *call, uint8_t flags)
+static __always_inline void end_call(const struct hit *hit, uint32_t point, struct marker_call *call, uint8_t flags)
 {
 	call->depth = 0;
 	hit->counts->outer_calls_ns += hit->time_ns - call->since_ns;
@@ -126,14 +118,14 @@ static __always_inline void end_call(const struct hit *hit, uint32_t point, stru
 }
 
 /* A call that was left by longjmp lies below the new one, or its return address has been overwritten since. */
-static __always_inline bool is_within(const struct hit *hit, const struct call *call)
+static __always_inline bool is_within(const struct hit *hit, const struct marker_call *call)
 {
 	return (hit->depth > call->depth || (hit->depth == call->depth && call->reenters)) &&
 	       user_word(hit->stack_base - call->depth) == call->return_address;
 }
 
 static __always_inline void enter(const struct hit *hit, const struct marker_site *site, uint32_t point,
-                                  struct call *call)
+                                  struct marker_call *call)
 {
 	bool is_nested = call->depth && is_within(hit, call);
 	hit->counts->nested_calls += is_nested;
@@ -152,14 +144,28 @@ static __always_inline void enter(const struct hit *hit, const struct marker_sit
 	send_call_marker(hit, points[point].on_entry);
 }
 
+static __always_inline struct marker_call *find_call(const struct hit *hit, uint32_t point, bool may_add)
+{
+	if (!hit->goroutine)
+		return &hit->thread->calls[point];
+	struct call_key key = { hit->goroutine, hit->thread->pid, point };
+	struct marker_call *call = bpf_map_lookup_elem(&goroutine_calls, &key);
+	if (call || !may_add)
+		return call;
+	bpf_map_update_elem(&goroutine_calls, &key, &(struct marker_call){ 0 }, BPF_NOEXIST);
+	return bpf_map_lookup_elem(&goroutine_calls, &key);
+}
+
+/* Other calls of the same caller return to the same depth. */
+static __always_inline bool is_own_return(const struct hit *hit, const struct marker_site *site,
+                                          const struct marker_call *call)
+{
+	return site->traits & SITE_PAIRED || user_word(hit->stack_base - hit->depth) == call->return_address;
+}
+
 static __always_inline void follow_call(const struct hit *hit, const struct marker_site *site, uint32_t point)
 {
-	struct call_key key = { hit->goroutine, hit->goroutine ? hit->thread->pid : hit->thread->key, point };
-	struct call *call = bpf_map_lookup_elem(&calls, &key);
-	if (!call && site->role == SITE_ENTRY) {
-		bpf_map_update_elem(&calls, &key, &(struct call){ 0 }, BPF_NOEXIST);
-		call = bpf_map_lookup_elem(&calls, &key);
-	}
+	struct marker_call *call = find_call(hit, point, site->role == SITE_ENTRY);
 	if (!call)
 		return;
 	if (site->role == SITE_ENTRY)
@@ -172,9 +178,8 @@ static __always_inline void follow_call(const struct hit *hit, const struct mark
 		end_call(hit, point, call, MARKER_ABANDONED);
 	else if (site->role == SITE_REENTRY)
 		call->reenters = true;
-	else /* Other calls of the same caller return to the same depth. */
-		end_call(hit, point, call,
-		         user_word(hit->stack_base - hit->depth) == call->return_address ? 0 : MARKER_ABANDONED);
+	else
+		end_call(hit, point, call, is_own_return(hit, site, call) ? 0 : MARKER_ABANDONED);
 }
 
 static __always_inline void count_hit(struct marker_counts *count, uint64_t time_ns, bool is_stepped)

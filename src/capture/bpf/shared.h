@@ -1,6 +1,7 @@
 /* The memory that the BPF programs and the recorder share. */
 #pragma once
 
+#include "capture/bpf/marker_sites.h"
 #include "cpu/kernel_words.h"
 #include "trace/event.h"
 
@@ -123,6 +124,7 @@ struct raw_thread {
 	uint32_t skipped_syscalls;
 	uint8_t state; /* ThreadState */
 	uint8_t stack_deferred;
+	struct marker_call calls[MARKER_POINT_COUNT];
 };
 
 struct raw_settings {
