@@ -171,3 +171,41 @@ GArray *latency_find_variations(const Timeline *timeline)
 	g_array_sort_with_data(found, compare_excess, timeline->contexts);
 	return choose(timeline->contexts, found);
 }
+
+/* Analyses change nothing but the context tree and the table of stacks, so the thread has its own of those. */
+struct VariationSearch {
+	ContextTree *shared_contexts;
+	Trace trace;
+	Timeline timeline;
+	GThread *thread;
+};
+
+static void *run_search(void *timeline)
+{
+	return latency_find_variations(timeline);
+}
+
+VariationSearch *variation_search_start(const Timeline *timeline)
+{
+	VariationSearch *search = g_new(VariationSearch, 1);
+	*search = (VariationSearch){ timeline->contexts, *timeline->trace, *timeline, NULL };
+	search->trace.stacks = g_array_copy(timeline->trace->stacks);
+	search->timeline.trace = &search->trace;
+	search->timeline.contexts = context_tree_new();
+	search->thread = g_thread_new("variations", run_search, &search->timeline);
+	return search;
+}
+
+GArray *variation_search_finish(VariationSearch *search)
+{
+	GArray *variations = g_thread_join(search->thread);
+	for (guint i = 0; i < variations->len; i++) {
+		Variation *variation = &g_array_index(variations, Variation, i);
+		variation->context =
+			context_copy(search->shared_contexts, search->timeline.contexts, variation->context);
+	}
+	context_tree_free(search->timeline.contexts);
+	g_array_unref(search->trace.stacks);
+	g_free(search);
+	return variations;
+}

@@ -18,3 +18,8 @@ typedef struct {
  * healthy program.
  */
 GArray *latency_find_variations(const Timeline *timeline);
+
+/* The same on a thread of its own, while other analyses use the timeline. Each start needs one finish. */
+typedef struct VariationSearch VariationSearch;
+VariationSearch *variation_search_start(const Timeline *timeline);
+GArray *variation_search_finish(VariationSearch *search);

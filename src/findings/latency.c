@@ -1,4 +1,3 @@
-#include "analysis/latency_variation.h"
 #include "base/units.h"
 #include "findings/summary.h"
 #include "timeline/places.h"
@@ -24,25 +23,28 @@ static char *describe(const Timeline *timeline, const Variation *variation)
 	return g_string_free(text, FALSE);
 }
 
-void findings_from_latency(Summary *summary)
+VariationSearch *findings_start_latency(const Timeline *timeline)
 {
-	const Timeline *timeline = summary->timeline;
 	/* Marked executions are exact, and have a finding of their own. */
-	if (timeline->markers->len || !timeline->has_stacks || !timeline->has_schedule)
+	bool applies = !timeline->markers->len && timeline->has_stacks && timeline->has_schedule;
+	return applies ? variation_search_start(timeline) : NULL;
+}
+
+void findings_from_latency(Summary *summary, VariationSearch *search)
+{
+	if (!search)
 		return;
-	g_autoptr(GArray) variations = latency_find_variations(timeline);
+	const Timeline *timeline = summary->timeline;
+	g_autoptr(GArray) variations = variation_search_finish(search);
 	for (guint i = 0; i < variations->len; i++) {
 		const Variation *variation = &g_array_index(variations, Variation, i);
 		const Context *context = context_get(timeline->contexts, variation->context);
-		summary_add(summary,
-		            (Finding){
-				    .kind = FINDING_VARIATION,
-				    .sentence = describe(timeline, variation),
-				    .command = summary_command_on(summary, "compare", "--execution", context->name)
-		                                       ?: summary_command(summary, "latency", NULL),
-				    .weight_ns = variation->excess_ns,
-				    .context = variation->context,
-				    .location = context->location,
-			    });
+		char *compare = summary_command_on(summary, "compare", "--execution", context->name);
+		summary_add(summary, (Finding){ .kind = FINDING_VARIATION,
+		                                .sentence = describe(timeline, variation),
+		                                .command = compare ?: summary_command(summary, "latency", NULL),
+		                                .weight_ns = variation->excess_ns,
+		                                .context = variation->context,
+		                                .location = context->location });
 	}
 }

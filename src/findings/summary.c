@@ -150,6 +150,9 @@ static void clear_finding(void *data)
 
 Summary *summary_new(const Timeline *timeline, const char *arguments)
 {
+#if WHYSLOW_LATENCY
+	VariationSearch *variations = findings_start_latency(timeline);
+#endif
 	Summary *summary = g_new0(Summary, 1);
 	summary->timeline = timeline;
 	summary->arguments = arguments;
@@ -169,7 +172,7 @@ Summary *summary_new(const Timeline *timeline, const char *arguments)
 	findings_from_contention(summary);
 	findings_from_cpu(summary);
 #if WHYSLOW_LATENCY
-	findings_from_latency(summary);
+	findings_from_latency(summary, variations);
 #endif
 	rank_findings(summary->findings);
 	summary->verdict = summary->findings->len ? NULL : write_verdict(summary);

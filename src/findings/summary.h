@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/hang.h"
+#include "analysis/latency_variation.h"
 #include "analysis/trust.h"
 #include "findings/phrases.h"
 
@@ -67,8 +68,11 @@ GPtrArray *summary_caveats(const Summary *summary);
 /* Each adds the few findings of its analysis that matter, or none if the analysis does not apply. */
 void findings_from_executions(Summary *summary);
 void findings_from_path(Summary *summary);
-void findings_from_latency(Summary *summary);
 void findings_from_hang(Summary *summary);
 void findings_from_bottlenecks(Summary *summary);
 void findings_from_cpu(Summary *summary);
 void findings_from_contention(Summary *summary);
+
+/* The same in two steps, between which the search runs beside the other analyses. It may be NULL. */
+VariationSearch *findings_start_latency(const Timeline *timeline);
+void findings_from_latency(Summary *summary, VariationSearch *search);
