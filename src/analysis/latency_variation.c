@@ -154,8 +154,9 @@ static GArray *choose(const ContextTree *tree, const GArray *ranked)
 	return chosen;
 }
 
-GArray *latency_find_variations(const Timeline *timeline)
+static void *find_variations(void *data)
 {
+	const Timeline *timeline = data;
 	g_autoptr(GArray) tallies = g_array_new(FALSE, FALSE, sizeof(Tally));
 	g_autofree uint8_t *purposes = g_malloc0(timeline->trace->stacks->len);
 	Finder finder = { timeline, tallies, purposes };
@@ -180,11 +181,6 @@ struct VariationSearch {
 	GThread *thread;
 };
 
-static void *run_search(void *timeline)
-{
-	return latency_find_variations(timeline);
-}
-
 VariationSearch *variation_search_start(const Timeline *timeline)
 {
 	VariationSearch *search = g_new(VariationSearch, 1);
@@ -192,7 +188,7 @@ VariationSearch *variation_search_start(const Timeline *timeline)
 	search->trace.stacks = g_array_copy(timeline->trace->stacks);
 	search->timeline.trace = &search->trace;
 	search->timeline.contexts = context_tree_new();
-	search->thread = g_thread_new("variations", run_search, &search->timeline);
+	search->thread = g_thread_new("variations", find_variations, &search->timeline);
 	return search;
 }
 

@@ -13,13 +13,12 @@ typedef struct {
 	int64_t excess_ns; /* What the slow calls took beyond the usual. */
 } Variation;
 
-/*
- * Ranked by excess, and none inside another. Waiting for a CPU or for work does not count: those vary in every
- * healthy program.
- */
-GArray *latency_find_variations(const Timeline *timeline);
-
-/* The same on a thread of its own, while other analyses use the timeline. Each start needs one finish. */
+/* It runs on a thread of its own, while other analyses use the timeline. Each start needs one finish. */
 typedef struct VariationSearch VariationSearch;
 VariationSearch *variation_search_start(const Timeline *timeline);
+
+/*
+ * Returns Variation, ranked by excess, and none inside another. Waiting for a CPU or for work does not count: those
+ * vary in every healthy program.
+ */
 GArray *variation_search_finish(VariationSearch *search);

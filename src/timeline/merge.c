@@ -39,13 +39,13 @@ static size_t take_entries(void *items, void *data)
 	size_t count = 0;
 	for (; count < CONVEYOR_BATCH_SIZE && merge.changes[1].time_ns != NEVER_NS; count++) {
 		Change change = merge.changes[1];
-		SliceEntry entry = { .slice.start_ns = change.time_ns, .thread = change.thread };
-		bool lives = slices_next(&merge.slices[change.thread], &entry.slice);
+		SliceEntry *entry = &entries[count];
+		*entry = (SliceEntry){ .slice.start_ns = change.time_ns, .thread = change.thread };
+		bool lives = slices_next(&merge.slices[change.thread], &entry->slice);
 		/* Those that follow are needed in quick succession once the thread wakes. */
 		if (lives)
-			__builtin_prefetch((const char *)entry.slice.span + 2 * CACHE_LINE_SIZE);
-		schedule(&merge, change.thread, lives ? entry.slice.end_ns : NEVER_NS);
-		entries[count] = entry;
+			__builtin_prefetch((const char *)entry->slice.span + 2 * CACHE_LINE_SIZE);
+		schedule(&merge, change.thread, lives ? entry->slice.end_ns : NEVER_NS);
 	}
 	return count;
 }

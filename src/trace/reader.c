@@ -174,23 +174,24 @@ static Event *decode_record(EventStream *stream, Event *next, const Event *limit
 {
 	uint32_t thread_limit = stream->trace->threads->len, stack_limit = stream->trace->stacks->len;
 	Cursor record = stream->record;
-	Event event = { .time_ns = stream->previous_ns };
+	int64_t time_ns = stream->previous_ns;
 	while (next < limit && cursor_left(&record)) {
-		event_decode(&record, &event, thread_limit, stack_limit);
+		next->time_ns = time_ns;
+		event_decode(&record, next, thread_limit, stack_limit);
+		time_ns = next->time_ns;
 		if (record.failed) {
 			fail(&stream->error,
 			     "the trace is malformed: an event is cut short or names something undefined");
 			break;
 		}
-		if (!event.kind || event.kind >= EVENT_KIND_COUNT)
+		if (!next->kind || next->kind >= EVENT_KIND_COUNT)
 			continue;
-		*next = event;
 		if (!accept_event(stream, next))
 			break;
 		next++;
 	}
 	stream->record = record;
-	stream->previous_ns = event.time_ns;
+	stream->previous_ns = time_ns;
 	return next;
 }
 

@@ -280,7 +280,7 @@ static GArray *variations_with(int syscall, const char *wait, int64_t slow_ns, T
 		story_compute(&story, 2, "main");
 	}
 	*timeline = story_finish(&story);
-	return latency_find_variations(*timeline);
+	return variation_search_finish(variation_search_start(*timeline));
 }
 
 static void test_variation(void)
