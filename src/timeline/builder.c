@@ -101,11 +101,29 @@ static void switch_in(Builder *builder, Thread *thread, const Event *event)
 	enter_state(thread, builder->now_ns, THREAD_RUNNING, event);
 }
 
+/*
+ * For a thread whose switch-in was lost: since when its samples show it running, or else `now_ns`. A sample at the very
+ * start of the wait proves nothing, because clocks differ a little.
+ */
+static int64_t running_since_ns(const Thread *thread, int64_t now_ns)
+{
+	if (!thread->span_count)
+		return now_ns;
+	int64_t since_ns = now_ns, waiting_since_ns = last_span(thread)->start_ns;
+	for (uint32_t i = thread->sample_count; i--;) {
+		int64_t from_ns = thread->samples[i].time_ns - thread->samples[i].weight_ns;
+		if (from_ns < waiting_since_ns)
+			break;
+		since_ns = MIN(since_ns, from_ns);
+	}
+	return since_ns;
+}
+
 static void switch_out(Builder *builder, Thread *thread, const Event *event)
 {
 	/* Its switch-in was lost, or came before the recording. */
 	if (!thread->span_count || last_span(thread)->state != SPAN_RUNNING)
-		enter_state(thread, builder->now_ns, THREAD_RUNNING, event);
+		enter_state(thread, running_since_ns(thread, builder->now_ns), THREAD_RUNNING, event);
 
 	if (event->detail == THREAD_DEAD) {
 		thread->exited = true;
@@ -342,6 +360,9 @@ void builder_finish(Builder *builder)
 			thread->end_ns = last_event_ns;
 		if (!thread->span_count)
 			continue;
+		int64_t resumed_ns = running_since_ns(thread, thread->end_ns);
+		if (last_span(thread)->state != SPAN_RUNNING && resumed_ns < thread->end_ns)
+			begin_span(thread, resumed_ns, SPAN_RUNNING);
 		if (last_span(thread)->state == SPAN_BLOCKED)
 			last_span(thread)->cause = WAKE_NEVER;
 		thread->start_ns = thread->spans[0].start_ns;

@@ -81,6 +81,22 @@ static void test_wake_before_switch_out(void)
 	g_assert_cmpint(timeline->threads[a].state_ns[SPAN_BLOCKED], ==, 20);
 }
 
+static void test_samples_show_a_lost_switch_in(void)
+{
+	Scenario *scenario = scenario_new(10);
+	ThreadId a = scenario_thread(scenario, "a");
+	scenario_start(scenario, 0, a);
+	for (int from_ns = 0; from_ns <= 100; from_ns += 100) {
+		scenario_leave(scenario, from_ns, a, THREAD_PREEMPTED, -1, "main parse");
+		scenario_sample(scenario, from_ns + 1, a, "main parse");
+		for (int ns = 40; ns < 100; ns += 10)
+			scenario_sample(scenario, from_ns + ns, a, "main render");
+	}
+	g_autoptr(Timeline) timeline = scenario_finish(scenario, 200);
+	g_assert_cmpint(timeline->threads[a].state_ns[SPAN_RUNNABLE], ==, 2 * 30);
+	g_assert_cmpint(time_in(timeline, a, "main render"), ==, 2 * 70);
+}
+
 static void test_sampled_waits_are_unbiased(void)
 {
 	enum {
@@ -158,5 +174,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/timeline/sampled-waits-are-unbiased", test_sampled_waits_are_unbiased);
 	g_test_add_func("/timeline/random-schedules-add-up", test_random_schedules_add_up);
 	g_test_add_func("/timeline/last-outsider-does-not-keep-the-cpu", test_last_outsider_does_not_keep_the_cpu);
+	g_test_add_func("/timeline/lost-switch-in", test_samples_show_a_lost_switch_in);
 	return g_test_run();
 }
