@@ -112,6 +112,7 @@ int BPF_PROG(on_sched_switch, bool preempted, struct task_struct *previous, stru
 	struct raw_thread *entering = next->pid ? target_thread(next) : 0;
 	uint64_t now_ns = bpf_ktime_get_ns(), last_ns = cpu->last_switch_ns;
 	cpu->last_switch_ns = now_ns;
+	cpu->current_id = next->pid;
 	cpu->hard_cause = cpu->soft_cause = 0;
 	cpu->resume_wanted = false;
 	/* The compiler would test both pointers with one OR, which older verifiers refuse. */
@@ -174,9 +175,36 @@ static __always_inline int on_resumption(void)
 	return 0;
 }
 
+/* Some kernels run no program at a switch away from certain tasks. The thread that resumes then makes up for it. */
+static __always_inline void send_unseen_switch(struct raw_cpu *cpu, struct task_struct *task)
+{
+	struct raw_event event = { .kind = EVENT_SWITCH,
+		                   .time_ns = bpf_ktime_get_ns(),
+		                   .thread = cpu->current_id | RAW_OUTSIDE_KEY,
+		                   .cpu = bpf_get_smp_processor_id() };
+	uint64_t last_ns = cpu->last_switch_ns;
+	cpu->last_switch_ns = event.time_ns;
+	cpu->current_id = task->pid;
+	struct raw_thread *thread = target_thread(task);
+	if (!thread || !thread->off_since_ns) {
+		cpu->switches_skipped = true;
+		return;
+	}
+	event.other = thread->key;
+	event.value = cpu->switches_skipped && last_ns ? event.time_ns - last_ns : 0;
+	cpu->switches_skipped = false;
+	send_event(cpu, &event);
+	end_wait(cpu, task, thread, event.time_ns);
+	cpu->resume_wanted = thread->wanted_wait_ns != 0;
+}
+
 SEC("tp_btf/sched_exit_tp")
 int BPF_PROG(on_sched_exit_tp)
 {
+	struct raw_cpu *cpu = this_cpu();
+	struct task_struct *task = bpf_get_current_task_btf();
+	if (cpu && cpu->current_id != (uint32_t)task->pid)
+		send_unseen_switch(cpu, task);
 	return on_resumption();
 }
 

@@ -105,7 +105,8 @@ struct raw_cpu {
 	uint8_t resume_wanted;
 	uint8_t switches_skipped;
 	uint8_t switches_to_follow; /* Among other tasks, since the target was displaced. */
-	uint8_t unused[15 + 64];
+	uint32_t current_id;        /* By the last switch that was seen. */
+	uint8_t unused[10 + 64];
 
 	uint64_t outsiders[RAW_OUTSIDER_CACHE_SIZE]; /* Fingerprints of the tasks whose identity was sent. */
 } __attribute__((aligned(64)));
