@@ -37,7 +37,8 @@ def rate_in(pattern: str, text: str) -> float:
 
 
 PORT = free_port()
-REDIS = f"redis-server --bind 127.0.0.1 --port {PORT} --save ''"
+# Left to the scheduler, the server and its client share a CPU in some runs and not in others.
+REDIS = f"taskset -c 0 redis-server --bind 127.0.0.1 --port {PORT} --save ''"
 AWAIT_REDIS = f"timeout 20 sh -c 'until redis-cli -p {PORT} ping; do sleep 0.05; done' >/dev/null 2>&1"
 AS_POSTGRES = "setpriv --reuid=postgres --regid=postgres --clear-groups /usr/lib/postgresql/15/bin/"
 POSTGRES_OPTIONS = f"-h 127.0.0.1 -p {PORT} -k /tmp -c fsync=off -c log_min_messages=fatal"
@@ -51,8 +52,8 @@ def compile_program(name: str) -> str:
 
 
 def load_redis() -> float:
-    printed = shell(f"{AWAIT_REDIS}; for count in 25000 100000; do redis-benchmark -p {PORT} -q -n $count -t get; done;"
-                    f"redis-cli -p {PORT} shutdown")
+    printed = shell(f"{AWAIT_REDIS}; for count in 25000 100000; do "
+                    f"taskset -c 1 redis-benchmark -p {PORT} -q -n $count -t get; done; redis-cli -p {PORT} shutdown")
     return 1e5 / rate_in(r"([\d.]+) requests per second", printed)
 
 
