@@ -1,21 +1,36 @@
-"""Fails if a file under src/ includes a header from a layer above its own."""
+"""Checks the layout of src/: the order of includes, each method's one public header, and the size of folders."""
 
 import re
 import sys
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
-LAYERS = [["base"], ["unwind", "symbols", "cpu"], ["trace"], ["capture"], ["record", "burst", "import"], ["timeline"],
-          ["analysis"], ["findings"], ["view", "export"], ["cli"]]
+LAYERS = [["base"], ["os", "arch"], ["unwind", "symbols"], ["trace"], ["runtime"], ["capture"],
+          ["record", "burst", "import"], ["timeline"], ["analysis"], ["findings"], ["view", "export"], ["cli"]]
 HEIGHTS = {folder: height for height, folders in enumerate(LAYERS) for folder in folders}
 SOURCES = Path(__file__).resolve().parents[1] / "src"
+MOST_FILES_IN_A_FOLDER = 27
 
 
-def upward_includes() -> list[str]:
-    return [f"src/{path.relative_to(SOURCES)} includes from {folder}/, which is above it"
-            for path in sorted(SOURCES.rglob("*.[ch]"))
-            for folder in re.findall(r'^#include "(\w+)/', path.read_text(), re.MULTILINE)
-            if HEIGHTS[folder] > HEIGHTS[path.relative_to(SOURCES).parts[0]]]
+def include_faults(file: Path) -> Iterator[str]:
+    for included in re.findall(r'^#include "(\w+/.*)"', (SOURCES / file).read_text(), re.MULTILINE):
+        parts = Path(included).parts
+        if HEIGHTS[parts[0]] > HEIGHTS[file.parts[0]]:
+            yield f"src/{file} includes from {parts[0]}/, which is above it"
+        is_another_method = parts[0] == "analysis" and len(parts) > 2 and parts[:2] != file.parts[:2]
+        if is_another_method and parts[2] != f"{parts[1]}.h":
+            yield f"src/{file} includes {included}, and not the public header {parts[1]}.h"
+
+
+def faults() -> Iterator[str]:
+    files = sorted(path.relative_to(SOURCES) for path in SOURCES.rglob("*.[ch]"))
+    for file in files:
+        yield from include_faults(file)
+    for folder, count in Counter(file.parent for file in files).items():
+        if count > MOST_FILES_IN_A_FOLDER:
+            yield f"src/{folder} has {count} C files: give a part of them a folder of its own"
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(upward_includes()) or None)
+    sys.exit("\n".join(faults()) or None)

@@ -1,7 +1,7 @@
 sources = []
 generated = []
 foreach folder : [
-  'base', 'cpu', 'symbols', 'unwind', 'trace', 'capture', 'record', 'burst', 'import', 'timeline', 'analysis',
+  'base', 'os', 'arch', 'symbols', 'unwind', 'trace', 'capture', 'record', 'burst', 'import', 'timeline', 'analysis',
   'findings', 'view', 'export', 'cli',
 ]
   subdir(folder)

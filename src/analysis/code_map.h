@@ -1,7 +1,7 @@
 /* The machine code in a trace, decoded, with every instruction numbered and tied to its source position. */
 #pragma once
 
-#include "cpu/flow.h"
+#include "arch/x86_64/flow.h"
 #include "trace/code.h"
 
 /* Counts from 1, in order of module and address. 0 means none. */

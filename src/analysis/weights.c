@@ -1,6 +1,6 @@
 #include "analysis/weights.h"
 
-#include "analysis/criticality.h"
+#include "analysis/bottlenecks/bottlenecks.h"
 #include "base/units.h"
 #include "timeline/slices.h"
 

@@ -22,8 +22,5 @@ ShortText format_share(double part, double whole); /* 62%, 4.1%, <0.1% */
 /* Reads 500us, 1.5 ms, 2s or 3m. A bare number counts in `bare_unit_ns`; with 0 there, it is refused. */
 bool parse_time(const char *text, int64_t bare_unit_ns, int64_t *ns, GError **error);
 
-/* The clock on which the kernel stamps events. In a time namespace, that is not GLib's or clock_gettime()'s. */
-int64_t monotonic_ns(void);
-
 /* For comparison functions: -1, 0 or 1. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

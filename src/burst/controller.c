@@ -4,6 +4,7 @@
 #include "burst/burst.h"
 #include "burst/census.h"
 #include "burst/slowdown.h"
+#include "os/clock.h"
 
 #include <math.h>
 #include <sys/resource.h>

@@ -1,8 +1,8 @@
 #include "burst/edge_log.h"
 
+#include "arch/x86_64/instruction.h"
 #include "base/address_set.h"
-#include "cpu/translator/code_cache.h"
-#include "cpu/translator/instruction.h"
+#include "burst/translator/code_cache.h"
 
 typedef struct {
 	uint32_t module;

@@ -1,6 +1,6 @@
 #include "burst/modules.h"
 
-#include "base/open_regular.h"
+#include "os/open_regular.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "burst/regions.h"
 
-#include "burst/task_files.h"
-#include "cpu/translator/thread_state.h"
+#include "burst/translator/thread_state.h"
+#include "os/task_files.h"
 
 #include <elf.h>
 #include <fcntl.h>

@@ -1,10 +1,11 @@
 #include "burst/session.h"
 
-#include "base/output_file.h"
 #include "base/units.h"
 #include "burst/controller.h"
 #include "burst/edge_log.h"
-#include "capture/target.h"
+#include "capture/target/target.h"
+#include "os/clock.h"
+#include "os/output_file.h"
 
 #include <stdatomic.h>
 

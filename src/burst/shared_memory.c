@@ -5,7 +5,7 @@
 #include "burst/shared_memory.h"
 
 #include "base/error.h"
-#include "cpu/translator/code_cache.h"
+#include "burst/translator/code_cache.h"
 
 #include <elf.h>
 #include <errno.h>

@@ -3,7 +3,7 @@
 
 #include "burst/modules.h"
 #include "burst/tracee.h"
-#include "cpu/translator/code_cache.h"
+#include "burst/translator/code_cache.h"
 
 typedef struct {
 	bool prefill;      /* Leave slow and speculative translation to space_prefill(). */

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -9,8 +9,8 @@
  */
 #pragma once
 
-#include "burst/task_files.h"
-#include "cpu/translator/thread_state.h"
+#include "burst/translator/thread_state.h"
+#include "os/task_files.h"
 
 #include <signal.h>
 

@@ -1,8 +1,8 @@
 /* What one CPU produced in one round: raw events, and stacks that have been unwound but not yet named. */
 #pragma once
 
-#include "capture/address_space.h"
 #include "capture/bpf/shared.h"
+#include "capture/code/address_space.h"
 
 typedef struct {
 	struct raw_event event;

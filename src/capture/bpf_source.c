@@ -1,8 +1,8 @@
 #include "capture/bpf_source.h"
 
 #include "base/units.h"
+#include "capture/perf/timers.h"
 #include "capture/privileges.h"
-#include "capture/timers.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>

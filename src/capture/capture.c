@@ -1,10 +1,11 @@
 #include "capture/capture.h"
 
 #include "base/units.h"
+#include "capture/perf/sideband.h"
+#include "capture/perf/unprivileged.h"
 #include "capture/privileges.h"
-#include "capture/procfs.h"
-#include "capture/sideband.h"
-#include "capture/unprivileged.h"
+#include "os/clock.h"
+#include "os/procfs.h"
 
 #include <sys/resource.h>
 #include <sys/utsname.h>

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "capture/bpf_source.h"
-#include "capture/launch.h"
 #include "capture/options.h"
+#include "capture/target/launch.h"
 
 typedef struct Capture Capture;
 

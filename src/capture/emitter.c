@@ -1,6 +1,6 @@
 #include "capture/emitter.h"
 
-#include "capture/procfs.h"
+#include "os/procfs.h"
 
 #include <unistd.h>
 

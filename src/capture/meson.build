@@ -1,7 +1,22 @@
 sources += files(
-  'address_space.c', 'batch.c', 'bpf_source.c', 'capture.c', 'code_notes.c', 'emitter.c', 'frames.c', 'launch.c',
-  'modules.c', 'perf_rings.c', 'privileges.c', 'procfs.c', 'readiness.c', 'ring_reader.c', 'sideband.c', 'target.c',
-  'timers.c', 'transcriber.c', 'unprivileged.c',
+  'batch.c',
+  'bpf_source.c',
+  'capture.c',
+  'code/address_space.c',
+  'code/code_notes.c',
+  'code/frames.c',
+  'code/modules.c',
+  'emitter.c',
+  'perf/perf_rings.c',
+  'perf/sideband.c',
+  'perf/timers.c',
+  'perf/unprivileged.c',
+  'privileges.c',
+  'readiness.c',
+  'ring_reader.c',
+  'target/launch.c',
+  'target/target.c',
+  'transcriber.c',
 )
 
 clang = find_program('clang')

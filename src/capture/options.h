@@ -1,8 +1,8 @@
 /* What to capture. */
 #pragma once
 
-#include "capture/address_space.h"
 #include "capture/batch.h"
+#include "capture/code/address_space.h"
 #include "capture/emitter.h"
 
 enum {

@@ -1,8 +1,8 @@
 #include "capture/readiness.h"
 
 #include "capture/bpf_source.h"
+#include "capture/perf/unprivileged.h"
 #include "capture/privileges.h"
-#include "capture/unprivileged.h"
 
 #include <errno.h>
 #include <linux/capability.h>

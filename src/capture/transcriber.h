@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/batch.h"
-#include "capture/frames.h"
+#include "capture/code/frames.h"
 
 typedef struct Transcriber Transcriber;
 

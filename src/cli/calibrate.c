@@ -1,6 +1,6 @@
 #include "cli/calibrate.h"
 
-#include "analysis/count_model.h"
+#include "analysis/hot/hot.h"
 #include "base/units.h"
 #include "record/calibration.h"
 #include "record/calibration_store.h"

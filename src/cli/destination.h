@@ -1,7 +1,7 @@
 /* The file into which a command writes what it made from its input. */
 #pragma once
 
-#include "base/output_file.h"
+#include "os/output_file.h"
 
 /* Like output_file_open(), but refuses to replace the input itself, and leaves nothing behind at a signal. */
 OutputFile *destination_open(const char *path, const char *input_path, GError **error);

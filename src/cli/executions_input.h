@@ -1,7 +1,7 @@
 /* What the commands on executions share: the --execution flag. */
 #pragma once
 
-#include "analysis/executions.h"
+#include "analysis/executions/executions.h"
 #include "cli/input.h"
 
 #define EXECUTION_FLAG(function)                                                                                       \

@@ -1,10 +1,27 @@
 sources += files(
-  'bottlenecks.c', 'burst.c', 'calibrate.c', 'command.c', 'commands.c', 'compare.c', 'destination.c', 'doctor.c',
-  'edges.c', 'executions.c', 'executions_input.c', 'export.c', 'hot.c', 'import.c', 'info.c', 'input.c',
-  'launcher.c', 'path.c', 'record.c', 'report.c',
+  'calibrate.c',
+  'command.c',
+  'commands.c',
+  'commands/bottlenecks.c',
+  'commands/burst.c',
+  'commands/compare.c',
+  'commands/doctor.c',
+  'commands/edges.c',
+  'commands/executions.c',
+  'commands/export.c',
+  'commands/hot.c',
+  'commands/import.c',
+  'commands/info.c',
+  'commands/path.c',
+  'commands/record.c',
+  'commands/report.c',
+  'destination.c',
+  'executions_input.c',
+  'input.c',
+  'launcher.c',
 )
 if get_option('latency')
   sources += files(
-    'latency.c',
+    'commands/latency.c',
   )
 endif

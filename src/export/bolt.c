@@ -2,7 +2,7 @@
  * BOLT's pre-aggregated profile, which `perf2bolt --pa` reads. A line "B FROM TO COUNT MISPREDICTED" is a taken
  * branch, and "F FIRST LAST COUNT" is code that ran straight through. Address 0 is outside the binary.
  */
-#include "analysis/edges.h"
+#include "analysis/edges/edges.h"
 #include "export/export.h"
 
 #include <inttypes.h>

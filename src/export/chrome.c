@@ -2,9 +2,9 @@
  * The Trace Event Format, which Perfetto and Chrome's DevTools read. The slices of one track must nest, so a thread's
  * states and its calls get a track each. Executions may overlap and change thread, and are asynchronous events.
  */
+#include "analysis/calls/calls.h"
 #include "analysis/endings.h"
-#include "analysis/executions.h"
-#include "analysis/inference.h"
+#include "analysis/executions/executions.h"
 #include "base/units.h"
 #include "export/labels.h"
 #include "timeline/waits.h"

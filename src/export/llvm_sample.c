@@ -2,7 +2,7 @@
  * LLVM's text sample profile, for `clang -fprofile-sample-use`. It is a tree of functions and those inlined into them,
  * with a count for each line, given as its distance from the function's first.
  */
-#include "analysis/edges.h"
+#include "analysis/edges/edges.h"
 #include "base/units.h"
 #include "export/export.h"
 

@@ -1,5 +1,10 @@
 sources += files(
-  'bolt.c', 'chrome.c', 'folded.c', 'labels.c', 'llvm_sample.c', 'pprof.c',
+  'bolt.c',
+  'chrome.c',
+  'folded.c',
+  'labels.c',
+  'llvm_sample.c',
+  'pprof.c',
 )
 
 generated += custom_target(

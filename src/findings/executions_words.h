@@ -1,7 +1,7 @@
 /* Executions and their comparison, as sentences. */
 #pragma once
 
-#include "analysis/compare.h"
+#include "analysis/compare/compare.h"
 
 /* "The 20 slow executions take 15.0 ms longer: 18.1 ms each, against 3.10 ms for the 380 fast ones." */
 char *comparison_headline(const Comparison *comparison);

@@ -1,5 +1,5 @@
 /* The summary's findings on a job of several processes: which programs its critical path runs through. */
-#include "analysis/path_overview.h"
+#include "analysis/path/path.h"
 #include "base/units.h"
 #include "findings/path_words.h"
 #include "findings/summary.h"

@@ -1,7 +1,7 @@
 /* Chains of blame as they stand in a sentence. */
 #pragma once
 
-#include "analysis/path_causes.h"
+#include "analysis/path/path.h"
 
 /*
  * To follow "14.8 ms is": "in lookup (db.c:12), waiting for a mutex while thread janitor runs compact_log (log.c:88)".

@@ -1,7 +1,7 @@
 /* Parts of sentences that the summary and the bottlenecks view share. The caller frees each string. */
 #pragma once
 
-#include "analysis/bottlenecks.h"
+#include "analysis/bottlenecks/bottlenecks.h"
 #include "analysis/rollup.h"
 
 /* One row of "where the wall time went". The rows add up to the window. */

@@ -1,8 +1,8 @@
 /* The answer to "what should I fix first?": findings from every analysis that applies, as sentences, ranked. */
 #pragma once
 
-#include "analysis/hang.h"
-#include "analysis/latency_variation.h"
+#include "analysis/bottlenecks/bottlenecks.h"
+#include "analysis/calls/calls.h"
 #include "analysis/trust.h"
 #include "findings/phrases.h"
 

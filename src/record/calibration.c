@@ -1,8 +1,9 @@
 #include "record/calibration.h"
 
+#include "arch/x86_64/flow.h"
 #include "base/cursor.h"
 #include "base/units.h"
-#include "cpu/flow.h"
+#include "os/clock.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>

@@ -1,9 +1,9 @@
 /* Samples a calibration loop on the calling thread, with a cycle counter and an instruction counter at once. */
 #pragma once
 
+#include "arch/x86_64/calibration_loops.h"
 #include "base/error.h"
-#include "capture/counter.h"
-#include "cpu/calibration_loops.h"
+#include "capture/perf/counter.h"
 
 typedef struct {
 	uint32_t instruction_count;

@@ -1,6 +1,6 @@
 #include "record/calibration_store.h"
 
-#include "cpu/model.h"
+#include "arch/x86_64/model.h"
 
 #define KEY "skid_cycles"
 

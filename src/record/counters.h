@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "capture/counter.h"
+#include "capture/perf/counter.h"
 #include "trace/writer.h"
 
 /*

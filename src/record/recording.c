@@ -1,9 +1,10 @@
 #include "record/recording.h"
 
 #include "base/units.h"
-#include "capture/target.h"
+#include "capture/target/target.h"
+#include "os/clock.h"
 #include "record/counters.h"
-#include "record/markers.h"
+#include "record/markers/markers.h"
 
 struct Recording {
 	RecordOptions options;

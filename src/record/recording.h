@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/options.h"
-#include "record/flight.h"
+#include "record/flight/flight.h"
 
 typedef struct {
 	const char *output;

@@ -2,7 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/error.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/elf_file.h"
 
 #include <fcntl.h>
 #include <sys/auxv.h>

@@ -1,7 +1,7 @@
 #include "symbols/debug_files.h"
 
-#include "base/open_regular.h"
-#include "symbols/elf_file.h"
+#include "os/open_regular.h"
+#include "symbols/elf/elf_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "symbols/source_text.h"
 
-#include "base/open_regular.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "os/open_regular.h"
 
 #include <errno.h>
 #include <string.h>

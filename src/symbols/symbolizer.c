@@ -1,11 +1,11 @@
 #include "symbols/symbolizer.h"
 
 #include "symbols/debug_files.h"
-#include "symbols/debug_info.h"
-#include "symbols/go_table.h"
-#include "symbols/mini_debug_info.h"
+#include "symbols/dwarf/debug_info.h"
+#include "symbols/elf/go_table.h"
+#include "symbols/elf/mini_debug_info.h"
+#include "symbols/elf/symbol_table.h"
 #include "symbols/names.h"
-#include "symbols/symbol_table.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,3 +1,10 @@
 sources += files(
-  'builder.c', 'contexts.c', 'estimate.c', 'merge.c', 'ownership.c', 'places.c', 'timeline.c', 'waits.c',
+  'builder.c',
+  'contexts.c',
+  'estimate.c',
+  'merge.c',
+  'ownership.c',
+  'places.c',
+  'timeline.c',
+  'waits.c',
 )

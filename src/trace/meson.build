@@ -1,3 +1,9 @@
 sources += files(
-  'chunks.c', 'code.c', 'definitions.c', 'edges.c', 'reader.c', 'trace.c', 'writer.c',
+  'chunks.c',
+  'code.c',
+  'definitions.c',
+  'edges.c',
+  'reader.c',
+  'trace.c',
+  'writer.c',
 )

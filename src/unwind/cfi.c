@@ -1,9 +1,9 @@
 #include "unwind/cfi.h"
 
+#include "arch/x86_64/idioms.h"
+#include "arch/x86_64/stack_scan.h"
 #include "base/id_table.h"
-#include "cpu/idioms.h"
-#include "cpu/stack_scan.h"
-#include "symbols/dwarf_file.h"
+#include "symbols/dwarf/dwarf_file.h"
 #include "unwind/dwarf_rule.h"
 #include "unwind/go_rule.h"
 

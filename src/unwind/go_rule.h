@@ -1,7 +1,7 @@
 /* Rules for Go code. Its runtime's own table knows, as its DWARF does not, where stacks begin and switch. */
 #pragma once
 
-#include "symbols/go_table.h"
+#include "symbols/elf/go_table.h"
 #include "unwind/rule.h"
 
 /* False if `table`, which may be NULL, does not cover the address. */

@@ -1,3 +1,7 @@
 sources += files(
-  'cfi.c', 'dwarf_rule.c', 'expression.c', 'go_rule.c', 'unwinder.c',
+  'cfi.c',
+  'dwarf_rule.c',
+  'expression.c',
+  'go_rule.c',
+  'unwinder.c',
 )

@@ -1,7 +1,7 @@
 /* How to get from a frame at one address to its caller. Private to unwind/. */
 #pragma once
 
-#include "cpu/registers.h"
+#include "arch/x86_64/registers.h"
 #include "unwind/cfi.h"
 
 #include <elfutils/libdw.h>

@@ -1,7 +1,7 @@
 /* Turns registers and copied stack bytes into frames. It does no I/O. Each thread needs its own Unwinder. */
 #pragma once
 
-#include "cpu/registers.h"
+#include "arch/x86_64/registers.h"
 #include "unwind/cfi.h"
 
 enum {

@@ -1,12 +1,36 @@
 sources += files(
-  'bottlenecks.c', 'bottlenecks_json.c', 'compare.c', 'edges.c', 'edges_json.c', 'executions.c', 'hot.c',
-  'hot_annotation.c', 'hot_json.c', 'hot_words.c', 'html/executions.c', 'html/flame.c', 'html/latency.c', 'html/page.c',
-  'html/report.c', 'html/source.c', 'html/strip.c', 'html/timeline.c', 'import.c', 'info.c', 'json.c', 'path.c',
-  'path_json.c', 'readiness.c', 'screen.c', 'summary.c',
+  'html/executions.c',
+  'html/flame.c',
+  'html/latency.c',
+  'html/page.c',
+  'html/report.c',
+  'html/source.c',
+  'html/strip.c',
+  'html/timeline.c',
+  'json/bottlenecks.c',
+  'json/edges.c',
+  'json/hot.c',
+  'json/json.c',
+  'json/path.c',
+  'text/bottlenecks.c',
+  'text/compare.c',
+  'text/edges.c',
+  'text/executions.c',
+  'text/hot.c',
+  'text/hot_annotation.c',
+  'text/import.c',
+  'text/info.c',
+  'text/path.c',
+  'text/readiness.c',
+  'text/screen.c',
+  'text/summary.c',
+  'words/hot.c',
 )
 if get_option('latency')
   sources += files(
-    'latency.c', 'latency_changes.c', 'latency_json.c',
+    'json/latency.c',
+    'text/latency.c',
+    'text/latency_changes.c',
   )
 endif
 

@@ -1,5 +1,5 @@
 /* The syntax of --fast and --slow, and of times. */
-#include "analysis/executions_filter.h"
+#include "analysis/compare/filter.h"
 #include "base/units.h"
 #include "fuzz/fuzz.h"
 #include "support/requests.h"

@@ -1,6 +1,6 @@
 /* Control-flow recovery. The input is one function, and also stands in for the file that holds its jump tables. */
-#include "cpu/idioms.h"
-#include "cpu/jump_tables.h"
+#include "arch/x86_64/idioms.h"
+#include "arch/x86_64/jump_tables.h"
 #include "fuzz/fuzz.h"
 
 enum {

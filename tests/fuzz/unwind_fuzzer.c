@@ -1,7 +1,7 @@
 /* The unwinder, and the symbolizer on the frames that it finds. The input is an ELF file, then registers and a stack.
  */
 #include "fuzz/fuzz.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/elf_file.h"
 #include "symbols/symbolizer.h"
 #include "unwind/unwinder.h"
 

@@ -1,7 +1,7 @@
 /* Edge counts for comparing the translator with an oracle that shares no code with it. */
 #pragma once
 
-#include "cpu/translator/code_cache.h"
+#include "burst/translator/code_cache.h"
 
 typedef struct {
 	GHashTable *edges; /* "kind from to" to a count. */

@@ -1,6 +1,6 @@
 #include "support/process_code.h"
 
-#include "cpu/idioms.h"
+#include "arch/x86_64/idioms.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "burst/edge_log.h"
 #include "burst/space.h"
+#include "os/clock.h"
 #include "support/flow_counts.h"
 
 #include <fcntl.h>

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "capture/ring_reader.h"
 #include "capture/transcriber.h"
+#include "os/clock.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -6,8 +6,8 @@
  * Usage: simulate_counters CONDITION CASES SEED PROGRAM [ARGUMENT...]
  * With SIMULATED_TRACE set, the last trace is written to that file too.
  */
-#include "analysis/hot.h"
-#include "capture/code_notes.h"
+#include "analysis/hot/profile.h"
+#include "capture/code/code_notes.h"
 #include "support/scenario.h"
 #include "trace/counter_properties.h"
 

@@ -1,5 +1,6 @@
 /* Prints the nanoseconds that one frame takes to unwind once its rule is cached, on a stack of this process. */
 #include "base/units.h"
+#include "os/clock.h"
 #include "support/process_code.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "analysis/bottlenecks.h"
+#include "analysis/bottlenecks/bottlenecks.h"
 #include "analysis/weights.h"
 #include "support/scenario.h"
 

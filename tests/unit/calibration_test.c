@@ -1,4 +1,4 @@
-#include "analysis/count_model.h"
+#include "analysis/hot/counts/model.h"
 #include "base/units.h"
 #include "record/calibration.h"
 #include "record/calibration_store.h"

@@ -2,7 +2,7 @@
  * Names and unwinds in damaged copies of a binary: this one, or $DAMAGED_BINARY. $DAMAGED_ROUNDS makes the run
  * longer, and --seed varies it.
  */
-#include "symbols/elf_file.h"
+#include "symbols/elf/elf_file.h"
 #include "symbols/ranges.h"
 #include "symbols/symbolizer.h"
 #include "unwind/unwinder.h"

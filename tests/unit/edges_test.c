@@ -1,8 +1,8 @@
-#include "analysis/edges.h"
+#include "analysis/edges/edges.h"
 #include "burst/burst.h"
 #include "export/export.h"
 #include "support/scenario.h"
-#include "view/edges.h"
+#include "view/text/edges.h"
 
 #define BLOCK(start, end, count) EDGE(EDGE_BLOCK, start, end, count, false)
 #define OPEN_BLOCK(start, end, count) EDGE(EDGE_BLOCK, start, end, count, true)

@@ -1,5 +1,5 @@
-#include "analysis/executions_filter.h"
-#include "analysis/executions_spread.h"
+#include "analysis/compare/filter.h"
+#include "analysis/executions/executions.h"
 #include "support/requests.h"
 
 enum {

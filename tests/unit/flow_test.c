@@ -1,5 +1,5 @@
-#include "cpu/jump_tables.h"
-#include "cpu/probe_places.h"
+#include "arch/x86_64/jump_tables.h"
+#include "arch/x86_64/probe_places.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
-#include "analysis/annotation.h"
+#include "analysis/hot/annotation.h"
 #include "support/scenario.h"
 #include "trace/edges.h"
-#include "view/hot.h"
+#include "view/text/hot.h"
 
 enum {
 	PERIOD_NS = 1000,

@@ -1,8 +1,9 @@
 /* Made-up perf.data, for what perf cannot record on a machine without hardware counters, or only system-wide. */
-#include "capture/procfs.h"
-#include "import/perf_file.h"
+#include "import/perf/file.h"
+#include "os/procfs.h"
 #include "support/imported.h"
 #include "support/scenario.h"
+#include "symbols/binary.h"
 #include "trace/edges.h"
 
 #include <unistd.h>

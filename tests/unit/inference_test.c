@@ -1,4 +1,4 @@
-#include "analysis/inference.h"
+#include "analysis/calls/inference.h"
 #include "base/units.h"
 #include "support/story.h"
 #include "timeline/places.h"

@@ -1,5 +1,5 @@
-#include "analysis/latency.h"
-#include "analysis/latency_variation.h"
+#include "analysis/calls/latency.h"
+#include "analysis/calls/latency_variation.h"
 #include "base/units.h"
 #include "support/story.h"
 

@@ -1,4 +1,4 @@
-#include "analysis/path_overview.h"
+#include "analysis/path/overview.h"
 #include "findings/path_words.h"
 #include "support/requests.h"
 

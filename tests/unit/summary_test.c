@@ -2,9 +2,9 @@
 #include "export/export.h"
 #include "support/scenario.h"
 #include "timeline/places.h"
-#include "view/bottlenecks.h"
-#include "view/info.h"
-#include "view/summary.h"
+#include "view/text/bottlenecks.h"
+#include "view/text/info.h"
+#include "view/text/summary.h"
 
 #include <sys/syscall.h>
 

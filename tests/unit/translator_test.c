@@ -2,8 +2,8 @@
  * The differential test: generated programs run natively and translated, in this process. Signal handlers play the
  * tracer, and the trap flag stops the translated run at arbitrary instructions.
  */
-#include "cpu/translator/code_cache.h"
-#include "cpu/translator/instruction.h"
+#include "arch/x86_64/instruction.h"
+#include "burst/translator/code_cache.h"
 #include "support/flow_counts.h"
 #include "support/random_program.h"
 

@@ -1,7 +1,7 @@
 /* The kernel's types, reduced to the fields that we use. libbpf finds their real offsets at load time. */
 #pragma once
 
-#include "cpu/kernel_words.h"
+#include "arch/x86_64/kernel_words.h"
 
 #include <linux/bpf.h>
 #include <stdbool.h>

@@ -1,7 +1,7 @@
 /* What the marker programs and the recorder share. */
 #pragma once
 
-#include "cpu/operand.h"
+#include "arch/x86_64/operand.h"
 #include "trace/event.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* The memory that the BPF programs and the recorder share. */
 #pragma once
 
+#include "arch/x86_64/kernel_words.h"
 #include "capture/bpf/marker_sites.h"
-#include "cpu/kernel_words.h"
 #include "trace/event.h"
 
 enum {

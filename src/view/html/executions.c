@@ -1,7 +1,7 @@
 /* The comparison's data: executions, and their trees in the form from which the page can compare any two groups. */
-#include "analysis/compare.h"
-#include "analysis/executions_spread.h"
-#include "analysis/path_keys.h"
+#include "analysis/executions/executions.h"
+#include "analysis/compare/compare.h"
+#include "analysis/path/path.h"
 #include "base/units.h"
 #include "findings/executions_words.h"
 #include "findings/path_words.h"

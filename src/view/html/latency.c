@@ -3,7 +3,7 @@
 
 #if WHYSLOW_LATENCY
 
-#include "analysis/latency.h"
+#include "analysis/calls/calls.h"
 
 enum {
 	MAX_CONTEXTS = 20000,

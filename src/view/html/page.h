@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "view/json.h"
+#include "view/json/json.h"
 
 /* Rows of integers, stored by column. */
 typedef struct Table Table;

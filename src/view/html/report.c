@@ -1,8 +1,8 @@
 #include "view/html/report.h"
 
-#include "view/bottlenecks.h"
 #include "view/html/sections.h"
-#include "view/summary.h"
+#include "view/text/bottlenecks.h"
+#include "view/text/summary.h"
 
 enum {
 	MAX_ROWS = 500

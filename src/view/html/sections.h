@@ -1,7 +1,7 @@
 /* One function for the data of each view. All keep within a budget of size, and tell the page what that cost. */
 #pragma once
 
-#include "analysis/executions_trees.h"
+#include "analysis/path/path.h"
 #include "view/html/page.h"
 
 void html_put_flame(Page *page, const Timeline *timeline);

@@ -1,7 +1,7 @@
 /* The source view's data: the hottest functions line by line, and the most frequent branches. */
-#include "analysis/edges.h"
-#include "view/hot.h"
+#include "analysis/edges/edges.h"
 #include "view/html/sections.h"
+#include "view/text/hot.h"
 
 enum {
 	MAX_FUNCTIONS = 40,

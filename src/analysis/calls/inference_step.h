@@ -1,0 +1,76 @@
+/* Private to the inference: the state of its walk, and which open calls last from one look to the next. */
+#pragma once
+
+#include "analysis/calls/inference.h"
+#include "analysis/calls/inference_looks.h"
+#include "analysis/calls/inference_passages.h"
+
+typedef struct {
+	InferredCall call;
+	int64_t sure_before_ns;
+	uint64_t evidence_before;
+	uint32_t repeats;
+} OpenCall;
+
+/* The state of one thread's walk. */
+typedef struct {
+	const Thread *thread;
+	bool sees_syscalls; /* Nearly all of them. */
+	Looks looks;
+	Look last;     /* The last one with a stack. */
+	StackId stack; /* Of the open calls. */
+	StackId stack_before_last;
+	uint32_t depth;
+	uint32_t seen_depth; /* Deeper calls are the kernel's, and the last look could not show them. */
+	uint64_t first_evidence;
+	int64_t missing_ns[SPAN_STATE_COUNT];
+
+	/* A run of cut stacks hangs under the calls that the whole stacks on both sides share. */
+	bool in_cut_run;
+	uint32_t graft_depth;
+	int64_t last_whole_ns, next_whole_ns;
+
+	/* The last sample or wait, and the calls that have been open since. */
+	Look anchor;
+	uint32_t anchored_depth;
+	int64_t sure_ns;
+
+	/* Where the present passage began. */
+	StackId passage_stack;
+	int64_t passage_start_ns;
+	bool thinned; /* Since the last look. */
+
+	/* The last syscall seen inside the open wrapper. */
+	bool in_syscall, syscall_returns;
+	uint16_t syscall;
+	StackId syscall_stack;
+	uint32_t repeat_depth;
+
+	IdTable recent_waits; /* The last stack seen, by syscall and length. */
+} Walk;
+
+typedef struct {
+	const Timeline *timeline;
+	const InferenceVisitor *visitor;
+	Stacks stacks;
+	Passages passages;
+	OpenCall *open; /* Outermost first. */
+	uint32_t open_capacity;
+	GArray *left_at; /* By context: the evidence when its last call was last seen. */
+	uint64_t evidence;
+	Walk walk;
+} Inference;
+
+/* From one look to the next. */
+typedef struct {
+	const Look *look;
+	const Passage *passage; /* Set if nothing at all was seen in between. */
+	uint32_t kept_depth;
+	uint32_t parted_depth; /* Deeper calls would have been told apart even without a sample. */
+	uint32_t lucky_depth;  /* But for one chance look, this many calls would have been kept. */
+	int64_t boundary_ns;   /* Where the calls that returned did so. */
+	bool may_have_gone_on; /* Cut stacks came before, which can hide a call that is open. */
+} Step;
+
+/* Notes the cut run, syscall and passage that the look belongs to. It opens and closes no call. */
+Step inference_judge_step(Inference *inference, const Look *look, const StackFacts *facts);

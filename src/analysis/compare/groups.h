@@ -1,0 +1,43 @@
+/* The two groups of a comparison. */
+#pragma once
+
+#include "analysis/compare/filter.h"
+
+enum {
+	MIN_EXECUTIONS_TO_SPLIT = 5
+};
+
+typedef enum {
+	SPLIT_AT_GAP,     /* At the natural gap in log duration. */
+	SPLIT_TAIL,       /* The slowest 5% against the faster half. */
+	SPLIT_BY_FILTERS, /* Within one recording. */
+	SPLIT_RECORDINGS, /* The executions of one recording against those of another. */
+	SPLIT_WHOLE_RUNS,
+} Split;
+
+typedef struct {
+	const ExecutionTrees *trees;
+	uint32_t *members; /* Indices of trees. */
+	uint32_t count;    /* At least 1. */
+	char *filter;      /* Or NULL. */
+
+	double mean_ns;
+	int64_t min_ns;
+	int64_t max_ns;
+	double path_ns[PATH_STATE_COUNT]; /* Means. */
+	uint32_t with_lost_events;
+} Group;
+
+typedef struct {
+	Split split;
+	Group fast;
+	Group slow;
+} Groups;
+
+/*
+ * Either filter may be NULL. Within one recording, `before` is `after`: with one filter the other group is the rest,
+ * and with none the groups are found unaided. The trees must outlive the groups.
+ */
+bool groups_form(Groups *groups, const ExecutionTrees *before, const ExecutionTrees *after, const Filter *fast,
+                 const Filter *slow, GError **error);
+void groups_clear(Groups *groups);

@@ -1,0 +1,20 @@
+/*
+ * Works out the frame of code that has no unwind tables, by following its instructions to a return and keeping
+ * count of what they do to the stack. This covers PLT stubs, start-up code and hand-written assembly.
+ */
+#pragma once
+
+#include "arch/x86_64/code_reader.h"
+#include "arch/x86_64/registers.h"
+
+#include <stdbool.h>
+
+typedef struct {
+	CpuRegister base;                     /* The stack pointer or the frame pointer. */
+	int32_t cfa_offset;                   /* From `base` to the caller's stack pointer. */
+	int32_t saved_at[CPU_REGISTER_COUNT]; /* From the caller's stack pointer. 0 if not saved. */
+	uint32_t kept;                        /* One bit for each register that still has the caller's value. */
+} FrameLayout;
+
+/* `address` is that of the next instruction to run. False if no path from it can be followed to a return. */
+bool stack_scan(uint64_t address, CodeReader read, const void *source, FrameLayout *layout);

@@ -1,0 +1,97 @@
+/*
+ * A dynamic binary translator: counting copies of a process's code, in memory shared with that process.
+ *
+ * One thread at a time runs in a cache, between code_cache_enter() and code_cache_leave(), and nothing else may be
+ * called in between. The copies keep the original addresses on the stack and borrow no stack space. A thread that
+ * meets anything without a copy makes one getpid call, at which a tracer can serve it, and goes on in the original
+ * code; it does the same after some millions of turns of any loop. Its own system calls run in the original code.
+ */
+#pragma once
+
+#include "burst/translator/thread_state.h"
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+	CODE_CACHE_SIZE = 64 << 20,
+	CODE_CACHE_DATA_SIZE = 16 << 20, /* The target maps this much writable, and the rest executable. */
+	HUGE_PAGE_SIZE = 2 << 20,
+	CODE_PIECE_MAX_SIZE = 256 << 10,
+};
+
+typedef struct CodeCache CodeCache;
+
+/* Original code, usually one function. It must not change until the cache is flushed. */
+typedef struct {
+	uint64_t start;
+	const uint8_t *bytes;
+	size_t size;
+	/* If set, indirect branches enter this code only while that address holds that word. */
+	uint64_t guard_address;
+	uint64_t guard_value;
+} CodePiece;
+
+typedef enum {
+	TRANSFER_BLOCK, /* Straight-line code, from its first byte to the one after its last. */
+	TRANSFER_TAKEN,
+	TRANSFER_NOT_TAKEN,
+	TRANSFER_JUMP,
+	TRANSFER_CALL,
+	TRANSFER_INDIRECT_JUMP,
+	TRANSFER_INDIRECT_CALL,
+} TransferKind;
+
+typedef struct {
+	uint64_t from;
+	uint64_t to;
+	uint32_t count;
+	TransferKind kind;
+	bool runs_on; /* A block after which control reaches `to` without a branch, or by the return from a call. */
+} TransferCount;
+
+/* `memory` is our zeroed view of what the target maps at `base`. `code_limit` is in bytes; 0 means all. */
+CodeCache *code_cache_new(void *memory, uint64_t base, size_t code_limit);
+void code_cache_free(CodeCache *cache);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CodeCache, code_cache_free)
+
+/* Forgets every translation, and any counts that were not drained. */
+void code_cache_flush(CodeCache *cache);
+
+/* Whether the cache must be flushed before it takes more code. */
+bool code_cache_is_full(const CodeCache *cache);
+
+/* How much of the room for code is taken, from 0 to 1. */
+double code_cache_load(const CodeCache *cache);
+
+/* One bit for each huge page of the memory that is in use. */
+uint32_t code_cache_used_pages(const CodeCache *cache);
+
+bool code_cache_has(const CodeCache *cache, uint64_t address);
+
+/*
+ * Translates from the piece's start to its end, or to the first address that has a translation, and links it with
+ * the rest. Appends to `wanted` (uint64_t; may be NULL) the targets of direct branches that have no translation.
+ */
+void code_cache_translate(CodeCache *cache, const CodePiece *piece, GArray *wanted);
+
+/* Redirects a thread to the translation of its next instruction, which must exist. `piece` supplies the guard. */
+void code_cache_enter(CodeCache *cache, const CodePiece *piece, ThreadRegisters *registers);
+
+typedef struct {
+	bool must_run_natively; /* The next instruction has no safe copy. */
+	bool is_counter_full;   /* It leaves again at once, unless the counts are drained. */
+	uint64_t ticks;         /* Time-stamp counter ticks since the entry, or 0 if the thread had not yet left. */
+} CacheExit;
+
+/* Gives a thread that stopped anywhere, in the cache or after it left, the state that it would have natively. */
+CacheExit code_cache_leave(CodeCache *cache, ThreadRegisters *registers);
+
+/* Appends to `counts` (TransferCount) what ran since the last call. The same transfer may be listed more than once. */
+void code_cache_drain(CodeCache *cache, GArray *counts);
+
+static inline bool code_cache_spans(uint64_t base, uint64_t address)
+{
+	return base && address - base < CODE_CACHE_SIZE;
+}

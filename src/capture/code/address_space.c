@@ -1,0 +1,257 @@
+#include "capture/code/address_space.h"
+
+#include "base/units.h"
+#include "os/procfs.h"
+
+#include <errno.h>
+#include <signal.h>
+
+enum {
+	ANCESTORS_TRIED = 4
+};
+
+typedef struct {
+	CodeRegion region;
+	int64_t from_ns;
+	int64_t until_ns;
+} Mapping;
+
+struct AddressSpace {
+	int32_t pid;
+	int32_t parent;
+	GArray *current;  /* Sorted and disjoint. */
+	GArray *replaced; /* In order of replacement. */
+	CodeModule *generated;
+	bool has_program;
+	bool seen_gone;
+};
+
+struct AddressSpaces {
+	Modules *modules;
+	GHashTable *by_pid;
+	MappingWatcher watcher;
+	void *watcher_data;
+	int64_t swept_ns;
+};
+
+static void space_free(void *data)
+{
+	AddressSpace *space = data;
+	g_array_unref(space->current);
+	g_array_unref(space->replaced);
+	g_free(space);
+}
+
+AddressSpaces *address_spaces_new(Modules *modules)
+{
+	AddressSpaces *spaces = g_new0(AddressSpaces, 1);
+	spaces->modules = modules;
+	spaces->by_pid = g_hash_table_new_full(NULL, NULL, NULL, space_free);
+	return spaces;
+}
+
+void address_spaces_free(AddressSpaces *spaces)
+{
+	g_hash_table_unref(spaces->by_pid);
+	g_free(spaces);
+}
+
+void address_spaces_watch(AddressSpaces *spaces, MappingWatcher watcher, void *data)
+{
+	spaces->watcher = watcher;
+	spaces->watcher_data = data;
+}
+
+static AddressSpace *find_space(const AddressSpaces *spaces, int32_t pid)
+{
+	return g_hash_table_lookup(spaces->by_pid, GINT_TO_POINTER(pid));
+}
+
+static AddressSpace *ensure_space(AddressSpaces *spaces, int32_t pid)
+{
+	AddressSpace *space = find_space(spaces, pid);
+	if (!space) {
+		space = g_new0(AddressSpace, 1);
+		space->pid = pid;
+		space->current = g_array_new(FALSE, FALSE, sizeof(Mapping));
+		space->replaced = g_array_new(FALSE, FALSE, sizeof(Mapping));
+		g_hash_table_insert(spaces->by_pid, GINT_TO_POINTER(pid), space);
+	}
+	space->seen_gone = false;
+	return space;
+}
+
+static Mapping *current_mapping(const AddressSpace *space, guint index)
+{
+	return &g_array_index(space->current, Mapping, index);
+}
+
+static guint first_ending_after(const AddressSpace *space, uint64_t address)
+{
+	guint low = 0, high = space->current->len;
+	while (low < high) {
+		guint middle = (low + high) / 2;
+		if (current_mapping(space, middle)->region.end <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Returns the index at which the cleared range belongs. */
+static guint unmap(AddressSpace *space, uint64_t start, uint64_t end, int64_t time_ns)
+{
+	guint index = first_ending_after(space, start), after = index;
+	for (; after < space->current->len && current_mapping(space, after)->region.start < end; after++) {
+		Mapping old = *current_mapping(space, after);
+		old.until_ns = time_ns;
+		g_array_append_val(space->replaced, old);
+	}
+	if (after == index)
+		return index;
+
+	Mapping left = *current_mapping(space, index), right = *current_mapping(space, after - 1);
+	g_array_remove_range(space->current, index, after - index);
+	left.region.end = start;
+	right.region.start = end;
+	if (right.region.end > end)
+		g_array_insert_val(space->current, index, right);
+	if (left.region.start < start)
+		g_array_insert_val(space->current, index++, left);
+	return index;
+}
+
+static void add_region(AddressSpaces *spaces, AddressSpace *space, CodeRegion region, int64_t time_ns)
+{
+	Mapping mapping = { region, time_ns, INT64_MAX };
+	g_array_insert_val(space->current, unmap(space, region.start, region.end, time_ns), mapping);
+	if (spaces->watcher)
+		spaces->watcher(space->pid, &region, spaces->watcher_data);
+}
+
+static CodeModule *open_module(AddressSpaces *spaces, AddressSpace *space, const MappedFile *file, bool is_program)
+{
+	if (modules_is_generated(file)) {
+		if (!space->generated)
+			space->generated = modules_add_generated(spaces->modules, space->pid);
+		return space->generated;
+	}
+	space->has_program |= is_program;
+	int32_t pids[ANCESTORS_TRIED + 1] = { 0 };
+	const AddressSpace *ancestor = space;
+	for (int i = 0; i < ANCESTORS_TRIED && ancestor; i++, ancestor = find_space(spaces, ancestor->parent))
+		pids[i] = ancestor->pid;
+	return modules_open(spaces->modules, file, is_program ? MODULE_PROGRAM : MODULE_LIBRARY, pids);
+}
+
+static void map_file(AddressSpaces *spaces, AddressSpace *space, const MappedFile *file, bool is_program,
+                     int64_t time_ns)
+{
+	if (file->end <= file->start || g_str_equal(file->path, "[vsyscall]") || g_str_equal(file->path, "[stack]"))
+		return;
+	CodeModule *module = open_module(spaces, space, file, is_program);
+	CodeRegion region = { file->start, file->end, .cfi = module->cfi, .module = module };
+	uint64_t shift = module->offset_shift;
+	if (module->binary)
+		binary_mapping_shift(module->binary, file->file_offset, file->end - file->start, &shift);
+	if (module->kind != MODULE_GENERATED)
+		region.bias = file->start - file->file_offset - shift;
+	add_region(spaces, space, region, time_ns);
+}
+
+void address_spaces_map(AddressSpaces *spaces, int32_t pid, const MappedFile *file, int64_t time_ns)
+{
+	AddressSpace *space = ensure_space(spaces, pid);
+	map_file(spaces, space, file, !space->has_program && file->path[0] == '/', time_ns);
+}
+
+void address_spaces_exec(AddressSpaces *spaces, int32_t pid, int64_t time_ns)
+{
+	AddressSpace *space = ensure_space(spaces, pid);
+	unmap(space, 0, UINT64_MAX, time_ns);
+	space->generated = NULL;
+	space->has_program = false;
+}
+
+void address_spaces_fork(AddressSpaces *spaces, int32_t parent, int32_t child, int64_t time_ns)
+{
+	if (parent == child)
+		return;
+	address_spaces_exec(spaces, child, time_ns);
+	AddressSpace *from = ensure_space(spaces, parent), *to = find_space(spaces, child);
+	to->parent = parent;
+	to->has_program = from->has_program;
+	for (guint i = 0; i < from->current->len; i++)
+		add_region(spaces, to, current_mapping(from, i)->region, time_ns);
+}
+
+typedef struct {
+	AddressSpaces *spaces;
+	AddressSpace *space;
+	int64_t time_ns;
+} LiveReading;
+
+static void map_if_unknown(const MappedFile *file, bool is_program, void *data)
+{
+	LiveReading *reading = data;
+	AddressView view = { reading->space, INT64_MAX - 1 };
+	if (!address_view_find(file->start, &view) || !address_view_find(file->end - 1, &view))
+		map_file(reading->spaces, reading->space, file, is_program, reading->time_ns);
+}
+
+bool address_spaces_read_live(AddressSpaces *spaces, int32_t pid, int64_t time_ns)
+{
+	LiveReading reading = { spaces, ensure_space(spaces, pid), time_ns };
+	return procfs_executable_mappings(pid, map_if_unknown, &reading);
+}
+
+void address_spaces_forget(AddressSpaces *spaces, int64_t now_ns)
+{
+	if (now_ns - spaces->swept_ns < NS_PER_S)
+		return;
+	spaces->swept_ns = now_ns;
+
+	GHashTableIter iterator;
+	void *value = NULL;
+	for (g_hash_table_iter_init(&iterator, spaces->by_pid); g_hash_table_iter_next(&iterator, NULL, &value);) {
+		AddressSpace *space = value;
+		g_array_set_size(space->replaced, 0);
+		/* Its last stacks may still be in a ring, so a process goes one sweep after it is first missed. */
+		if (space->seen_gone)
+			g_hash_table_iter_remove(&iterator);
+		else
+			space->seen_gone = kill(space->pid, 0) != 0 && errno == ESRCH;
+	}
+}
+
+AddressView address_spaces_view(const AddressSpaces *spaces, int32_t pid, int64_t time_ns)
+{
+	return (AddressView){ find_space(spaces, pid), time_ns };
+}
+
+static bool covers(const Mapping *mapping, uint64_t address, int64_t time_ns)
+{
+	return address >= mapping->region.start && address < mapping->region.end && time_ns >= mapping->from_ns &&
+	       time_ns < mapping->until_ns;
+}
+
+const CodeRegion *address_view_find(uint64_t address, void *view)
+{
+	const AddressSpace *space = ((const AddressView *)view)->space;
+	int64_t time_ns = ((const AddressView *)view)->time_ns;
+	if (!space)
+		return NULL;
+	guint index = first_ending_after(space, address);
+	if (index < space->current->len && covers(current_mapping(space, index), address, time_ns))
+		return &current_mapping(space, index)->region;
+
+	for (guint i = space->replaced->len; i; i--) {
+		const Mapping *mapping = &g_array_index(space->replaced, Mapping, i - 1);
+		if (mapping->until_ns <= time_ns)
+			break;
+		if (covers(mapping, address, time_ns))
+			return &mapping->region;
+	}
+	return NULL;
+}

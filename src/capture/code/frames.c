@@ -1,0 +1,211 @@
+#include "capture/code/frames.h"
+
+#include "arch/x86_64/idioms.h"
+#include "base/id_table.h"
+#include "capture/code/code_notes.h"
+#include "os/open_regular.h"
+#include "symbols/perf_map.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct {
+	ModuleId id;
+	Symbolizer *symbolizer;
+	PerfMap *map;
+	uint32_t map_epoch;
+} ModuleNames;
+
+struct FrameWriter {
+	TraceWriter *writer;
+	GArray *modules; /* ModuleNames, by CodeModule.index. */
+	CodeNotes *code;
+	KernelSymbols *kernel_symbols;
+	ModuleId kernel;
+	uint32_t epoch;
+	IdTable generated_names; /* By module and address. */
+};
+
+static void clear_names(void *data)
+{
+	ModuleNames *names = data;
+	g_clear_pointer(&names->symbolizer, symbolizer_free);
+	g_clear_pointer(&names->map, perf_map_free);
+}
+
+FrameWriter *frames_new(TraceWriter *writer)
+{
+	FrameWriter *frames = g_new0(FrameWriter, 1);
+	frames->writer = writer;
+	frames->code = code_notes_new(writer);
+	frames->epoch = 1;
+	frames->modules = g_array_new(FALSE, TRUE, sizeof(ModuleNames));
+	g_array_set_clear_func(frames->modules, clear_names);
+	return frames;
+}
+
+void frames_free(FrameWriter *frames)
+{
+	code_notes_free(frames->code);
+	g_array_unref(frames->modules);
+	g_clear_pointer(&frames->kernel_symbols, kernel_symbols_free);
+	id_table_clear(&frames->generated_names);
+	g_free(frames);
+}
+
+void frames_set_kernel_symbols(FrameWriter *frames, KernelSymbols *symbols)
+{
+	frames->kernel_symbols = symbols;
+}
+
+void frames_expire_generated(FrameWriter *frames)
+{
+	frames->epoch++;
+}
+
+static ModuleId define_module(FrameWriter *frames, const CodeModule *module)
+{
+	return trace_writer_add_module(frames->writer, module->kind, module->path, module->build_id,
+	                               module->offset_shift);
+}
+
+static ModuleNames *names_of(FrameWriter *frames, const CodeModule *module)
+{
+	if (module->index >= frames->modules->len)
+		g_array_set_size(frames->modules, module->index + 1);
+	ModuleNames *names = &g_array_index(frames->modules, ModuleNames, module->index);
+	if (!names->id) {
+		names->id = define_module(frames, module);
+		names->symbolizer = module->binary ? symbolizer_new(module->binary, module->root_fd) : NULL;
+	}
+	return names;
+}
+
+ModuleId frames_module(FrameWriter *frames, const CodeModule *module)
+{
+	return names_of(frames, module)->id;
+}
+
+Symbolizer *frames_symbolizer(FrameWriter *frames, const CodeModule *module)
+{
+	return names_of(frames, module)->symbolizer;
+}
+
+static FrameId add_named_frame(FrameWriter *frames, ModuleId module, uint64_t address, const char *name, uint64_t start,
+                               uint64_t size)
+{
+	SourceInfo source = { start, size, &(SourceLocation){ .function = name }, 1 };
+	return trace_writer_add_frame(frames->writer, module, address, &source, 0);
+}
+
+/* A map last written before the process was born belongs to an earlier owner of its id. */
+static PerfMap *open_perf_map(const CodeModule *module)
+{
+	enum {
+		CLOCK_TOLERANCE_S = 2
+	};
+	g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", module->pid_inside);
+	int fd = module->pid_inside && module->root_fd >= 0 ? open_regular_file(module->root_fd, path) : -1;
+	struct stat status;
+	if (fd >= 0 && fstat(fd, &status) == 0 && status.st_mtime + CLOCK_TOLERANCE_S >= module->born_unix_s)
+		return perf_map_new(fd);
+	if (fd >= 0)
+		close(fd);
+	return NULL;
+}
+
+static FrameId intern_generated(FrameWriter *frames, const CodeModule *module, ModuleNames *names, uint64_t address)
+{
+	if (names->map_epoch != frames->epoch) {
+		names->map_epoch = frames->epoch;
+		names->map = names->map ? names->map : open_perf_map(module);
+		if (names->map)
+			perf_map_refresh(names->map);
+	}
+	uint64_t start = address, size = 0;
+	const char *name = names->map ? perf_map_find(names->map, address, &start, &size) : NULL;
+	name = name ? name : module->path;
+
+	/* A JIT reuses addresses. A frame is known by module and address, so new code needs a new module. */
+	StringId name_id = trace_writer_string(frames->writer, *name ? name : module->path);
+	if (id_table_intern(&frames->generated_names, names->id, address, name_id) != name_id) {
+		names->id = define_module(frames, module);
+		id_table_set(&frames->generated_names, names->id, address, name_id);
+	}
+	return add_named_frame(frames, names->id, address, name, start, size);
+}
+
+FrameId frames_intern(FrameWriter *frames, const CodeModule *module, uint64_t address)
+{
+	ModuleNames *names = names_of(frames, module);
+	if (module->kind == MODULE_GENERATED)
+		return intern_generated(frames, module, names, address);
+	FrameId frame = trace_writer_find_frame(frames->writer, names->id, address);
+	if (frame)
+		return frame;
+	if (names->symbolizer) {
+		SourceInfo source = symbolizer_describe(names->symbolizer, address);
+		code_notes_seen(frames->code, names->id, module->binary, names->symbolizer, &source);
+		FrameFlags flags = idiom_is_at_pause(address, binary_peek, module->binary) ? FRAME_SPINS : 0;
+		return trace_writer_add_frame(frames->writer, names->id, address, &source, flags);
+	}
+	g_autofree char *file = g_path_get_basename(module->path);
+	g_autofree char *name = g_strdup_printf("%s+0x%" PRIx64, file, address);
+	return add_named_frame(frames, names->id, address, name, address, 0);
+}
+
+StackId frames_add_user(FrameWriter *frames, StackId outer, const UnwoundFrame *unwound, uint32_t count)
+{
+	for (const UnwoundFrame *frame = unwound + count; frame-- > unwound;)
+		outer = trace_writer_stack(frames->writer, outer,
+		                           frames_intern(frames, frame->module, frame->elf_address));
+	return outer;
+}
+
+void frames_note_sample(FrameWriter *frames, const UnwoundFrame *unwound, uint32_t count)
+{
+	const CodeModule *module = unwound->module, *caller = count > 1 ? unwound[1].module : NULL;
+	const ModuleNames *names = names_of(frames, module);
+	bool is_entry = module->binary && code_notes_sampled(frames->code, names->id, module->binary, names->symbolizer,
+	                                                     unwound->elf_address);
+	if (is_entry && caller && caller->binary) {
+		names = names_of(frames, caller);
+		code_notes_called_from(frames->code, names->id, caller->binary, names->symbolizer,
+		                       unwound[1].elf_address);
+	}
+}
+
+void frames_finish(FrameWriter *frames)
+{
+	code_notes_finish(frames->code);
+}
+
+/* Addresses are stored as offsets, so that a shared trace does not give away where the kernel lies. */
+static FrameId intern_kernel(FrameWriter *frames, uint64_t address, uint64_t base)
+{
+	FrameId frame = trace_writer_find_frame(frames->writer, frames->kernel, address - base);
+	if (frame)
+		return frame;
+	uint64_t start = address;
+	const char *name = base ? kernel_symbols_find(frames->kernel_symbols, address, &start) : NULL;
+	return add_named_frame(frames, frames->kernel, address - base, name ? name : "[kernel]", start - base, 0);
+}
+
+StackId frames_add_kernel(FrameWriter *frames, StackId outer, const uint64_t *addresses, uint32_t count,
+                          bool leaf_is_exact)
+{
+	if (!count)
+		return outer;
+	if (!frames->kernel)
+		frames->kernel = trace_writer_add_module(frames->writer, MODULE_KERNEL, "[kernel]", NULL, 0);
+	uint64_t base = frames->kernel_symbols ? kernel_symbols_base(frames->kernel_symbols) : 0;
+	if (!base)
+		return trace_writer_stack(frames->writer, outer, intern_kernel(frames, 0, 0));
+
+	for (uint32_t i = count; i--;) {
+		uint64_t address = addresses[i] - (i || !leaf_is_exact);
+		outer = trace_writer_stack(frames->writer, outer, intern_kernel(frames, address, base));
+	}
+	return outer;
+}

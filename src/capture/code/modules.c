@@ -1,0 +1,185 @@
+#include "capture/code/modules.h"
+
+#include "os/open_regular.h"
+#include "os/procfs.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DELETED_SUFFIX " (deleted)"
+
+struct Modules {
+	bool live;
+	GMutex lock;
+	GPtrArray *all;
+	GHashTable *by_identity;
+};
+
+static void module_free(void *data)
+{
+	CodeModule *module = data;
+	g_clear_pointer(&module->cfi, cfi_free);
+	g_clear_pointer(&module->binary, binary_unref);
+	if (module->root_fd >= 0)
+		close(module->root_fd);
+	g_free(module->path);
+	g_free(module->build_id);
+	g_free(module);
+}
+
+Modules *modules_new(bool live)
+{
+	Modules *modules = g_new0(Modules, 1);
+	modules->live = live;
+	g_mutex_init(&modules->lock);
+	modules->all = g_ptr_array_new_with_free_func(module_free);
+	modules->by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	return modules;
+}
+
+void modules_free(Modules *modules)
+{
+	g_hash_table_unref(modules->by_identity);
+	g_ptr_array_unref(modules->all);
+	g_mutex_clear(&modules->lock);
+	g_free(modules);
+}
+
+bool modules_is_generated(const MappedFile *file)
+{
+	if (file->build_id || g_str_equal(file->path, "[vdso]"))
+		return false;
+	return file->path[0] != '/' || g_str_has_prefix(file->path, "//anon") ||
+	       g_str_has_prefix(file->path, "/dev/zero") || g_str_has_prefix(file->path, "/memfd:") ||
+	       g_str_has_prefix(file->path, "/SYSV") || g_str_has_prefix(file->path, "/anon_hugepage");
+}
+
+static CodeModule *add_module(Modules *modules, ModuleKind kind, const char *path, const char *build_id)
+{
+	CodeModule *module = g_new(CodeModule, 1);
+	*module = (CodeModule){ .index = modules->all->len + 1,
+		                .kind = kind,
+		                .path = g_strdup(path),
+		                .build_id = g_strdup(build_id ? build_id : ""),
+		                .root_fd = -1 };
+	g_ptr_array_add(modules->all, module);
+	return module;
+}
+
+static char *identity_of(const char *path, const char *build_id, uint64_t inode)
+{
+	return build_id && *build_id ? g_strconcat(build_id, " ", path, NULL)
+	                             : g_strdup_printf("#%" PRIu64 " %s", inode, path);
+}
+
+static CodeModule *find_intact(Modules *modules, const char *identity)
+{
+	CodeModule *module = g_hash_table_lookup(modules->by_identity, identity);
+	return module && module->binary && binary_is_intact(module->binary) ? module : NULL;
+}
+
+static CodeModule *add_binary(Modules *modules, Binary *binary, ModuleKind kind, uint64_t inode)
+{
+	g_autofree char *identity = identity_of(binary_path(binary), binary_build_id(binary), inode);
+	CodeModule *module = find_intact(modules, identity);
+	if (module)
+		return module;
+	module = add_module(modules, kind, binary_path(binary), binary_build_id(binary));
+	module->binary = binary_ref(binary);
+	module->cfi = cfi_new(binary);
+	binary_mapping_shift(binary, 0, INT64_MAX, &module->offset_shift);
+	g_hash_table_insert(modules->by_identity, g_steal_pointer(&identity), module);
+	return module;
+}
+
+/* Takes over `fd`. */
+static Binary *open_if_same(int fd, const MappedFile *file, const char *path)
+{
+	struct stat status;
+	if (fd < 0)
+		return NULL;
+	bool same_inode = fstat(fd, &status) == 0 && file->inode && status.st_ino == file->inode;
+	g_autoptr(Binary) binary = binary_open_fd(fd, path, NULL);
+	bool same = binary && (file->build_id ? g_str_equal(file->build_id, binary_build_id(binary)) : same_inode);
+	return same ? g_steal_pointer(&binary) : NULL;
+}
+
+static Binary *open_vdso(const Modules *modules, const MappedFile *file)
+{
+	g_autoptr(Binary) vdso = binary_open_vdso(NULL);
+	/* A 32-bit process has another one, below 4 GiB. */
+	bool same =
+		vdso && (modules->live ? file->start > UINT32_MAX : !g_strcmp0(file->build_id, binary_build_id(vdso)));
+	return same ? g_steal_pointer(&vdso) : NULL;
+}
+
+static Binary *open_file(const MappedFile *file, const char *path, int32_t pid, int root_fd)
+{
+	if (!file->build_id && !file->inode)
+		return NULL;
+	Binary *binary = root_fd >= 0 ? open_if_same(open_regular_file(root_fd, path), file, path) : NULL;
+	if (!binary && pid) {
+		/* This reaches even a file that was deleted or replaced, but needs more privileges. */
+		g_autofree char *link =
+			g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, file->start, file->end);
+		binary = open_if_same(open_regular_file(-1, link), file, path);
+	}
+	if (!binary && pid) {
+		g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
+		binary = open_if_same(open_regular_file(-1, link), file, path);
+	}
+	return binary ? binary : open_if_same(open_regular_file(-1, path), file, path);
+}
+
+CodeModule *modules_open(Modules *modules, const MappedFile *file, ModuleKind kind, const int32_t *pids)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
+	g_autofree char *path = g_strdup(file->path);
+	if (g_str_has_suffix(path, DELETED_SUFFIX))
+		path[strlen(path) - strlen(DELETED_SUFFIX)] = 0;
+	bool is_vdso = g_str_equal(path, "[vdso]");
+	g_autofree char *identity = identity_of(path, file->build_id, is_vdso ? file->start > UINT32_MAX : file->inode);
+	CodeModule *module = find_intact(modules, identity);
+	if (module)
+		return module;
+
+	int root_fd = -1;
+	for (const int32_t *pid = pids; modules->live && !is_vdso && *pid && root_fd < 0; pid++)
+		root_fd = procfs_open_root(*pid);
+	kind = is_vdso ? MODULE_VDSO : kind;
+	g_autoptr(Binary) binary =
+		is_vdso ? open_vdso(modules, file) : open_file(file, path, modules->live ? *pids : 0, root_fd);
+	uint32_t known_count = modules->all->len;
+	module = binary ? add_binary(modules, binary, kind, file->inode)
+	                : g_hash_table_lookup(modules->by_identity, identity);
+	if (!binary && (!module || module->binary))
+		module = add_module(modules, kind, path, file->build_id);
+
+	if (module->index > known_count && binary)
+		module->root_fd = root_fd;
+	else if (root_fd >= 0)
+		close(root_fd);
+	g_hash_table_insert(modules->by_identity, g_steal_pointer(&identity), module);
+	return module;
+}
+
+CodeModule *modules_add_generated(Modules *modules, int32_t pid)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
+	CodeModule *module = add_module(modules, MODULE_GENERATED, "[generated]", NULL);
+	if (modules->live) {
+		module->root_fd = procfs_open_root(pid);
+		module->pid_inside = procfs_innermost_pid(pid);
+		module->born_unix_s = procfs_birth_unix_s(pid);
+	}
+	return module;
+}
+
+CodeModule *modules_adopt(Modules *modules, Binary *binary, ModuleKind kind)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
+	struct stat status = { 0 };
+	return add_binary(modules, binary, kind, stat(binary_path(binary), &status) == 0 ? status.st_ino : 0);
+}

@@ -1,0 +1,182 @@
+#include "capture/target/target.h"
+
+#include "base/units.h"
+#include "os/clock.h"
+#include "os/procfs.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/pidfd.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+enum {
+	SECOND_DELIVERY_US = 20000
+};
+#define SAME_SIGNAL_NS (200 * NS_PER_MS)
+
+static Target *target_new(sigset_t *old_mask)
+{
+	sigset_t taken;
+	sigemptyset(&taken);
+	const int numbers[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2 };
+	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+		sigaddset(&taken, numbers[i]);
+	/* Under nohup, a hang-up must not end the recording. */
+	struct sigaction hang_up;
+	if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler == SIG_IGN)
+		sigdelset(&taken, SIGHUP);
+	Target *target = g_new(Target, 1);
+	*target = (Target){ .pidfd = -1,
+		            .signal_fd = signalfd(-1, &taken, SFD_CLOEXEC),
+		            .wake_fd = eventfd(0, EFD_CLOEXEC) };
+
+	/* Blocked, these turn into write errors, which we report. */
+	sigaddset(&taken, SIGPIPE);
+	sigaddset(&taken, SIGXFSZ);
+	sigprocmask(SIG_BLOCK, &taken, old_mask);
+	return target;
+}
+
+Target *target_launch(char *const *command, bool as_root, GError **error)
+{
+	sigset_t old_mask;
+	g_autoptr(Target) target = target_new(&old_mask);
+	target->launch = launch_new(command, as_root, &old_mask, error);
+	if (!target->launch)
+		return NULL;
+	target->pid = target->launch->pid;
+	target->pidfd = target->launch->pidfd;
+	target->command_line = launch_command_line(command);
+	return g_steal_pointer(&target);
+}
+
+Target *target_attach(int32_t pid, GError **error)
+{
+	g_autoptr(Target) target = target_new(NULL);
+	target->pid = procfs_process_of(pid);
+	if (target->pid == getpid()) {
+		fail_usage(error, "whyslow cannot attach to itself");
+		return NULL;
+	}
+	target->pidfd = target->pid ? pidfd_open(target->pid, 0) : -1;
+	if (target->pidfd < 0 || poll(&(struct pollfd){ .fd = target->pidfd, .events = POLLIN }, 1, 0) > 0) {
+		fail(error, "no running process has the id %d", pid);
+		return NULL;
+	}
+	target->command_line = procfs_command_line(target->pid);
+	return g_steal_pointer(&target);
+}
+
+void target_free(Target *target)
+{
+	if (target->launch)
+		launch_free(target->launch);
+	else if (target->pidfd >= 0)
+		close(target->pidfd);
+	close(target->signal_fd);
+	close(target->wake_fd);
+	g_free(target->command_line);
+	g_free(target);
+}
+
+static bool is_told_to_stop(void)
+{
+	sigset_t pending;
+	sigpending(&pending);
+	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) || sigismember(&pending, SIGQUIT);
+}
+
+bool target_start(Target *target, Capture *capture, TraceWriter *writer, GError **error)
+{
+	capture_lock(capture);
+	trace_writer_set_property(writer, PROPERTY_COMMAND, "%s", target->command_line);
+	if (!target->launch)
+		trace_writer_set_property(writer, PROPERTY_ATTACHED, "%d", target->pid);
+	bool writable = trace_writer_flush(writer, error);
+	capture_unlock(capture);
+	if (!writable)
+		return false;
+	if (is_told_to_stop())
+		return fail(error, "interrupted before the recording began");
+	if (!target->launch)
+		return capture_attach(capture, target->pid, error);
+	return capture_follow_launch(capture, target->launch, error) && launch_release(target->launch, error);
+}
+
+/* The terminal signals a whole process group, as does `kill -PGID`. A second Ctrl-C would cut a graceful exit short. */
+static bool has_its_own_copy(const Target *target, const Capture *capture, const struct signalfd_siginfo *signal)
+{
+	if (signal->ssi_code == SI_KERNEL && signal->ssi_signo != SIGHUP)
+		return getpgid(target->pid) == getpgrp();
+	if (!capture || !capture_bpf(capture))
+		return false;
+	int64_t received_ns = monotonic_ns();
+	g_usleep(SECOND_DELIVERY_US);
+	int64_t sent_ns = bpf_source_signalled_ns(capture_bpf(capture), (int)signal->ssi_signo);
+	return sent_ns > received_ns - SAME_SIGNAL_NS;
+}
+
+TargetNews target_wait(Target *target, const Capture *capture, int64_t deadline_ns)
+{
+	enum {
+		ENDING,
+		SIGNALS,
+		WAKING
+	};
+	struct pollfd watched[] = { { target->pidfd, POLLIN, 0 },
+		                    { target->signal_fd, POLLIN, 0 },
+		                    { target->wake_fd, POLLIN, 0 } };
+	while (true) {
+		int64_t left_ns = MAX(deadline_ns - monotonic_ns(), 0);
+		struct timespec timeout = { left_ns / NS_PER_S, left_ns % NS_PER_S };
+		if (ppoll(watched, G_N_ELEMENTS(watched), deadline_ns ? &timeout : NULL, NULL) == 0)
+			return TARGET_TIME_UP;
+		if (watched[ENDING].revents)
+			return TARGET_ENDED;
+		eventfd_t count;
+		if (watched[WAKING].revents && eventfd_read(target->wake_fd, &count) == 0)
+			return TARGET_WOKEN;
+
+		struct signalfd_siginfo signal;
+		if (!watched[SIGNALS].revents || read(target->signal_fd, &signal, sizeof signal) != sizeof signal)
+			continue;
+		if (signal.ssi_signo == SIGUSR1 && target->takes_user_signal)
+			return TARGET_USER_SIGNAL;
+		if (!target->launch)
+			return TARGET_INTERRUPTED;
+		if ((pid_t)signal.ssi_pid != target->pid && !has_its_own_copy(target, capture, &signal))
+			pidfd_send_signal(target->pidfd, (int)signal.ssi_signo, NULL, 0);
+	}
+}
+
+void target_reap(Target *target, TraceWriter *writer)
+{
+	if (!target_lives(target))
+		return;
+	g_autofree char *outcome = launch_wait(target->launch);
+	trace_writer_set_property(writer, PROPERTY_OUTCOME, "%s", outcome);
+	target->is_reaped = true;
+}
+
+bool target_lives(const Target *target)
+{
+	return target->launch && !target->is_reaped;
+}
+
+int target_await_status(Target *target)
+{
+	if (target_lives(target)) {
+		while (target_wait(target, NULL, 0) != TARGET_ENDED)
+			;
+		g_free(launch_wait(target->launch));
+		target->is_reaped = true;
+	}
+	return target->launch ? target->launch->status : 0;
+}
+
+void target_wake(const Target *target)
+{
+	eventfd_write(target->wake_fd, 1);
+}

@@ -1,0 +1,52 @@
+#include "cli/commands/report.h"
+
+#include "cli/destination.h"
+#include "cli/input.h"
+#include "view/html/report.h"
+#include "view/text/summary.h"
+
+static bool report(const Input *input, const char *path, OutputFile *html, FILE *out, GError **error)
+{
+	g_autoptr(Timeline) timeline = input_load(input, path, error);
+	if (!timeline)
+		return false;
+	g_autofree char *arguments = input_as_arguments(input, path);
+	g_autoptr(Summary) summary = summary_new(timeline, arguments);
+	if (html && !(html_write_report(summary, output_file_stream(html), error) && output_file_publish(html, error)))
+		return false;
+	if (input->json)
+		json_print_answer(out, summary_json(summary));
+	else
+		summary_print(summary, out);
+	return true;
+}
+
+bool report_print(const char *path, FILE *out, GError **error)
+{
+	return report(&(Input){ 0 }, path, NULL, out, error);
+}
+
+static int run_report(const Command *command, char **argv, GError **error)
+{
+	g_autofree char *html_path = NULL;
+	const GOptionEntry flags[] = {
+		{ "html", 0, 0, G_OPTION_ARG_FILENAME, &html_path,
+		  "Also write a page that opens in any browser, offline", "OUT" },
+		{ 0 },
+	};
+	g_auto(Input) input = { 0 };
+	if (!input_parse(&input, command, flags, 1, argv, error))
+		return STATUS_FAILED;
+	g_autoptr(OutputFile) html = html_path ? destination_open(html_path, input.files[0], error) : NULL;
+	if ((html_path && !html) || !report(&input, input.files[0], html, stdout, error))
+		return STATUS_FAILED;
+	return STATUS_OK;
+}
+
+const Command report_command = {
+	.name = "report",
+	.arguments = "[FILE]",
+	.summary = "Say where the time went, and what to fix first",
+	.example = "  whyslow report --from 2s server.trace\n  whyslow report --html report.html",
+	.run = run_report,
+};

@@ -1,0 +1,6 @@
+#pragma once
+
+#include <stdint.h>
+
+/* The clock on which the kernel stamps events. In a time namespace, that is not GLib's or clock_gettime()'s. */
+int64_t monotonic_ns(void);

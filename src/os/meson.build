@@ -1,0 +1,9 @@
+sources += files(
+  'clock.c',
+  'invoker.c',
+  'open_regular.c',
+  'output_file.c',
+  'procfs.c',
+  'syscalls.c',
+  'task_files.c',
+)

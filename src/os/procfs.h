@@ -1,0 +1,54 @@
+/* What /proc says about the target and the machine. A process may vanish at any moment, so none of this fails. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* An executable mapping, as the kernel describes it. */
+typedef struct {
+	uint64_t start;
+	uint64_t end;
+	uint64_t file_offset;
+	const char *path;
+	const char *build_id; /* Hexadecimal, or NULL. */
+	uint64_t inode;       /* 0 if unknown. Without this or a build id, no file is trusted to be the one mapped. */
+} MappedFile;
+
+/* An O_PATH descriptor, or -1. */
+int procfs_open_root(int32_t pid);
+
+/* The id that the process has for itself, or 0. */
+int32_t procfs_innermost_pid(int32_t pid);
+
+/* The process that a thread id belongs to, or 0. */
+int32_t procfs_process_of(int32_t tid);
+
+int64_t procfs_birth_unix_s(int32_t pid);
+
+/* The ids (int32_t) of a process's threads. */
+GArray *procfs_threads(int32_t pid);
+
+/* The ids (int32_t) of a process and all its descendants, parents first, except ourselves. */
+GArray *procfs_family(int32_t pid);
+
+/* A shell-like command line, or "". */
+char *procfs_command_line(int32_t pid);
+
+typedef struct {
+	char name[16];
+	char state; /* As in ps: R, S, D, T, Z... */
+	int32_t parent;
+	uint64_t start_ticks;
+} TaskStatus;
+
+bool procfs_status(int32_t tid, TaskStatus *status);
+
+/* Returns false if the mappings cannot be read. `visit` may be NULL. */
+typedef void (*MappingVisitor)(const MappedFile *file, bool is_program, void *data);
+bool procfs_executable_mappings(int32_t pid, MappingVisitor visit, void *data);
+
+/* The CPU time that a hypervisor has taken from this machine since boot. */
+int64_t procfs_stolen_ns(void);
+
+char *procfs_cpu_model(void);

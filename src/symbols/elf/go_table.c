@@ -1,0 +1,159 @@
+#include "symbols/elf/go_table.h"
+
+#include "base/cursor.h"
+#include "symbols/elf/elf_file.h"
+
+#define MAGIC_1_18 0xfffffff0U
+#define MAGIC_1_20 0xfffffff1U
+
+enum {
+	FLAG_TOP_FRAME = 1,
+	FLAG_WRITES_STACK_POINTER = 2,
+	INLINE_INDEX_TABLE = 2,
+	MAX_FRAME_SIZE = 1 << 30,
+};
+
+struct GoTable {
+	Elf *elf;
+	uint32_t magic;
+	uint64_t function_count;
+	uint64_t text_start;
+	Cursor names, unit_files, file_names, value_tables, functions;
+};
+
+static bool read_header(GoTable *table, Cursor whole, const Binary *binary)
+{
+	Cursor header = whole;
+	table->magic = cursor_u32(&header);
+	/* Two zero bytes, the smallest instruction size, and the size of a pointer. */
+	if ((table->magic != MAGIC_1_18 && table->magic != MAGIC_1_20) || cursor_u32(&header) != 0x08010000)
+		return false;
+	table->function_count = cursor_u64(&header);
+	cursor_u64(&header);
+	table->text_start = cursor_u64(&header);
+	Cursor *parts[] = { &table->names, &table->unit_files, &table->file_names, &table->value_tables,
+		            &table->functions };
+	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+		*parts[i] = cursor_from(whole, cursor_u64(&header));
+	uint64_t file_offset;
+	return !header.failed && table->function_count < cursor_left(&table->functions) / 8 && table->text_start &&
+	       binary_file_offset(binary, table->text_start, &file_offset);
+}
+
+/* An external linker merges the table of a position-independent program into other data. */
+static bool find_table(GoTable *table, const Binary *binary)
+{
+	static const char *const SECTIONS[] = { ".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro" };
+	if (!elf_file_section(table->elf, ".go.buildinfo"))
+		return false;
+	for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++) {
+		for (Cursor rest = elf_file_bytes(table->elf, SECTIONS[i]); cursor_left(&rest); cursor_u64(&rest))
+			if (read_header(table, rest, binary))
+				return true;
+	}
+	return false;
+}
+
+GoTable *go_table_read(const Binary *binary)
+{
+	GoTable *table = g_new0(GoTable, 1);
+	table->elf = binary_new_elf(binary);
+	if (find_table(table, binary) && binary_is_intact(binary))
+		return table;
+	go_table_free(table);
+	return NULL;
+}
+
+void go_table_free(GoTable *table)
+{
+	if (table)
+		elf_end(table->elf);
+	g_free(table);
+}
+
+static uint32_t word_at(Cursor words, uint64_t index)
+{
+	Cursor word = cursor_from(words, index * sizeof(uint32_t));
+	return cursor_u32(&word);
+}
+
+static const char *string_at(Cursor strings, uint32_t offset)
+{
+	Cursor text = cursor_from(strings, offset);
+	return cursor_string(&text);
+}
+
+/* A value table is a list of pairs: a change to the value, and for how many bytes of code it then holds. */
+static int32_t value_at(const GoTable *table, uint32_t table_offset, uint64_t code_offset)
+{
+	Cursor pairs = cursor_from(table->value_tables, table_offset);
+	uint64_t value = -1;
+	for (uint64_t end = 0; table_offset && !pairs.failed;) {
+		uint64_t change = cursor_varint(&pairs);
+		if (change == 0 && end > 0)
+			break;
+		value += zigzag_decode(change);
+		end += cursor_varint(&pairs);
+		if (code_offset < end)
+			return value;
+	}
+	return -1;
+}
+
+/* Reads the runtime's struct _func. */
+static void read_function(const GoTable *table, Cursor record, uint64_t code_offset, GoFunction *function)
+{
+	enum {
+		ENTRY,
+		NAME,
+		ARGUMENTS,
+		DEFER_RETURN,
+		FRAME_SIZES,
+		FILES,
+		LINES,
+		TABLE_COUNT,
+		UNIT,
+		OLD_FLAGS
+	};
+	int flags_word = OLD_FLAGS + (table->magic == MAGIC_1_20);
+	uint8_t flags = word_at(record, flags_word) >> 8;
+	function->name = string_at(table->names, word_at(record, NAME));
+	function->is_top_frame = flags & FLAG_TOP_FRAME;
+	function->switches_stack = flags & FLAG_WRITES_STACK_POINTER;
+	int32_t frame_size = value_at(table, word_at(record, FRAME_SIZES), code_offset);
+	function->frame_size = frame_size <= MAX_FRAME_SIZE ? frame_size : -1;
+
+	if (word_at(record, TABLE_COUNT) > INLINE_INDEX_TABLE &&
+	    value_at(table, word_at(record, flags_word + 1 + INLINE_INDEX_TABLE), code_offset) >= 0)
+		return;
+	int32_t file = value_at(table, word_at(record, FILES), code_offset);
+	int32_t line = value_at(table, word_at(record, LINES), code_offset);
+	if (file >= 0 && line > 0) {
+		function->file = string_at(table->file_names,
+		                           word_at(table->unit_files, (uint64_t)word_at(record, UNIT) + file));
+		function->line = line;
+	}
+}
+
+/* `functions` begins with pairs of words: where a function's code starts, and where its record is. */
+bool go_table_find(const GoTable *table, uint64_t elf_address, GoFunction *function)
+{
+	if (!table)
+		return false;
+	uint64_t offset = elf_address - table->text_start, low = 0, high = table->function_count;
+	while (high - low > 1) {
+		uint64_t middle = (low + high) / 2;
+		if (word_at(table->functions, 2 * middle) <= offset)
+			low = middle;
+		else
+			high = middle;
+	}
+	*function = (GoFunction){ .range = { table->text_start + word_at(table->functions, 2 * low),
+		                             table->text_start + word_at(table->functions, 2 * high) } };
+	if (!range_holds(&function->range, elf_address))
+		return false;
+	read_function(table, cursor_from(table->functions, word_at(table->functions, 2 * low + 1)),
+	              elf_address - function->range.start, function);
+	/* C code that the Go linker placed among its own has no frame sizes. */
+	return function->name && function->frame_size >= 0;
+}

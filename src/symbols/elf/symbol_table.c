@@ -1,0 +1,189 @@
+#include "symbols/elf/symbol_table.h"
+
+#include "base/units.h"
+#include "symbols/dwarf/frame_ranges.h"
+#include "symbols/elf/elf_file.h"
+#include "symbols/elf/plt.h"
+#include "symbols/names.h"
+
+#include <string.h>
+
+struct SymbolTable {
+	GArray *symbols;
+	GArray *frame_ranges;
+	GPtrArray *texts; /* Owns every string. */
+};
+
+static void *keep(SymbolTable *table, void *text)
+{
+	g_ptr_array_add(table->texts, text);
+	return text;
+}
+
+static bool names_code(Elf *elf, const GElf_Sym *symbol, GElf_Shdr *section)
+{
+	int type = GELF_ST_TYPE(symbol->st_info);
+	return (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE) && symbol->st_shndx != SHN_UNDEF &&
+	       gelf_getshdr(elf_getscn(elf, symbol->st_shndx), section) && (section->sh_flags & SHF_EXECINSTR) &&
+	       symbol->st_value - section->sh_addr < section->sh_size;
+}
+
+/* A symbol without a size is put aside in `unsized`, reaching to its section's end for now. */
+static void add_section(SymbolTable *table, GArray *unsized, Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
+{
+	Elf_Data *entries = elf_file_data(section);
+	Elf_Data *strings = elf_file_data(elf_getscn(elf, header->sh_link));
+	if (!entries || !strings)
+		return;
+	char *names = keep(table, g_malloc0(strings->d_size + 1));
+	memcpy(names, strings->d_buf, strings->d_size);
+
+	GElf_Sym entry;
+	GElf_Shdr home;
+	for (int i = 0; gelf_getsym(entries, i, &entry); i++) {
+		if (entry.st_name >= strings->d_size || !names[entry.st_name] || !names_code(elf, &entry, &home))
+			continue;
+		Symbol symbol = {
+			.range = { entry.st_value,
+			           entry.st_size ? entry.st_value + entry.st_size : home.sh_addr + home.sh_size },
+			.symbol_name = names + entry.st_name,
+			.is_exported = header->sh_type == SHT_DYNSYM,
+			.is_indirect = GELF_ST_TYPE(entry.st_info) == STT_GNU_IFUNC,
+			.is_label = GELF_ST_TYPE(entry.st_info) == STT_NOTYPE,
+		};
+		g_array_append_val(entry.st_size ? table->symbols : unsized, symbol);
+	}
+}
+
+/* Returns whether the file has a full symbol table. */
+static bool add_file(SymbolTable *table, GArray *unsized, const Binary *file)
+{
+	g_autoptr(Elf) elf = binary_new_elf(file);
+	size_t sized_before = table->symbols->len, unsized_before = unsized->len;
+	bool has_full = false, has_dynamic = false;
+	GElf_Shdr header;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
+		bool *seen = header.sh_type == SHT_SYMTAB   ? &has_full
+		             : header.sh_type == SHT_DYNSYM ? &has_dynamic
+		                                            : NULL;
+		if (seen && !*seen) {
+			*seen = true;
+			add_section(table, unsized, elf, section, &header);
+		}
+	}
+	if (!binary_is_intact(file)) {
+		g_array_set_size(table->symbols, sized_before);
+		g_array_set_size(unsized, unsized_before);
+	}
+	return has_full;
+}
+
+static uint64_t next_start(GArray *ranges, uint64_t address)
+{
+	size_t rank = ranges_rank(ranges, address);
+	return rank < ranges->len ? ((Range *)(ranges->data + rank * g_array_get_element_size(ranges)))->start
+	                          : UINT64_MAX;
+}
+
+/* A symbol without a size ends where anything else is known to begin, or where its unwind entry ends. */
+static void add_unsized(SymbolTable *table, GArray *unsized)
+{
+	ranges_sort(table->symbols);
+	ranges_sort(unsized);
+	g_autoptr(GArray) bounded = g_array_new(FALSE, FALSE, sizeof(Symbol));
+	for (size_t i = 0; i < unsized->len; i++) {
+		Symbol symbol = g_array_index(unsized, Symbol, i);
+		uint64_t start = symbol.range.start;
+		if (ranges_find(table->symbols, start))
+			continue;
+		const Range *frame = ranges_find(table->frame_ranges, start);
+		uint64_t limits[] = { next_start(table->symbols, start), next_start(unsized, start),
+			              frame ? frame->end : next_start(table->frame_ranges, start) };
+		for (size_t j = 0; j < G_N_ELEMENTS(limits); j++)
+			symbol.range.end = MIN(symbol.range.end, limits[j]);
+		g_array_append_val(bounded, symbol);
+	}
+	g_array_append_vals(table->symbols, bounded->data, bounded->len);
+	ranges_sort(table->symbols);
+}
+
+static void add_stubs(SymbolTable *table, const Binary *binary)
+{
+	g_autoptr(GArray) stubs = plt_read(binary);
+	g_autoptr(GArray) named = g_array_new(FALSE, FALSE, sizeof(Symbol));
+	for (size_t i = 0; i < stubs->len; i++) {
+		PltStub *stub = &g_array_index(stubs, PltStub, i);
+		const Symbol *resolver = stub->target ? NULL : symbol_table_find(table, stub->resolver);
+		Symbol symbol = { .range = stub->range, .is_stub = true };
+		if (stub->target)
+			symbol.symbol_name = keep(table, g_steal_pointer(&stub->target));
+		else if (resolver && resolver->range.start == stub->resolver)
+			symbol.symbol_name = resolver->symbol_name;
+		if (symbol.symbol_name)
+			g_array_append_val(named, symbol);
+	}
+	g_array_append_vals(table->symbols, named->data, named->len);
+	ranges_sort(table->symbols);
+}
+
+SymbolTable *symbol_table_read(const Binary *binary, const Binary *debug_file)
+{
+	SymbolTable *table = g_new(SymbolTable, 1);
+	table->symbols = g_array_new(FALSE, FALSE, sizeof(Symbol));
+	table->frame_ranges = frame_ranges_read(binary);
+	table->texts = g_ptr_array_new_with_free_func(g_free);
+
+	g_autoptr(GArray) unsized = g_array_new(FALSE, FALSE, sizeof(Symbol));
+	if (!add_file(table, unsized, binary) && debug_file)
+		add_file(table, unsized, debug_file);
+	add_unsized(table, unsized);
+	add_stubs(table, binary);
+	return table;
+}
+
+void symbol_table_free(SymbolTable *table)
+{
+	if (!table)
+		return;
+	g_array_unref(table->symbols);
+	g_array_unref(table->frame_ranges);
+	g_ptr_array_unref(table->texts);
+	g_free(table);
+}
+
+GArray *symbol_table_all(SymbolTable *table)
+{
+	return table->symbols;
+}
+
+static int compare_aliases(const Symbol *a, const Symbol *b)
+{
+	return COMPARE(b->is_stub, a->is_stub) ?: COMPARE(a->is_label, b->is_label) ?: COMPARE(b->is_exported, a->is_exported) ?:
+	       COMPARE(b->is_indirect, a->is_indirect) ?: name_compare_aliases(a->symbol_name, b->symbol_name);
+}
+
+Symbol *symbol_table_find(SymbolTable *table, uint64_t elf_address)
+{
+	Symbol *last = ranges_find(table->symbols, elf_address), *best = last;
+	if (!last)
+		return NULL;
+	for (Symbol *alias = last; alias > (Symbol *)table->symbols->data && alias[-1].range.start == last->range.start;
+	     alias--)
+		if (compare_aliases(alias - 1, best) < 0)
+			best = alias - 1;
+	return best;
+}
+
+const char *symbol_table_name(SymbolTable *table, Symbol *symbol)
+{
+	if (!symbol->name) {
+		g_autofree char *name = name_from_symbol(symbol->symbol_name);
+		symbol->name = keep(table, g_strconcat(name, symbol->is_stub ? "@plt" : "", NULL));
+	}
+	return symbol->name;
+}
+
+const Range *symbol_table_frame_range(SymbolTable *table, uint64_t elf_address)
+{
+	return ranges_find(table->frame_ranges, elf_address);
+}

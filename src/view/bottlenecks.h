@@ -1,8 +1,0 @@
-/* The result of the bottleneck analysis, as text or JSON. */
-#pragma once
-
-#include "analysis/bottlenecks.h"
-#include "view/json.h"
-
-void bottlenecks_print(const Bottlenecks *bottlenecks, FILE *out);
-json_t *bottlenecks_json(const Bottlenecks *bottlenecks);

@@ -1,9 +1,0 @@
-/* A comparison, as text or JSON. */
-#pragma once
-
-#include "analysis/compare.h"
-#include "view/screen.h"
-
-/* `arguments` repeat the slow group's file and the flags in a suggested command. */
-void compare_print(const Screen *screen, const Comparison *comparison, const char *arguments);
-void compare_print_json(FILE *out, const Comparison *comparison);

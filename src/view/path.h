@@ -1,8 +1,0 @@
-/* A critical path, as text or JSON. */
-#pragma once
-
-#include "analysis/path_overview.h"
-#include "view/screen.h"
-
-void path_print(const Screen *screen, const PathOverview *overview);
-void path_print_json(FILE *out, const PathOverview *overview);

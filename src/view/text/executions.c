@@ -1,0 +1,158 @@
+#include "view/text/executions.h"
+
+#include "analysis/compare/compare.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "view/json/path.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum {
+	BAR_COLUMNS = 50
+};
+
+static void print_title(const Screen *screen, const Executions *executions, const Spread *spread)
+{
+	const char *definition = executions->definition;
+	screen_paragraph(screen, "", "%s%s execution%s%s%s%s%s", screen->bold, format_count(spread->count).text,
+	                 plural(spread->count), screen->plain, *definition ? " (" : "", definition,
+	                 *definition ? ")" : "");
+	const struct {
+		const char *name;
+		int64_t ns;
+		uint32_t least_count;
+	} figures[] = {
+		{ "min", spread->min_ns, 1 },
+		{ "p50", spread->p50_ns, 1 },
+		{ "p90", spread->p90_ns, 10 },
+		{ "p99", spread->p99_ns, 100 },
+		{ "p99.9", spread->p999_ns, 1000 },
+		{ "max", spread->max_ns, 1 },
+		{ "mean", llround(spread->mean_ns), 1 },
+	};
+	for (int row = 0; row < 2; row++) {
+		fputc('\n', screen->out);
+		for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
+			if (spread->count >= figures[i].least_count)
+				fprintf(screen->out, " %8s", row ? format_time(figures[i].ns).text : figures[i].name);
+	}
+	fputc('\n', screen->out);
+}
+
+static void print_histogram(const Screen *screen, const Spread *spread)
+{
+	uint32_t tallest = 1;
+	for (guint i = 0; i < spread->bins->len; i++)
+		tallest = MAX(tallest, g_array_index(spread->bins, Bin, i).count);
+	screen_heading(screen, "%9s %9s %9s", "From", "To", "Count");
+	for (guint i = 0; i < spread->bins->len; i++) {
+		const Bin *bin = &g_array_index(spread->bins, Bin, i);
+		fprintf(screen->out, "%9s %9s %9s%s", format_time(bin->from_ns).text, format_time(bin->to_ns).text,
+		        format_count(bin->count).text, bin->count ? "  " : "");
+		screen_bar(screen, 1, (int)ceil((double)bin->count / tallest * MIN(BAR_COLUMNS, screen->width - 32)));
+		fputc('\n', screen->out);
+	}
+}
+
+static void print_slowest(const Screen *screen, const ExecutionTrees *trees, const Spread *spread, unsigned top)
+{
+	screen_heading(screen, "%7s %8s %8s %8s %8s %8s %8s %6s  %s", "Slowest", "Start", "Duration", "Running",
+	               "Runnable", "Blocked", "Switches", "Faults", "Thread");
+	for (uint32_t rank = 1; rank <= MIN(top, spread->count); rank++) {
+		uint32_t index = spread->order[spread->count - rank];
+		const Execution *execution = executions_at(trees->executions, index);
+		ExecutionTimes times = execution_times(trees, index);
+		fprintf(screen->out, "%7u %8s %8s", execution->id, format_time(execution->start_ns).text,
+		        format_time(execution->duration_ns).text);
+		for (int state = 0; state < SPAN_STATE_COUNT; state++)
+			fprintf(screen->out, " %8s", times.own_ns[state] ? format_time(times.own_ns[state]).text : "0");
+		fprintf(screen->out, " %8s %6s  %s%s\n", format_count(trees->switches[index]).text,
+		        execution->faults == FAULTS_UNKNOWN ? "-" : format_count(execution->faults).text,
+		        trees->timeline->threads[execution->thread].name,
+		        execution->lost_events ? " (lost events)" : "");
+	}
+}
+
+void executions_print(const Screen *screen, const ExecutionTrees *trees, const Spread *spread, unsigned top,
+                      const char *arguments)
+{
+	print_title(screen, trees->executions, spread);
+	if (spread->count > 1)
+		print_histogram(screen, spread);
+	print_slowest(screen, trees, spread, top);
+	fputc('\n', screen->out);
+	if (spread->count >= MIN_EXECUTIONS_TO_SPLIT)
+		fprintf(screen->out, "Why the slow ones are slow:   whyslow compare%s\n", arguments);
+	fprintf(screen->out, "What the slowest waited for:  whyslow path%s --id %u\n", arguments,
+	        executions_at(trees->executions, spread->order[spread->count - 1])->id);
+}
+
+static json_t *json_spread(const Spread *spread)
+{
+	json_t *bins = json_array();
+	for (guint i = 0; i < spread->bins->len; i++) {
+		const Bin *bin = &g_array_index(spread->bins, Bin, i);
+		json_array_append_new(bins, json_pack("{s:I, s:I, s:I}", "from_ns", (json_int_t)bin->from_ns, "to_ns",
+		                                      (json_int_t)bin->to_ns, "count", (json_int_t)bin->count));
+	}
+	return json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:o}", "count", (json_int_t)spread->count, "mean_ns",
+	                 llround(spread->mean_ns), "min_ns", (json_int_t)spread->min_ns, "p50_ns",
+	                 (json_int_t)spread->p50_ns, "p90_ns", (json_int_t)spread->p90_ns, "p99_ns",
+	                 (json_int_t)spread->p99_ns, "p999_ns", (json_int_t)spread->p999_ns, "max_ns",
+	                 (json_int_t)spread->max_ns, "histogram", bins);
+}
+
+static json_t *json_unfinished(const Executions *executions)
+{
+	json_t *list = json_array();
+	for (guint i = 0; i < executions->unfinished->len; i++) {
+		const Execution *execution = &g_array_index(executions->unfinished, Execution, i);
+		const Thread *thread = &executions->timeline->threads[execution->thread];
+		json_array_append_new(list, json_pack("{s:I, s:i, s:s, s:I, s:I, s:b}", "id", (json_int_t)execution->id,
+		                                      "tid", thread->tid, "thread", thread->name, "start_ns",
+		                                      (json_int_t)execution->start_ns, "duration_ns",
+		                                      (json_int_t)execution->duration_ns, "lost_events",
+		                                      execution->lost_events));
+	}
+	return list;
+}
+
+static void print_execution(FILE *out, const ExecutionTrees *trees, uint32_t index)
+{
+	const Execution *execution = executions_at(trees->executions, index);
+	const Thread *threads = trees->timeline->threads;
+	ExecutionTimes times = execution_times(trees, index);
+	g_autoptr(json_t) name = json_string_nocheck(threads[execution->thread].name);
+	fprintf(out, "%s{\"id\":%u,\"tid\":%d,\"end_tid\":%d,\"thread\":", index ? "," : "", execution->id,
+	        threads[execution->thread].tid, threads[execution->end_thread].tid);
+	json_dumpf(name, out, JSON_ENCODE_ANY);
+	fprintf(out, ",\"start_ns\":%" PRId64 ",\"duration_ns\":%" PRId64, execution->start_ns, execution->duration_ns);
+	for (int state = 0; state < SPAN_STATE_COUNT; state++)
+		fprintf(out, ",\"%s_ns\":%" PRId64, span_state_name(state), times.own_ns[state]);
+	fprintf(out, ",\"switches\":%u,\"faults\":", trees->switches[index]);
+	if (execution->faults == FAULTS_UNKNOWN)
+		fputs("null", out);
+	else
+		fprintf(out, "%u", execution->faults);
+	fprintf(out, ",\"lost_events\":%s,\"path\":", execution->lost_events ? "true" : "false");
+	for (int state = 0; state < PATH_STATE_COUNT; state++)
+		fprintf(out, "%c\"%s_ns\":%" PRId64, state ? ',' : '{', path_state_key(state), times.path_ns[state]);
+	fputs("}}", out);
+}
+
+void executions_print_json(FILE *out, const ExecutionTrees *trees, const Spread *spread)
+{
+	const Executions *executions = trees->executions;
+	json_t *answer = json_pack("{s:s, s:b, s:s?}", "definition", executions->definition, "inferred",
+	                           executions->inferred, "warning", executions->doubt);
+	json_object_update_new(answer, json_spread(spread));
+	json_object_update_new(answer, json_pack("{s:I, s:I, s:o}", "with_lost_events",
+	                                         (json_int_t)executions->with_lost_events, "stray_ends",
+	                                         (json_int_t)executions->stray_ends, "unfinished",
+	                                         json_unfinished(executions)));
+	json_begin_list(out, answer, "executions");
+	for (uint32_t i = 0; i < trees->count; i++)
+		print_execution(out, trees, i);
+	json_end_list(out);
+}

@@ -1,0 +1,11 @@
+/* The executions of a recording, as text or JSON. */
+#pragma once
+
+#include "analysis/executions/executions.h"
+#include "analysis/path/path.h"
+#include "view/text/screen.h"
+
+/* `arguments` repeat the file and the flags in suggested commands. */
+void executions_print(const Screen *screen, const ExecutionTrees *trees, const Spread *spread, unsigned top,
+                      const char *arguments);
+void executions_print_json(FILE *out, const ExecutionTrees *trees, const Spread *spread);
