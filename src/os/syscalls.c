@@ -1,5 +1,6 @@
 #include "os/syscalls.h"
 
+#include <stdint.h>
 #include <sys/syscall.h>
 
 /* In the order of their numbers: from 0, and after a gap from that of pidfd_send_signal. */
@@ -43,10 +44,90 @@ static const char LATE[] =
 	"mount_setattr quotactl_fd landlock_create_ruleset landlock_add_rule landlock_restrict_self memfd_secret "
 	"process_mrelease futex_waitv set_mempolicy_home_node ";
 
-GStrv syscall_names(void)
+static const uint8_t KINDS[] = {
+	[SYS_futex] = SYSCALL_FUTEX,
+	[SYS_futex_waitv] = SYSCALL_FUTEX,
+	[SYS_semop] = SYSCALL_SEMAPHORE,
+	[SYS_semtimedop] = SYSCALL_SEMAPHORE,
+	[SYS_flock] = SYSCALL_FILE_LOCK,
+	[SYS_fcntl] = SYSCALL_FILE_LOCK,
+	[SYS_wait4] = SYSCALL_CHILD,
+	[SYS_waitid] = SYSCALL_CHILD,
+	[SYS_nanosleep] = SYSCALL_SLEEP,
+	[SYS_clock_nanosleep] = SYSCALL_SLEEP,
+	[SYS_pause] = SYSCALL_SIGNAL,
+	[SYS_rt_sigsuspend] = SYSCALL_SIGNAL,
+	[SYS_rt_sigtimedwait] = SYSCALL_SIGNAL,
+	[SYS_poll] = SYSCALL_POLL,
+	[SYS_ppoll] = SYSCALL_POLL,
+	[SYS_select] = SYSCALL_POLL,
+	[SYS_pselect6] = SYSCALL_POLL,
+	[SYS_epoll_wait] = SYSCALL_POLL,
+	[SYS_epoll_pwait] = SYSCALL_POLL,
+	[SYS_epoll_pwait2] = SYSCALL_POLL,
+	[SYS_io_uring_enter] = SYSCALL_POLL,
+	[SYS_accept] = SYSCALL_ACCEPT,
+	[SYS_accept4] = SYSCALL_ACCEPT,
+	[SYS_connect] = SYSCALL_CONNECT,
+	[SYS_read] = SYSCALL_INPUT,
+	[SYS_readv] = SYSCALL_INPUT,
+	[SYS_pread64] = SYSCALL_INPUT,
+	[SYS_preadv] = SYSCALL_INPUT,
+	[SYS_preadv2] = SYSCALL_INPUT,
+	[SYS_recvfrom] = SYSCALL_INPUT,
+	[SYS_recvmsg] = SYSCALL_INPUT,
+	[SYS_recvmmsg] = SYSCALL_INPUT,
+	[SYS_msgrcv] = SYSCALL_INPUT,
+	[SYS_mq_timedreceive] = SYSCALL_INPUT,
+	[SYS_write] = SYSCALL_OUTPUT,
+	[SYS_writev] = SYSCALL_OUTPUT,
+	[SYS_pwrite64] = SYSCALL_OUTPUT,
+	[SYS_pwritev] = SYSCALL_OUTPUT,
+	[SYS_pwritev2] = SYSCALL_OUTPUT,
+	[SYS_sendto] = SYSCALL_OUTPUT,
+	[SYS_sendmsg] = SYSCALL_OUTPUT,
+	[SYS_sendmmsg] = SYSCALL_OUTPUT,
+	[SYS_sendfile] = SYSCALL_OUTPUT,
+	[SYS_fsync] = SYSCALL_SYNC,
+	[SYS_fdatasync] = SYSCALL_SYNC,
+	[SYS_sync] = SYSCALL_SYNC,
+	[SYS_syncfs] = SYSCALL_SYNC,
+	[SYS_msync] = SYSCALL_SYNC,
+	[SYS_sync_file_range] = SYSCALL_SYNC,
+	[SYS_fork] = SYSCALL_SPAWN,
+	[SYS_vfork] = SYSCALL_SPAWN,
+	[SYS_clone] = SYSCALL_SPAWN,
+	[SYS_clone3] = SYSCALL_SPAWN,
+	[SYS_execve] = SYSCALL_SPAWN,
+	[SYS_execveat] = SYSCALL_SPAWN,
+	[SYS_sched_yield] = SYSCALL_YIELD,
+	[SYS_mmap] = SYSCALL_MEMORY,
+	[SYS_munmap] = SYSCALL_MEMORY,
+	[SYS_mremap] = SYSCALL_MEMORY,
+	[SYS_mprotect] = SYSCALL_MEMORY,
+	[SYS_madvise] = SYSCALL_MEMORY,
+	[SYS_brk] = SYSCALL_MEMORY,
+};
+
+SyscallKind syscall_kind(long number)
 {
-	g_autoptr(GString) all = g_string_new(EARLY);
-	for (int number = SYS_rseq + 1; number < SYS_pidfd_send_signal; number++)
-		g_string_append_c(all, ' ');
-	return g_strsplit(g_strchomp(g_string_append(all, LATE)->str), " ", -1);
+	return (unsigned long)number < G_N_ELEMENTS(KINDS) ? KINDS[number] : SYSCALL_OTHER;
+}
+
+const char *const *syscall_names(void)
+{
+	static GStrv names;
+	if (g_once_init_enter(&names)) {
+		g_autoptr(GString) all = g_string_new(EARLY);
+		for (int number = SYS_rseq + 1; number < SYS_pidfd_send_signal; number++)
+			g_string_append_c(all, ' ');
+		g_once_init_leave(&names, g_strsplit(g_strchomp(g_string_append(all, LATE)->str), " ", -1));
+	}
+	return (const char *const *)names;
+}
+
+const char *syscall_name(long number)
+{
+	const char *const *names = syscall_names();
+	return (unsigned long)number < g_strv_length((GStrv)names) && *names[number] ? names[number] : NULL;
 }

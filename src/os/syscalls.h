@@ -1,7 +1,33 @@
-/* The syscalls of x86-64 Linux. */
+/* The one table of syscalls. Numbers are those of x86-64 Linux. */
 #pragma once
 
 #include <glib.h>
 
-/* Indexed by number. An unused number has "". */
-GStrv syscall_names(void);
+/* What a thread does in a syscall, as far as any analysis cares. */
+typedef enum {
+	SYSCALL_OTHER,
+	SYSCALL_FUTEX,
+	SYSCALL_SEMAPHORE,
+	SYSCALL_FILE_LOCK,
+	SYSCALL_CHILD, /* Waits for one. */
+	SYSCALL_SLEEP,
+	SYSCALL_SIGNAL, /* Waits for one. */
+	SYSCALL_POLL,
+	SYSCALL_ACCEPT,
+	SYSCALL_CONNECT,
+	SYSCALL_INPUT,
+	SYSCALL_OUTPUT,
+	SYSCALL_SYNC,
+	SYSCALL_SPAWN, /* Makes a thread or a process, or runs a program. */
+	SYSCALL_YIELD,
+	SYSCALL_MEMORY, /* Maps memory, or gives it back. */
+} SyscallKind;
+
+/* SYSCALL_OTHER for a number that is unknown or negative. */
+SyscallKind syscall_kind(long number);
+
+/* Indexed by number, and ended by NULL. An unused number has "". */
+const char *const *syscall_names(void);
+
+/* NULL for a number that is unknown or negative. */
+const char *syscall_name(long number);

@@ -59,7 +59,7 @@ bool chunks_write(ChunkWriter *writer, const Chunk *chunk, GError **error)
 	       write_all(writer, chunk->packed, chunk->packed_size, error);
 }
 
-bool chunks_read_header(Cursor *file, GError **error)
+bool chunks_read_header(Cursor *file, uint32_t *version, GError **error)
 {
 	size_t size = cursor_left(file);
 	if (!size)
@@ -79,6 +79,7 @@ bool chunks_read_header(Cursor *file, GError **error)
 		return fail(error,
 		            "the trace has format version %u, and this whyslow reads up to version %u; upgrade it",
 		            header.version, TRACE_FORMAT_VERSION);
+	*version = header.version;
 	return true;
 }
 

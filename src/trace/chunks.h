@@ -21,7 +21,7 @@ bool chunks_write_header(ChunkWriter *writer, GError **error);
 bool chunks_write(ChunkWriter *writer, const Chunk *chunk, GError **error);
 
 /* Checks the file's header and steps over it. */
-bool chunks_read_header(Cursor *file, GError **error);
+bool chunks_read_header(Cursor *file, uint32_t *version, GError **error);
 
 /* Reads the chunk that should have this sequence number. The error says how the file is cut or damaged here. */
 bool chunks_read(Cursor *file, uint32_t sequence, Chunk *chunk, GError **error);

@@ -4,7 +4,7 @@
 
 static const char *next_string(const Trace *trace, Cursor *record)
 {
-	return g_array_index(trace->strings, const char *, cursor_index(record, trace->strings->len));
+	return trace_string(trace, cursor_index(record, trace->strings->len));
 }
 
 static void read_string(Trace *trace, Cursor *record)
@@ -76,6 +76,7 @@ static void read_thread(Trace *trace, Cursor *record)
 	thread.tid = (int32_t)cursor_varint(record);
 	thread.name = next_string(trace, record);
 	thread.flags = cursor_varint(record);
+	thread.settings = trace_thread(trace, id < trace->threads->len ? id : 0)->settings;
 	if (!id)
 		cursor_fail(record);
 	else if (id == trace->threads->len)
@@ -84,11 +85,46 @@ static void read_thread(Trace *trace, Cursor *record)
 		g_array_index(trace->threads, ThreadIdentity, id) = thread;
 }
 
+static void read_thread_settings(Trace *trace, Cursor *record)
+{
+	ThreadId id = cursor_index(record, trace->threads->len);
+	ThreadSettings settings = { .command = next_string(trace, record) };
+	settings.nice = (int32_t)cursor_varint(record);
+	settings.allowed_cpus = cursor_varint(record);
+	if (id)
+		g_array_index(trace->threads, ThreadIdentity, id).settings = settings;
+	else
+		cursor_fail(record);
+}
+
+static void read_object(Trace *trace, Cursor *record)
+{
+	ObjectId id = cursor_index(record, trace->objects->len + 1);
+	Object object = { .kind = cursor_index(record, OBJECT_KIND_COUNT) };
+	object.flags = cursor_varint(record);
+	object.pid = (int32_t)cursor_varint(record);
+	object.thread = cursor_index(record, trace->threads->len);
+	object.peer = cursor_index(record, trace->objects->len);
+	object.id = cursor_varint(record);
+	object.name = next_string(trace, record);
+	object.peer_name = next_string(trace, record);
+	object.offset = cursor_varint(record);
+	object.size = cursor_varint(record);
+	if (!id || !object.kind || object.peer == id)
+		cursor_fail(record);
+	else if (id == trace->objects->len)
+		g_array_append_val(trace->objects, object);
+	else
+		g_array_index(trace->objects, Object, id) = object;
+}
+
 bool definitions_read(Trace *trace, uint64_t type, Cursor *record, GError **error)
 {
 	static void (*const readers[])(Trace *, Cursor *) = {
-		[RECORD_STRING] = read_string, [RECORD_PROPERTY] = read_property, [RECORD_MODULE] = read_module,
-		[RECORD_FRAME] = read_frame,   [RECORD_STACK] = read_stack,       [RECORD_THREAD] = read_thread,
+		[RECORD_STRING] = read_string, [RECORD_PROPERTY] = read_property,
+		[RECORD_MODULE] = read_module, [RECORD_FRAME] = read_frame,
+		[RECORD_STACK] = read_stack,   [RECORD_THREAD] = read_thread,
+		[RECORD_OBJECT] = read_object, [RECORD_THREAD_SETTINGS] = read_thread_settings,
 	};
 	if (type == RECORD_STRING && cursor_left(record) > TRACE_MAX_STRING_SIZE)
 		return fail(error, "a string passes the limit of %d KiB", TRACE_MAX_STRING_SIZE >> 10);

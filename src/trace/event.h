@@ -9,6 +9,7 @@ typedef uint32_t ModuleId;
 typedef uint32_t FrameId;
 typedef uint32_t StackId;
 typedef uint32_t ThreadId;
+typedef uint32_t ObjectId;
 
 /* Every trace begins with these one-frame stacks. Each is the root of stacks whose outer frames are absent. */
 enum {
@@ -21,18 +22,26 @@ enum {
 };
 
 typedef enum {
-	/* `thread`, if new, was there before recording began. detail: ThreadState. syscall, cpu, stack. */
+	/* `thread`, if new, was there before recording began. detail: ThreadState. syscall, cpu, stack, count. */
 	EVENT_PRESENT = 1,
 	/* `other` created `thread`, which is now runnable. */
 	EVENT_FORK = 2,
 	/*
 	 * On `cpu`, `thread` made way for `other`. detail: the ThreadState in which `thread` is left. syscall: the one
-	 * that it is in. value: if switches on this CPU went unrecorded, how long ago the last of them was.
+	 * that it is in. count: the ObjectId that it waits on. value: if switches on this CPU went unrecorded, how long
+	 * ago the last of them was.
 	 */
 	EVENT_SWITCH = 3,
-	/* `thread` was woken. detail: WakeCause, plus WAKE_THROTTLED. other: the waker, for WAKE_THREAD. */
+	/*
+	 * `thread` was woken. detail: WakeCause, plus WAKE_THROTTLED. other: the waker, for WAKE_THREAD. count: for a
+	 * wait on many descriptors, the ObjectId that ended it, or after a timeout the socket on which it last sent.
+	 */
 	EVENT_WAKE = 4,
-	/* A timer sample of `thread`. stack. count: the CPU time that it stands for. detail: SampleFlags. */
+	/*
+	 * A timer sample of `thread`. stack. count: the CPU time that it stands for. detail: SampleFlags. syscall: the
+	 * one that it is in. value: the ObjectId of that syscall's descriptor, or of the memory that a locked
+	 * instruction used.
+	 */
 	EVENT_SAMPLE = 5,
 	/*
 	 * The stack of the wait that `thread` was in at this time. It follows the switch that began the wait, by any
@@ -54,6 +63,19 @@ typedef enum {
 	EVENT_LOSS = 12,
 	/* Recording went on until now. value: CPU time that a hypervisor took from the machine since the last one. */
 	EVENT_CLOCK = 13,
+	/*
+	 * More on the wait that `thread` has just begun. It has the time of that switch or EVENT_PRESENT, and follows
+	 * it. other: who holds the object, or alone holds a pipe's other end. value: the timeout, or the time left to
+	 * the deadline. detail: WaitTerms.
+	 */
+	EVENT_WAIT_TERMS = 14,
+	/* `thread` is in a long wait on the socket `count`, whose state is `detail`: SocketState. It follows the
+	 * switch. */
+	EVENT_SOCKET_STATE = 15,
+	/* Since its last such event, `thread` did `count` things of UsageKind `detail`, which moved `value` bytes. */
+	EVENT_USAGE = 16,
+	/* Until now, `thread` had the name whose StringId is `count`. detail: RenameFlags. */
+	EVENT_RENAME = 17,
 	EVENT_KIND_COUNT,
 } EventKind;
 
@@ -79,6 +101,32 @@ typedef enum {
 	WAKE_CAUSE_MASK = 7,
 	WAKE_THROTTLED = 8,
 } WakeCause;
+
+typedef enum {
+	TERMS_HOLDER_CERTAIN =
+		1, /* The kernel says so. Otherwise `other` means something only if the object is a mutex. */
+	TERMS_HAS_TIMEOUT = 2,
+	TERMS_ABSOLUTE = 4,    /* The program gave a deadline, and not a length. */
+	TERMS_ONLY_SLEEPS = 8, /* A poll or select of no descriptors. */
+} WaitTerms;
+
+typedef enum {
+	SOCKET_NAGLE = 1, /* Bytes lie unsent until earlier ones are acknowledged. */
+	SOCKET_WINDOW_CLOSED = 2,
+	SOCKET_RETRANSMITTED = 4,
+	SOCKET_ACCEPT_QUEUE_FULL = 8,
+} SocketState;
+
+typedef enum {
+	USAGE_READS = 0,
+	USAGE_WRITES = 1,
+	USAGE_PAGE_FAULTS = 2,
+	USAGE_KIND_COUNT,
+} UsageKind;
+
+typedef enum {
+	RENAME_BY_EXEC = 1,
+} RenameFlags;
 
 typedef enum {
 	SAMPLE_PRECISE = 1, /* The hardware reported the address without skid. */

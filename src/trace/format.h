@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 enum {
-	TRACE_FORMAT_VERSION = 1
+	TRACE_FORMAT_VERSION = 2
 };
 
 typedef enum {
@@ -21,6 +21,8 @@ typedef enum {
 	RECORD_STACK = 5,
 	RECORD_THREAD = 6,
 	RECORD_EVENTS = 7,
+	RECORD_OBJECT = 8,
+	RECORD_THREAD_SETTINGS = 9,
 	/* Attachments: the reader keeps their bytes for the module that understands them. */
 	RECORD_FIRST_ATTACHMENT = 32,
 	RECORD_EDGES = 32,
@@ -40,13 +42,37 @@ typedef enum {
 } ModuleKind;
 
 typedef enum {
-	FRAME_SPINS = 1, /* At or just after a pause instruction. */
+	FRAME_SPINS = 1,  /* At or just after a pause instruction. */
+	FRAME_ATOMIC = 2, /* At or just after a locked instruction. */
 } FrameFlags;
 
 typedef enum {
 	THREAD_OUTSIDE = 1, /* Not part of the target: it only woke or displaced it. */
 	THREAD_KERNEL = 2,
 } ThreadFlags;
+
+/* What a thread can wait on. Two objects are the same thing exactly if they have the same ObjectId. */
+typedef enum {
+	OBJECT_NONE = 0,
+	OBJECT_FUTEX = 1,     /* pid, id: the address. If shared, pid is 0, and id tells words apart by their offset. */
+	OBJECT_FILE = 2,      /* name: the path. */
+	OBJECT_PIPE = 3,      /* id: the inode, which both ends share. name: the path of a FIFO. */
+	OBJECT_SOCKET = 4,    /* One end. id: the inode. name: its address. peer_name, peer: the other end. */
+	OBJECT_TASK = 5,      /* thread: the one whose end is awaited, or 0 for any child. */
+	OBJECT_SEMAPHORE = 6, /* Of System V. */
+	OBJECT_MEMORY = 7,    /* pid, id: the address. */
+	OBJECT_OTHER = 8,     /* name: the kernel's, such as eventfd or timerfd. */
+	OBJECT_KIND_COUNT,
+} ObjectKind;
+
+typedef enum {
+	OBJECT_LISTENING = 1,
+	OBJECT_ACCEPTED = 2,  /* The server's end of a connection. */
+	OBJECT_CONNECTED = 4, /* The client's end. */
+	OBJECT_PAIRED = 8,    /* From socketpair. */
+	OBJECT_TERMINAL = 16,
+	OBJECT_DEVICE = 32,
+} ObjectFlags;
 
 /* The names of the stacks from STACK_TRUNCATED on. */
 #define TRACE_BUILTIN_LABELS "[truncated]", "[no stack]", "[starting]", "[exiting]"
@@ -80,6 +106,7 @@ enum {
 #define PROPERTY_START_TIME "start_unix_ns"
 #define PROPERTY_SAMPLE_PERIOD "sample_period_ns"
 #define PROPERTY_SYSCALLS "knows_syscalls" /* Present if switches say which syscall their thread is in. */
+#define PROPERTY_OBJECTS "knows_objects"   /* Present if switches say what their thread waits on. */
 #define PROPERTY_ATTACHED "attached"       /* The pid given to -p. */
 #define PROPERTY_OUTCOME "outcome"         /* How the target ended, in words. */
 #define PROPERTY_MARKERS "markers"         /* What an execution is, in words. */

@@ -66,7 +66,7 @@ Trace *trace_open_bytes(GBytes *file, GError **error)
 	g_autoptr(Trace) trace = trace_new(file);
 	g_autoptr(GArray) chunks = g_array_new(FALSE, FALSE, sizeof(Chunk));
 	Cursor cursor = cursor_over(g_bytes_get_data(file, NULL), trace->file_size);
-	if (!chunks_read_header(&cursor, error) || !list_chunks(trace, &cursor, chunks, error))
+	if (!chunks_read_header(&cursor, &trace->version, error) || !list_chunks(trace, &cursor, chunks, error))
 		return NULL;
 
 	for (guint i = 0; i < chunks->len; i++) {
@@ -153,6 +153,24 @@ static bool enter_next_record(EventStream *stream)
 	}
 }
 
+/* The codec checks threads and stacks. Which other fields are ids depends on the kind. */
+static inline bool names_only_what_is_defined(const Trace *trace, const Event *event)
+{
+	switch (event->kind) {
+	case EVENT_PRESENT:
+	case EVENT_SWITCH:
+	case EVENT_WAKE:
+	case EVENT_SOCKET_STATE:
+		return event->count < trace->objects->len;
+	case EVENT_SAMPLE:
+		return event->value < trace->objects->len;
+	case EVENT_RENAME:
+		return event->count < trace->strings->len;
+	default:
+		return true;
+	}
+}
+
 /* Checks an event of a known kind, and makes its time count from the first. */
 static inline bool accept_event(EventStream *stream, Event *event)
 {
@@ -179,7 +197,7 @@ static Event *decode_record(EventStream *stream, Event *next, const Event *limit
 		next->time_ns = time_ns;
 		event_decode(&record, next, thread_limit, stack_limit);
 		time_ns = next->time_ns;
-		if (record.failed) {
+		if (record.failed || !names_only_what_is_defined(stream->trace, next)) {
 			fail(&stream->error,
 			     "the trace is malformed: an event is cut short or names something undefined");
 			break;

@@ -24,7 +24,10 @@ Trace *trace_new(GBytes *file)
 	trace->frames = table_new(sizeof(Frame), &(Frame){ .location_count = 1 });
 	trace->locations = table_new(sizeof(Location), &(Location){ empty, empty, empty, 0, 0, 0 });
 	trace->stacks = table_new(sizeof(Stack), &(Stack){ 0 });
-	trace->threads = table_new(sizeof(ThreadIdentity), &(ThreadIdentity){ .name = empty, .flags = THREAD_OUTSIDE });
+	trace->threads =
+		table_new(sizeof(ThreadIdentity),
+	                  &(ThreadIdentity){ .name = empty, .flags = THREAD_OUTSIDE, .settings.command = empty });
+	trace->objects = table_new(sizeof(Object), &(Object){ .name = empty, .peer_name = empty });
 	trace->properties = g_hash_table_new(g_str_hash, g_str_equal);
 	trace->event_chunks = g_array_new(FALSE, FALSE, sizeof(Chunk));
 	for (size_t i = 0; i < G_N_ELEMENTS(trace->attachments); i++)
@@ -34,8 +37,8 @@ Trace *trace_new(GBytes *file)
 
 void trace_free(Trace *trace)
 {
-	GArray *tables[] = { trace->strings, trace->modules, trace->frames,      trace->locations,
-		             trace->stacks,  trace->threads, trace->event_chunks };
+	GArray *tables[] = { trace->strings, trace->modules, trace->frames,  trace->locations,
+		             trace->stacks,  trace->threads, trace->objects, trace->event_chunks };
 	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
 		g_array_unref(tables[i]);
 	for (size_t i = 0; i < G_N_ELEMENTS(trace->attachments); i++)

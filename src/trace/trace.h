@@ -6,8 +6,7 @@
 
 #include "base/error.h"
 #include "base/id_table.h"
-#include "trace/event.h"
-#include "trace/format.h"
+#include "trace/object.h"
 
 typedef struct {
 	const char *path;
@@ -49,15 +48,17 @@ typedef struct {
 	int32_t pid;
 	int32_t tid;
 	ThreadFlags flags;
+	ThreadSettings settings;
 } ThreadIdentity;
 
 typedef struct {
 	uint32_t serial; /* Differs between all traces of one process, for use in cache keys. */
+	uint32_t version;
 	uint64_t file_size;
 	int64_t origin_ns; /* The first event's time on the producer's clock. Known once events have been read. */
 	char *damage;      /* NULL for a whole trace. Otherwise it says why only the first part is here. */
 
-	GArray *strings, *modules, *frames, *locations, *stacks, *threads;
+	GArray *strings, *modules, *frames, *locations, *stacks, *threads, *objects;
 	GHashTable *properties;
 
 	/* Private. */
@@ -110,6 +111,16 @@ static inline const Stack *trace_stack(const Trace *trace, StackId id)
 static inline const ThreadIdentity *trace_thread(const Trace *trace, ThreadId id)
 {
 	return &g_array_index(trace->threads, ThreadIdentity, id);
+}
+
+static inline const Object *trace_object(const Trace *trace, ObjectId id)
+{
+	return &g_array_index(trace->objects, Object, id);
+}
+
+static inline const char *trace_string(const Trace *trace, StringId id)
+{
+	return g_array_index(trace->strings, const char *, id);
 }
 
 static inline const Location *frame_locations(const Trace *trace, const Frame *frame)

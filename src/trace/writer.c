@@ -34,7 +34,7 @@ struct TraceWriter {
 	IdTable stacks;
 	GArray *stack_depths;    /* Depth, by StackId. */
 	GArray *location_counts; /* uint16_t, by FrameId minus 1. */
-	uint32_t module_count, thread_count;
+	uint32_t module_count, thread_count, object_count;
 };
 
 /* Pads with a frame that zstd skips, so that even the dullest data stays within the reader's limit on expansion. */
@@ -206,6 +206,30 @@ ThreadId trace_writer_add_thread(TraceWriter *writer, int32_t pid, int32_t tid, 
 {
 	trace_writer_update_thread(writer, ++writer->thread_count, pid, tid, name, flags);
 	return writer->thread_count;
+}
+
+void trace_writer_set_thread_settings(TraceWriter *writer, ThreadId thread, const ThreadSettings *settings)
+{
+	const uint64_t fields[] = { thread, trace_writer_string(writer, settings->command), (uint32_t)settings->nice,
+		                    settings->allowed_cpus };
+	define(writer, RECORD_THREAD_SETTINGS, fields, G_N_ELEMENTS(fields));
+}
+
+void trace_writer_update_object(TraceWriter *writer, ObjectId id, const Object *object)
+{
+	StringId name = trace_writer_string(writer, object->name),
+		 peer_name = trace_writer_string(writer, object->peer_name);
+	const uint64_t fields[] = {
+		id,         object->kind, object->flags, (uint32_t)object->pid, object->thread, object->peer,
+		object->id, name,         peer_name,     object->offset,        object->size
+	};
+	define(writer, RECORD_OBJECT, fields, G_N_ELEMENTS(fields));
+}
+
+ObjectId trace_writer_add_object(TraceWriter *writer, const Object *object)
+{
+	trace_writer_update_object(writer, ++writer->object_count, object);
+	return writer->object_count;
 }
 
 void trace_writer_add_event(TraceWriter *writer, const Event *event)

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "symbols/source.h"
 #include "trace/chunks.h"
-#include "trace/event.h"
+#include "trace/object.h"
 
 typedef struct TraceWriter TraceWriter;
 
@@ -44,6 +44,12 @@ ThreadId trace_writer_add_thread(TraceWriter *writer, int32_t pid, int32_t tid, 
 /* A thread is known by its last ids and name. */
 void trace_writer_update_thread(TraceWriter *writer, ThreadId thread, int32_t pid, int32_t tid, const char *name,
                                 ThreadFlags flags);
+
+void trace_writer_set_thread_settings(TraceWriter *writer, ThreadId thread, const ThreadSettings *settings);
+
+ObjectId trace_writer_add_object(TraceWriter *writer, const Object *object);
+/* An object is known by its last description. Its `thread` and `peer` must have been added before. */
+void trace_writer_update_object(TraceWriter *writer, ObjectId id, const Object *object);
 
 /* Times may have any origin. */
 void trace_writer_add_event(TraceWriter *writer, const Event *event);

@@ -17,11 +17,11 @@ static bool parse_syscall(MarkerPoint *point, const char *name, GError **error)
 		point->syscall = (long)number;
 		return true;
 	}
-	g_auto(GStrv) names = syscall_names();
+	const char *const *names = syscall_names();
 	for (point->syscall = 0; names[point->syscall]; point->syscall++)
 		if (*name && g_str_equal(name, names[point->syscall]))
 			return true;
-	g_autofree char *near = text_suggest(name, (const char *const *)names, point->syscall);
+	g_autofree char *near = text_suggest(name, names, point->syscall);
 	return fail_usage(error, "there is no syscall named '%s'.%s", name, *name ? near : "");
 }
 

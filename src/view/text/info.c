@@ -46,7 +46,7 @@ static void print_recording(const Screen *screen, const Timeline *timeline, cons
 	    format_count(timeline->stack_count).text);
 	if (trust->has_samples)
 		ROW(screen, "Sample period", "%s", format_time(timeline->sample_period_ns).text);
-	ROW(screen, "File", "%s bytes, format version %d", format_count(trace->file_size).text, TRACE_FORMAT_VERSION);
+	ROW(screen, "File", "%s bytes, format version %u", format_count(trace->file_size).text, trace->version);
 }
 
 static void print_trust(const Screen *screen, const Timeline *timeline, const Trust *trust)
@@ -159,7 +159,7 @@ void info_print_json(const Timeline *timeline, const Trust *trust, FILE *out)
 		const char *key;
 		json_int_t value;
 	} numbers[] = {
-		{ "format_version", TRACE_FORMAT_VERSION },
+		{ "format_version", timeline->trace->version },
 		{ "file_bytes", trace->file_size },
 		{ "start_ns", timeline->start_ns },
 		{ "duration_ns", timeline_duration_ns(timeline) },
