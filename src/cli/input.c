@@ -2,11 +2,15 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "timeline/namesakes.h"
+#include "timeline/ownership.h"
 
 void input_clear(Input *input)
 {
 	g_strfreev(input->files);
 	g_strfreev(input->threads);
+	g_strfreev(input->own);
+	g_strfreev(input->not_own);
 	g_free(input->from);
 	g_free(input->to);
 }
@@ -42,6 +46,10 @@ bool input_parse(Input *input, const Command *command, const GOptionEntry *flags
 		{ "to", 0, 0, G_OPTION_ARG_FILENAME, &input->to, "Leave out what came after this time", "TIME" },
 		{ "thread", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &input->threads, "Only these threads; may be repeated",
 		  "NAME|TID" },
+		{ "own", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &input->own,
+		  "Count these functions, files or libraries as your code", "PATTERN" },
+		{ "not-own", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &input->not_own,
+		  "Blame the callers of these, as for libc", "PATTERN" },
 		{ 0 },
 	};
 	const GOptionEntry json[] = { JSON_FLAG(&input->json), { 0 } };
@@ -70,12 +78,44 @@ static void warn_of_faults(const Timeline *timeline, const char *path)
 		             format_count(timeline->losses[LOSS_EVENTS]).text);
 }
 
+static void override_owner(Trace *trace, GStrv patterns, Owner owner, const char *path)
+{
+	for (; patterns && *patterns; patterns++)
+		if (!ownership_override(trace, *patterns, owner) && path)
+			command_warn("%s: no function, source file or library matches '%s'", path, *patterns);
+}
+
+/* Without a `path`, it warns of nothing. */
+static void learn_names(const Input *input, Trace *trace, const char *path, Namesakes *namesakes)
+{
+	ownership_guess_static_libc(trace);
+	override_owner(trace, input->not_own, OWNER_SYSTEM, path);
+	override_owner(trace, input->own, OWNER_USER, path);
+	namesakes_learn(namesakes, trace);
+}
+
+/* Traces that are compared must spell their functions alike, so each is named in the light of both. */
+static void settle_names(const Input *input, Trace *trace, const char *path)
+{
+	g_autoptr(Namesakes) namesakes = namesakes_new();
+	const char *second = input->files ? input->files[1] ?: input->baseline : NULL;
+	const char *paths[] = { second ? input->files[0] : path, second };
+	for (size_t i = 0; i < G_N_ELEMENTS(paths) && paths[i]; i++) {
+		bool is_this = g_str_equal(paths[i], path);
+		g_autoptr(Trace) other = is_this ? NULL : trace_open(paths[i], NULL);
+		if (is_this || other)
+			learn_names(input, is_this ? trace : other, is_this ? path : NULL, namesakes);
+	}
+	namesakes_rename(namesakes, trace);
+}
+
 Timeline *input_load(const Input *input, const char *path, GError **error)
 {
 	int64_t from_ns, to_ns;
 	Trace *trace = parse_window(input, &from_ns, &to_ns, error) ? trace_open(path, error) : NULL;
 	if (!trace)
 		return NULL;
+	settle_names(input, trace, path);
 	g_autoptr(Timeline) timeline = timeline_new(trace, error);
 	if (!timeline) {
 		g_prefix_error(error, "%s: ", path);
@@ -106,5 +146,9 @@ char *input_as_arguments(const Input *input, const char *path)
 	append_argument(arguments, "--to ", input->to);
 	for (char **thread = input->threads; thread && *thread; thread++)
 		append_argument(arguments, "--thread ", *thread);
+	for (char **pattern = input->own; pattern && *pattern; pattern++)
+		append_argument(arguments, "--own ", *pattern);
+	for (char **pattern = input->not_own; pattern && *pattern; pattern++)
+		append_argument(arguments, "--not-own ", *pattern);
 	return g_string_free(arguments, FALSE);
 }

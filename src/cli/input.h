@@ -1,4 +1,4 @@
-/* The arguments that every analysis and export takes: trace files, --json, --from, --to and --thread. */
+/* The arguments that every analysis and export takes: trace files, --json, --from, --to, --thread and so on. */
 #pragma once
 
 #include "cli/command.h"
@@ -10,6 +10,8 @@ typedef struct {
 	char *from;
 	char *to;
 	GStrv threads;
+	GStrv own, not_own;
+	const char *baseline; /* A further trace that the command compares with. */
 } Input;
 
 void input_clear(Input *input);

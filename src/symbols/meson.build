@@ -21,4 +21,5 @@ sources += files(
   'ranges.c',
   'source_text.c',
   'symbolizer.c',
+  'system_code.c',
 )

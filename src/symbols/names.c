@@ -131,6 +131,35 @@ char *name_from_symbol(const char *symbol)
 	return g_steal_pointer(&stem);
 }
 
+/* A legacy name ends in its hash: 17h, sixteen digits and E. */
+bool name_is_rust(const char *symbol)
+{
+	enum {
+		HASH_LENGTH = 20
+	};
+	if (!name_is_mangled(symbol))
+		return false;
+	size_t length = name_stem_length(symbol);
+	return symbol[1] == 'R' || (length > HASH_LENGTH && g_str_has_prefix(symbol + length - HASH_LENGTH, "17h") &&
+	                            symbol[length - 1] == 'E');
+}
+
+char *name_parameters(const char *symbol)
+{
+	g_autofree char *stem = g_strndup(symbol, MIN(name_stem_length(symbol), MAX_NAME_LENGTH));
+	Demangled name;
+	if (!name_is_mangled(stem) || name_is_rust(stem) ||
+	    !demangle(cplus_demangle_v3_callback, stem, DMGL_PARAMS | DMGL_RET_DROP | DMGL_NO_RECURSE_LIMIT, &name))
+		return NULL;
+	int depth = 0;
+	for (const char *at = strrchr(name.text, ')'); at && at > name.text; at--) {
+		depth += (*at == ')') - (*at == '(');
+		if (depth == 0)
+			return g_strdup(at);
+	}
+	return NULL;
+}
+
 int name_compare_aliases(const char *a, const char *b)
 {
 	return COMPARE(strspn(a, "_"), strspn(b, "_")) ?: COMPARE(name_stem_length(a), name_stem_length(b)) ?: strcmp(a, b);

@@ -7,6 +7,11 @@
 /* Demangled, and without parameters, hashes, symbol versions or compiler suffixes. */
 char *name_from_symbol(const char *symbol);
 
+/* The parameters and qualifiers of a C++ function, such as "(int) const". NULL for any other symbol. */
+char *name_parameters(const char *symbol);
+
+bool name_is_rust(const char *symbol);
+
 /* The length of a symbol's name before its version and compiler suffixes. */
 size_t name_stem_length(const char *symbol);
 

@@ -1,6 +1,7 @@
 /* What is known of one code address. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
@@ -10,6 +11,8 @@ typedef struct {
 	uint32_t line;            /* 0 if unknown, like the next two. */
 	uint32_t function_line;   /* Where the function is declared. */
 	uint32_t discriminator;
+	const char *function_file; /* Where the function is declared, or NULL. */
+	bool is_system;            /* Part of a C library that was linked into the binary. */
 } SourceLocation;
 
 typedef struct {

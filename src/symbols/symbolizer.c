@@ -116,6 +116,9 @@ SourceInfo symbolizer_describe(Symbolizer *symbolizer, uint64_t elf_address)
 	GoFunction go;
 	if (go_table_find(symbolizer->go, elf_address, &go)) {
 		outer->function = outer->linkage_name = go.name;
+		/* Go's names are unique, and its wrappers claim files of their own. */
+		for (guint i = 0; i < locations->len; i++)
+			outer[i].function_file = NULL;
 		if (!outer->file) {
 			outer->file = go.file;
 			outer->line = go.line;
@@ -124,6 +127,9 @@ SourceInfo symbolizer_describe(Symbolizer *symbolizer, uint64_t elf_address)
 		outer->function = symbol_table_name(symbolizer->symbols, symbol);
 		if (!symbol->is_stub)
 			outer->linkage_name = symbol->symbol_name;
+		outer->function_file = outer->function_file ?: symbol_table_file(symbolizer->symbols, symbol);
+		for (guint i = 0; i < locations->len; i++)
+			outer[i].is_system = symbol->is_system;
 	} else if (!outer->function) {
 		outer->function = name_by_address(symbolizer, info.function_start);
 	}

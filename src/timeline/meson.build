@@ -3,6 +3,7 @@ sources += files(
   'contexts.c',
   'estimate.c',
   'merge.c',
+  'namesakes.c',
   'ownership.c',
   'places.c',
   'timeline.c',

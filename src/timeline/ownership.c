@@ -1,26 +1,25 @@
 #include "timeline/ownership.h"
 
-#include <string.h>
+#include "symbols/names.h"
+#include "symbols/system_code.h"
+#include "timeline/places.h"
 
-static const char *const system_libraries[] = {
-	"libc.so",   "libc-2.",   "libm.so",     "libm-2.",   "libmvec.", "libpthread", "librt.",   "librt-",
-	"libdl.",    "libdl-",    "ld-linux",    "ld-2.",     "ld-musl",  "libc.musl",  "libgcc_s", "libstdc++",
-	"libc++",    "libgomp",   "libomp.",     "libatomic", "libstd-",  "libasan",    "libubsan", "libtsan",
-	"libunwind", "libresolv", "libgfortran", "libnss_",   NULL,
-};
+#include <string.h>
 
 static const char *const system_folders[] = {
 	"/usr/include/", "/usr/lib/gcc/", "/usr/lib/llvm", "/usr/lib/clang/", "/rustc/", "/usr/src/rustc-", NULL,
 };
 
-static const char *const runtime_prefixes[] = {
-	"std::",       "core::",       "alloc::",     "<std::",   "<core::", "<alloc::",
-	"__gnu_cxx::", "__cxxabiv1::", "__rust_",     "runtime.", "sync.",   "syscall.",
-	"internal/",   "time.Sleep",   "os.(*File).", "runtime/", NULL,
+static const char *const runtime_prefixes[] = { "std::", "__gnu_cxx::", "__cxxabiv1::", "__rust_", NULL };
+
+/* These names are reserved in one language, and free in the others. */
+static const char *const rust_prefixes[] = { "core::", "alloc::", "<std::", "<core::", "<alloc::", NULL };
+static const char *const go_prefixes[] = {
+	"runtime.", "runtime/", "sync.", "syscall.", "internal/", "time.Sleep", "os.(*File).", NULL,
 };
 
-/* libc inside a static program has no module or file to know it by. */
-static const char *const static_libc_prefixes[] = { "__", "_IO_", "_int_", "_dl_", "pthread_", "sem_", "futex_", NULL };
+/* Format 1 does not say which functions of a static program are libc's. */
+static const char *const static_libc_prefixes[] = { "_IO_", "_int_", "_dl_", "pthread_", "sem_", "futex_", NULL };
 
 static const char *const static_libc_names[] = {
 	"_start",       "_exit",   "accept",     "calloc",   "clock_gettime", "clock_nanosleep", "clone",   "clone3",
@@ -40,18 +39,75 @@ static bool has_any_prefix(const char *text, const char *const *prefixes)
 	return false;
 }
 
+static bool is_in_runtime(const Location *location)
+{
+	const char *file = location->file;
+	if (has_any_prefix(location->function, rust_prefixes))
+		return name_is_rust(location->linkage_name) || g_str_has_suffix(file, ".rs");
+	if (has_any_prefix(location->function, go_prefixes))
+		return !*file || *file == '<' || g_str_has_suffix(file, ".go") || g_str_has_suffix(file, ".s");
+	return has_any_prefix(location->function, runtime_prefixes);
+}
+
 bool is_own_code(const Module *module, const Location *location)
 {
+	if (location->owner != OWNER_UNSTATED)
+		return location->owner == OWNER_USER;
 	if (module->kind == MODULE_KERNEL || module->kind == MODULE_VDSO || module->kind == MODULE_LABEL)
 		return false;
-	if (module->kind == MODULE_LIBRARY && has_any_prefix(module->name, system_libraries))
-		return false;
-	if (has_any_prefix(location->function, runtime_prefixes) || g_str_has_suffix(location->function, "@plt"))
+	if (system_is_library(module->name) || is_in_runtime(location) ||
+	    g_str_has_suffix(location->function, "@plt") || g_str_equal(location->function, "_start"))
 		return false;
 	if (*location->file)
 		return !has_any_prefix(location->file, system_folders) && !strstr(location->file, "/include/c++/");
-	return module->kind != MODULE_PROGRAM || !(has_any_prefix(location->function, static_libc_prefixes) ||
-	                                           g_strv_contains(static_libc_names, location->function));
+	return module->kind != MODULE_PROGRAM || !g_str_has_prefix(location->function, "__");
+}
+
+static bool looks_like_static_libc(const Module *module, const Location *location)
+{
+	return module->kind == MODULE_PROGRAM && !*location->file &&
+	       (has_any_prefix(location->function, static_libc_prefixes) ||
+	        g_strv_contains(static_libc_names, location->function));
+}
+
+static bool matches(GPatternSpec *pattern, const Module *module, const Location *location)
+{
+	const char *texts[] = { location->function, location->file, place_file_name(location->file), module->path,
+		                module->name };
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+		if (*texts[i] && g_pattern_spec_match_string(pattern, texts[i]))
+			return true;
+	return false;
+}
+
+/* A NULL pattern stands for the guess that format 1 needs. */
+static bool assign(Trace *trace, GPatternSpec *pattern, Owner owner)
+{
+	bool found = false;
+	for (FrameId id = 1; id < trace->frames->len; id++) {
+		const Frame *frame = trace_frame(trace, id);
+		const Module *module = trace_module(trace, frame->module);
+		for (uint32_t i = 0; i < frame->location_count && module->kind != MODULE_LABEL; i++) {
+			Location *location = &g_array_index(trace->locations, Location, frame->first_location + i);
+			if (pattern ? matches(pattern, module, location) : looks_like_static_libc(module, location)) {
+				location->owner = owner;
+				found = true;
+			}
+		}
+	}
+	return found;
+}
+
+void ownership_guess_static_libc(Trace *trace)
+{
+	if (trace->version == 1)
+		assign(trace, NULL, OWNER_SYSTEM);
+}
+
+bool ownership_override(Trace *trace, const char *pattern, Owner owner)
+{
+	g_autoptr(GPatternSpec) compiled = g_pattern_spec_new(pattern);
+	return assign(trace, compiled, owner);
 }
 
 StackPlace stack_culprit(const Trace *trace, StackId stack)

@@ -6,6 +6,12 @@
 /* False in the kernel, libc, language runtimes and system headers, and for labels. */
 bool is_own_code(const Module *module, const Location *location);
 
+/* These change the trace, so call them before a timeline is built. The first is for old traces. */
+void ownership_guess_static_libc(Trace *trace);
+
+/* The pattern, with * and ?, may match a function, a source file or a module. False if it matches nothing. */
+bool ownership_override(Trace *trace, const char *pattern, Owner owner);
+
 typedef struct {
 	StackId stack; /* The part of the stack whose leaf frame holds `location`. */
 	const Location *location;

@@ -49,7 +49,13 @@ static void read_frame(Trace *trace, Cursor *record)
 		location.line = cursor_varint(record);
 		location.function_line = cursor_varint(record);
 		location.discriminator = cursor_varint(record);
+		location.function_file = trace_string(trace, 0);
 		g_array_append_val(trace->locations, location);
+	}
+	for (guint i = frame.first_location; i < trace->locations->len && cursor_left(record); i++) {
+		Location *location = &g_array_index(trace->locations, Location, i);
+		location->function_file = next_string(trace, record);
+		location->owner = cursor_varint(record) & 1 ? OWNER_SYSTEM : OWNER_UNSTATED;
 	}
 	id_table_set(&trace->frame_ids, frame.module, frame.address, trace->frames->len);
 	g_array_append_val(trace->frames, frame);

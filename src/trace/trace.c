@@ -22,7 +22,7 @@ Trace *trace_new(GBytes *file)
 	trace->strings = table_new(sizeof(char *), &empty);
 	trace->modules = table_new(sizeof(Module), &(Module){ .path = empty, .name = empty, .build_id = empty });
 	trace->frames = table_new(sizeof(Frame), &(Frame){ .location_count = 1 });
-	trace->locations = table_new(sizeof(Location), &(Location){ empty, empty, empty, 0, 0, 0 });
+	trace->locations = table_new(sizeof(Location), &(Location){ empty, empty, empty, 0, 0, 0, 0, empty });
 	trace->stacks = table_new(sizeof(Stack), &(Stack){ 0 });
 	trace->threads =
 		table_new(sizeof(ThreadIdentity),

@@ -16,6 +16,12 @@ typedef struct {
 	ModuleKind kind;
 } Module;
 
+typedef enum {
+	OWNER_UNSTATED, /* is_own_code() judges by module, file and name. */
+	OWNER_SYSTEM,
+	OWNER_USER,
+} Owner;
+
 typedef struct {
 	const char *function;
 	const char *linkage_name;
@@ -23,6 +29,8 @@ typedef struct {
 	uint32_t line;
 	uint32_t function_line;
 	uint32_t discriminator;
+	Owner owner;
+	const char *function_file;
 } Location;
 
 typedef struct {

@@ -12,8 +12,10 @@ enum {
 };
 
 typedef struct {
+	StackId outer;
+	FrameId frame;
 	uint16_t frames, functions;
-} Depth;
+} KnownStack;
 
 struct TraceWriter {
 	ChunkSink sink;
@@ -32,7 +34,7 @@ struct TraceWriter {
 	GHashTable *strings;
 	IdTable frames;
 	IdTable stacks;
-	GArray *stack_depths;    /* Depth, by StackId. */
+	GArray *known_stacks;    /* KnownStack, by StackId. */
 	GArray *location_counts; /* uint16_t, by FrameId minus 1. */
 	uint32_t module_count, thread_count, object_count;
 };
@@ -149,7 +151,7 @@ FrameId trace_writer_add_frame(TraceWriter *writer, ModuleId module, uint64_t ad
 {
 	enum {
 		FRAME_FIELDS = 6,
-		LOCATION_FIELDS = 6
+		LOCATION_FIELDS = 8
 	};
 	FrameId id = id_table_intern(&writer->frames, module, address, writer->location_counts->len + 1);
 	if (id <= writer->location_counts->len)
@@ -172,8 +174,27 @@ FrameId trace_writer_add_frame(TraceWriter *writer, ModuleId module, uint64_t ad
 		*field++ = at->function_line;
 		*field++ = at->discriminator;
 	}
+	for (const SourceLocation *at = source->locations; at < source->locations + depth; at++) {
+		*field++ = trace_writer_string(writer, at->function_file);
+		*field++ = at->is_system;
+	}
 	define(writer, RECORD_FRAME, fields, field - fields);
 	return id;
+}
+
+/* Keeps the inner half of what the limits allow, which leaves room for the frames still to come. */
+static StackId cut_outer_frames(TraceWriter *writer, StackId stack)
+{
+	const KnownStack *known = (const KnownStack *)writer->known_stacks->data, *leaf = &known[stack];
+	g_autoptr(GArray) inner = g_array_new(FALSE, FALSE, sizeof(FrameId));
+	for (; stack >= STACK_FIRST_FREE && inner->len < TRACE_MAX_STACK_DEPTH / 2 &&
+	       leaf->functions - known[stack].functions < TRACE_MAX_STACK_FUNCTIONS / 2;
+	     stack = known[stack].outer)
+		g_array_append_val(inner, known[stack].frame);
+	stack = STACK_TRUNCATED;
+	for (guint i = inner->len; i--;)
+		stack = trace_writer_stack(writer, stack, g_array_index(inner, FrameId, i));
+	return stack;
 }
 
 StackId trace_writer_stack(TraceWriter *writer, StackId outer, FrameId frame)
@@ -181,15 +202,18 @@ StackId trace_writer_stack(TraceWriter *writer, StackId outer, FrameId frame)
 	StackId id = id_table_find(&writer->stacks, outer, frame);
 	if (id)
 		return id;
-	Depth depth = g_array_index(writer->stack_depths, Depth, outer);
-	depth.frames++;
-	depth.functions += frame ? g_array_index(writer->location_counts, uint16_t, frame - 1) : 1;
-	if (depth.frames > TRACE_MAX_STACK_DEPTH || depth.functions > TRACE_MAX_STACK_FUNCTIONS)
-		return outer;
+	const KnownStack *caller = &g_array_index(writer->known_stacks, KnownStack, outer);
+	KnownStack stack = { outer, frame, caller->frames + 1, caller->functions };
+	stack.functions += frame ? g_array_index(writer->location_counts, uint16_t, frame - 1) : 1;
+	if (stack.frames > TRACE_MAX_STACK_DEPTH || stack.functions > TRACE_MAX_STACK_FUNCTIONS) {
+		id = trace_writer_stack(writer, cut_outer_frames(writer, outer), frame);
+		id_table_set(&writer->stacks, outer, frame, id);
+		return id;
+	}
 
-	id = writer->stack_depths->len;
+	id = writer->known_stacks->len;
 	id_table_set(&writer->stacks, outer, frame, id);
-	g_array_append_val(writer->stack_depths, depth);
+	g_array_append_val(writer->known_stacks, stack);
 	const uint64_t fields[] = { id - outer, frame };
 	define(writer, RECORD_STACK, fields, G_N_ELEMENTS(fields));
 	return id;
@@ -265,7 +289,7 @@ bool trace_writer_finish(TraceWriter *writer, GError **error)
 static void define_builtin_stacks(TraceWriter *writer)
 {
 	static const char *const labels[] = { TRACE_BUILTIN_LABELS };
-	g_array_set_size(writer->stack_depths, 1);
+	g_array_set_size(writer->known_stacks, 1);
 	trace_writer_add_module(writer, MODULE_LABEL, NULL, NULL, 0);
 	for (size_t i = 0; i < G_N_ELEMENTS(labels); i++) {
 		SourceInfo source = { .locations = &(SourceLocation){ .function = labels[i] }, .location_count = 1 };
@@ -284,7 +308,7 @@ TraceWriter *trace_writer_new_for_sink(ChunkSink sink, void *data)
 	writer->packed = g_byte_array_new();
 	writer->events = g_malloc(FULL_CHUNK_SIZE + EVENT_MAX_SIZE);
 	writer->strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	writer->stack_depths = g_array_new(FALSE, TRUE, sizeof(Depth));
+	writer->known_stacks = g_array_new(FALSE, TRUE, sizeof(KnownStack));
 	writer->location_counts = g_array_new(FALSE, FALSE, sizeof(uint16_t));
 	define_builtin_stacks(writer);
 	return writer;
@@ -315,7 +339,7 @@ void trace_writer_free(TraceWriter *writer)
 	g_hash_table_unref(writer->strings);
 	id_table_clear(&writer->frames);
 	id_table_clear(&writer->stacks);
-	g_array_unref(writer->stack_depths);
+	g_array_unref(writer->known_stacks);
 	g_array_unref(writer->location_counts);
 	g_free(writer);
 }

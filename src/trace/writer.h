@@ -37,7 +37,7 @@ FrameId trace_writer_find_frame(const TraceWriter *writer, ModuleId module, uint
 FrameId trace_writer_add_frame(TraceWriter *writer, ModuleId module, uint64_t address, const SourceInfo *source,
                                FrameFlags flags);
 
-/* The stack that is `outer` calling `frame`. Past TRACE_MAX_STACK_DEPTH frames, it is `outer` itself. */
+/* The stack that is `outer` calling `frame`. Past the format's limits, STACK_TRUNCATED replaces its outer part. */
 StackId trace_writer_stack(TraceWriter *writer, StackId outer, FrameId frame);
 
 ThreadId trace_writer_add_thread(TraceWriter *writer, int32_t pid, int32_t tid, const char *name, ThreadFlags flags);

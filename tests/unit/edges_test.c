@@ -40,8 +40,17 @@ static const Edge walk[] = {
 static void add_frame(Scenario *scenario, uint64_t address, const char *function, uint32_t line, uint32_t inlined_line,
                       uint32_t discriminator)
 {
-	SourceLocation locations[] = { { function, NULL, "walk.c", line, 10, inlined_line ? 0 : discriminator },
-		                       { "step", "_Z4stepv", "step.h", inlined_line, 50, discriminator } };
+	SourceLocation locations[] = { { .function = function,
+		                         .file = "walk.c",
+		                         .line = line,
+		                         .function_line = 10,
+		                         .discriminator = inlined_line ? 0 : discriminator },
+		                       { .function = "step",
+		                         .linkage_name = "_Z4stepv",
+		                         .file = "step.h",
+		                         .line = inlined_line,
+		                         .function_line = 50,
+		                         .discriminator = discriminator } };
 	SourceInfo source = { address & ~0xff, 0x100, locations, inlined_line ? 2 : 1 };
 	trace_writer_add_frame(scenario->writer, scenario->program, address, &source, 0);
 }

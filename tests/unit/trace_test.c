@@ -108,6 +108,30 @@ static void test_bomb_is_refused(void)
 	unlink(path);
 }
 
+static void test_long_stack_loses_its_outer_frames(const void *inline_depth)
+{
+	enum {
+		FRAME_COUNT = 5000
+	};
+	Scenario *scenario = scenario_new(10);
+	SourceLocation locations[TRACE_MAX_INLINE_DEPTH];
+	for (size_t i = 0; i < G_N_ELEMENTS(locations); i++)
+		locations[i] = (SourceLocation){ .function = "descend" };
+	SourceInfo source = { .locations = locations, .location_count = GPOINTER_TO_UINT(inline_depth) };
+	StackId stack = STACK_NONE;
+	for (uint64_t address = 1; address <= FRAME_COUNT; address++)
+		stack = trace_writer_stack(
+			scenario->writer, stack,
+			trace_writer_add_frame(scenario->writer, scenario->program, address, &source, 0));
+	g_autoptr(Timeline) timeline = scenario_finish(scenario, 10);
+	const Trace *trace = timeline->trace;
+	g_assert_false(stack_is_whole(trace, stack));
+	uint64_t address = FRAME_COUNT;
+	for (; stack != STACK_TRUNCATED; stack = trace_stack(trace, stack)->outer)
+		g_assert_cmpuint(stack_leaf(trace, stack)->address, ==, address--);
+	g_assert_cmpuint((FRAME_COUNT - address) * source.location_count, >=, TRACE_MAX_STACK_DEPTH / 2);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -117,5 +141,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/trace/unknown-records-and-events-are-skipped", test_unknown_records_and_events_are_skipped);
 	g_test_add_func("/trace/dull-data-stays-readable", test_dull_data_stays_readable);
 	g_test_add_func("/trace/bomb-is-refused", test_bomb_is_refused);
+	g_test_add_data_func("/trace/too-many-frames", GUINT_TO_POINTER(1), test_long_stack_loses_its_outer_frames);
+	g_test_add_data_func("/trace/too-many-locations", GUINT_TO_POINTER(20), test_long_stack_loses_its_outer_frames);
 	return g_test_run();
 }

@@ -35,11 +35,11 @@ static GPtrArray *sampled_names(const HotProfile *profile)
 	return names;
 }
 
-/* "area" is short for "geometry::Shape::area", "area<int>" and "main.area". */
+/* "area" is short for "geometry::Shape::area", "area<int>", "area(int)" and "main.area". */
 static bool is_short_for(const char *wanted, const char *name)
 {
 	for (const char *at = name; *wanted && (at = strstr(at, wanted)); at++)
-		if ((at == name || strchr(":.", at[-1])) && strchr("<", at[strlen(wanted)]))
+		if ((at == name || strchr(":. ", at[-1])) && strchr("<([ ", at[strlen(wanted)]))
 			return true;
 	return false;
 }

@@ -32,6 +32,7 @@ static int run_latency(const Command *command, char **argv, GError **error)
 	if (!min && !input.json && !baseline_path)
 		options.min_share = DEFAULT_TEXT_SHARE;
 
+	input.baseline = baseline_path;
 	g_autoptr(Timeline) timeline = input_load(&input, input.files[0], error);
 	g_autoptr(Timeline) baseline = timeline && baseline_path ? input_load(&input, baseline_path, error) : NULL;
 	if (!timeline || (baseline_path && !baseline))

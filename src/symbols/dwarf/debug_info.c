@@ -27,20 +27,20 @@ typedef struct {
 	Dwarf_Die root;
 	bool is_skeleton;
 	SplitUnit *split;
-	LineTable *lines;
 	GArray *functions; /* Sorted. NULL until the unit is indexed. */
 } Unit;
 
 typedef struct {
 	Elf *elf;
 	Dwarf *dwarf;
+	LineSections line_sections;
 } DwarfFile;
 
 struct DebugInfo {
 	const DebugRoot *root;
 	const Binary *binary;
 	DwarfFile main, shared;
-	LineSections line_sections;
+	GHashTable *line_tables; /* By Dwarf_CU. */
 	GPtrArray *units;
 	GArray *unit_stretches;
 	GHashTable *calls; /* From a function's entry to the stretches of its inlined calls, callers first. */
@@ -57,6 +57,11 @@ static bool read_file(DwarfFile *file, const Binary *binary)
 	file->elf = binary_new_elf(binary);
 	file->dwarf = dwarf_file_read(file->elf, SECTIONS);
 	elf_cntl(file->elf, ELF_C_FDDONE);
+	file->line_sections = (LineSections){
+		.programs = elf_file_bytes(file->elf, ".debug_line"),
+		.line_strings = elf_file_bytes(file->elf, ".debug_line_str"),
+		.strings = elf_file_bytes(file->elf, ".debug_str"),
+	};
 	return file->dwarf && binary_is_intact(binary);
 }
 
@@ -116,7 +121,6 @@ static void unit_free(void *data)
 {
 	Unit *unit = data;
 	split_unit_free(unit->split);
-	line_table_free(unit->lines);
 	if (unit->functions)
 		g_array_unref(unit->functions);
 	g_free(unit);
@@ -134,6 +138,7 @@ DebugInfo *debug_info_read(const DebugRoot *root, Binary *binary)
 		.units = g_ptr_array_new_with_free_func(unit_free),
 		.unit_stretches = stretches_new(),
 		.calls = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+		.line_tables = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)line_table_free),
 		.names = die_names_new(),
 		.paths = g_string_chunk_new(1 << 12),
 		.scratch_ranges = g_array_new(FALSE, FALSE, sizeof(Range)),
@@ -145,11 +150,6 @@ DebugInfo *debug_info_read(const DebugRoot *root, Binary *binary)
 	g_autoptr(Binary) shared = debug_file_find_shared(root, file);
 	if (shared && read_file(&info->shared, shared))
 		dwarf_setalt(info->main.dwarf, info->shared.dwarf);
-	info->line_sections = (LineSections){
-		.programs = elf_file_bytes(info->main.elf, ".debug_line"),
-		.line_strings = elf_file_bytes(info->main.elf, ".debug_line_str"),
-		.strings = elf_file_bytes(info->main.elf, ".debug_str"),
-	};
 	list_units(info);
 	return info;
 }
@@ -161,6 +161,7 @@ void debug_info_free(DebugInfo *info)
 	g_ptr_array_unref(info->units);
 	g_array_unref(info->unit_stretches);
 	g_hash_table_unref(info->calls);
+	g_hash_table_unref(info->line_tables);
 	die_names_free(info->names);
 	g_string_chunk_free(info->paths);
 	g_array_unref(info->scratch_ranges);
@@ -245,9 +246,28 @@ static bool is_own_part(const DieName *caller, const DieName *callee, Dwarf_Die 
 	return callee == caller && die_number(call, DW_AT_call_line) == callee->line;
 }
 
-static SourceLocation location_in(const DieName *function)
+static LineTable *lines_of(DebugInfo *info, Dwarf_CU *cu)
 {
+	LineTable *lines = g_hash_table_lookup(info->line_tables, cu);
+	if (lines)
+		return lines;
+	Dwarf_Die root = { 0 };
+	dwarf_cu_die(cu, &root, NULL, NULL, NULL, NULL, NULL, NULL);
+	const DwarfFile *file = dwarf_cu_getdwarf(cu) == info->shared.dwarf ? &info->shared : &info->main;
+	uint64_t offset = dwarf_hasattr(&root, DW_AT_stmt_list) ? die_number(&root, DW_AT_stmt_list) : UINT64_MAX;
+	lines = line_table_read(&file->line_sections, offset, die_string(&root, DW_AT_comp_dir), info->paths);
+	g_hash_table_insert(info->line_tables, cu, lines);
+	return lines;
+}
+
+/* After link-time optimisation or dwz, a function is declared in another unit. A split unit uses its skeleton's files.
+ */
+static SourceLocation location_in(DebugInfo *info, const Unit *unit, const DieName *function)
+{
+	Dwarf_CU *home = function->file_unit && unit->split ? unit->root.cu : function->file_unit;
 	return (SourceLocation){ .function = function->name,
+		                 .function_file =
+		                         home ? line_table_file(lines_of(info, home), function->file_number) : NULL,
 		                 .linkage_name = function->linkage_name,
 		                 .function_line = function->line };
 }
@@ -268,14 +288,14 @@ static SourceLocation add_callers(DebugInfo *info, const Unit *unit, Dwarf_Die f
 		const DieName *callee = die_names_find(info->names, &call);
 		if (!callee->name || is_own_part(caller, callee, &call))
 			continue;
-		SourceLocation location = location_in(caller);
-		location.file = line_table_file(unit->lines, die_number(&call, DW_AT_call_file));
+		SourceLocation location = location_in(info, unit, caller);
+		location.file = line_table_file(lines_of(info, unit->root.cu), die_number(&call, DW_AT_call_file));
 		location.line = die_number(&call, DW_AT_call_line);
 		location.discriminator = die_number(&call, CALL_DISCRIMINATOR);
 		g_array_append_val(locations, location);
 		caller = callee;
 	}
-	return location_in(caller);
+	return location_in(info, unit, caller);
 }
 
 void debug_info_describe(DebugInfo *info, uint64_t elf_address, GArray *locations)
@@ -285,17 +305,11 @@ void debug_info_describe(DebugInfo *info, uint64_t elf_address, GArray *location
 		return;
 	Unit *unit = stretch->owner;
 	index_unit(info, unit);
-	if (!unit->lines) {
-		uint64_t offset = dwarf_hasattr(&unit->root, DW_AT_stmt_list) ? die_number(&unit->root, DW_AT_stmt_list)
-		                                                              : UINT64_MAX;
-		unit->lines = line_table_read(&info->line_sections, offset, die_string(&unit->root, DW_AT_comp_dir),
-		                              info->paths);
-	}
 	const Stretch *function = ranges_find(unit->functions, elf_address);
 	SourceLocation innermost = { 0 };
 	if (function)
 		innermost = add_callers(info, unit, entry_of(unit, function), elf_address, locations);
-	line_table_find(unit->lines, elf_address, &innermost);
+	line_table_find(lines_of(info, unit->root.cu), elf_address, &innermost);
 	g_array_append_val(locations, innermost);
 }
 

@@ -139,6 +139,8 @@ static const DieName *find_nested(DieNames *names, Dwarf_Die *function, int nest
 	Dwarf_Word line;
 	if (dwarf_formudata(dwarf_attr_integrate(&origin, DW_AT_decl_line, &attribute), &line) == 0)
 		found->line = line;
+	if (dwarf_formudata(dwarf_attr_integrate(&origin, DW_AT_decl_file, &attribute), &found->file_number) == 0)
+		found->file_unit = attribute.cu;
 	found->linkage_name =
 		inherited_string(&origin, DW_AT_linkage_name) ?: inherited_string(&origin, DW_AT_MIPS_linkage_name);
 	g_autofree char *name = found->linkage_name && name_is_mangled(found->linkage_name)

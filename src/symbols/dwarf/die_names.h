@@ -13,6 +13,8 @@ typedef struct {
 	const char *name; /* Qualified by its namespaces and classes. NULL if the function has none. */
 	const char *linkage_name;
 	uint32_t line;
+	Dwarf_CU *file_unit; /* The unit whose line table lists the file of the declaration, or NULL. */
+	uint64_t file_number;
 } DieName;
 
 /* For a function or an inlined copy of one. Valid for the life of `names`, and one pointer for all copies. */

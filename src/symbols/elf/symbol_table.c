@@ -5,13 +5,15 @@
 #include "symbols/elf/elf_file.h"
 #include "symbols/elf/plt.h"
 #include "symbols/names.h"
+#include "symbols/system_code.h"
 
 #include <string.h>
 
 struct SymbolTable {
 	GArray *symbols;
 	GArray *frame_ranges;
-	GPtrArray *texts; /* Owns every string. */
+	GPtrArray *texts;         /* Owns every string. */
+	GHashTable *global_names; /* Made on first use. */
 };
 
 static void *keep(SymbolTable *table, void *text)
@@ -40,10 +42,18 @@ static void add_section(SymbolTable *table, GArray *unsized, Elf *elf, Elf_Scn *
 
 	GElf_Sym entry;
 	GElf_Shdr home;
+	const char *file = NULL;
 	for (int i = 0; gelf_getsym(entries, i, &entry); i++) {
+		if (GELF_ST_TYPE(entry.st_info) == STT_FILE)
+			file = entry.st_name < strings->d_size && names[entry.st_name] ? names + entry.st_name : NULL;
 		if (entry.st_name >= strings->d_size || !names[entry.st_name] || !names_code(elf, &entry, &home))
 			continue;
+		bool is_hidden = GELF_ST_VISIBILITY(entry.st_other) == STV_HIDDEN;
+		bool is_static = GELF_ST_BIND(entry.st_info) == STB_LOCAL && !is_hidden;
 		Symbol symbol = {
+			.file = is_static ? file : NULL,
+			.is_static = is_static,
+			.is_hidden = is_hidden,
 			.range = { entry.st_value,
 			           entry.st_size ? entry.st_value + entry.st_size : home.sh_addr + home.sh_size },
 			.symbol_name = names + entry.st_name,
@@ -128,7 +138,7 @@ static void add_stubs(SymbolTable *table, const Binary *binary)
 
 SymbolTable *symbol_table_read(const Binary *binary, const Binary *debug_file)
 {
-	SymbolTable *table = g_new(SymbolTable, 1);
+	SymbolTable *table = g_new0(SymbolTable, 1);
 	table->symbols = g_array_new(FALSE, FALSE, sizeof(Symbol));
 	table->frame_ranges = frame_ranges_read(binary);
 	table->texts = g_ptr_array_new_with_free_func(g_free);
@@ -137,6 +147,7 @@ SymbolTable *symbol_table_read(const Binary *binary, const Binary *debug_file)
 	if (!add_file(table, unsized, binary) && debug_file)
 		add_file(table, unsized, debug_file);
 	add_unsized(table, unsized);
+	system_mark_symbols(table->symbols, binary_entry_point(binary));
 	add_stubs(table, binary);
 	return table;
 }
@@ -148,6 +159,7 @@ void symbol_table_free(SymbolTable *table)
 	g_array_unref(table->symbols);
 	g_array_unref(table->frame_ranges);
 	g_ptr_array_unref(table->texts);
+	g_clear_pointer(&table->global_names, g_hash_table_unref);
 	g_free(table);
 }
 
@@ -181,6 +193,23 @@ const char *symbol_table_name(SymbolTable *table, Symbol *symbol)
 		symbol->name = keep(table, g_strconcat(name, symbol->is_stub ? "@plt" : "", NULL));
 	}
 	return symbol->name;
+}
+
+/* The clones and cold parts of a global function are static, and yet the same function. */
+const char *symbol_table_file(SymbolTable *table, const Symbol *symbol)
+{
+	size_t stem_length = name_stem_length(symbol->symbol_name);
+	if (!symbol->file || !symbol->symbol_name[stem_length])
+		return symbol->file;
+	if (!table->global_names) {
+		table->global_names = g_hash_table_new(g_str_hash, g_str_equal);
+		for (guint i = 0; i < table->symbols->len; i++)
+			if (!g_array_index(table->symbols, Symbol, i).file)
+				g_hash_table_add(table->global_names,
+				                 (char *)g_array_index(table->symbols, Symbol, i).symbol_name);
+	}
+	g_autofree char *stem = g_strndup(symbol->symbol_name, stem_length);
+	return g_hash_table_contains(table->global_names, stem) ? NULL : symbol->file;
 }
 
 const Range *symbol_table_frame_range(SymbolTable *table, uint64_t elf_address)

@@ -8,6 +8,10 @@ typedef struct {
 	Range range;
 	const char *symbol_name;
 	const char *name; /* Filled in by symbol_table_name(). */
+	const char *file; /* The source file of a static function, or NULL. */
+	bool is_static;
+	bool is_hidden; /* Shared by the binary's files, and by no others. */
+	bool is_system; /* Part of a C library that was linked in. */
 	bool is_exported;
 	bool is_indirect;
 	bool is_stub;  /* A PLT entry. `symbol_name` is that of its target. */
@@ -28,6 +32,9 @@ Symbol *symbol_table_find(SymbolTable *table, uint64_t elf_address);
 
 /* The symbol's name for people. Valid for the table's life. */
 const char *symbol_table_name(SymbolTable *table, Symbol *symbol);
+
+/* The source file that sets the function apart from others of its name, or NULL. */
+const char *symbol_table_file(SymbolTable *table, const Symbol *symbol);
 
 /* The range of the .eh_frame entry that covers the address, or NULL. */
 const Range *symbol_table_frame_range(SymbolTable *table, uint64_t elf_address);

@@ -113,7 +113,8 @@ static json_t *finding_json(const ContextTree *tree, const Finding *finding)
 	                           "sentence", finding->sentence, "command", finding->command, "weight_ns",
 	                           (json_int_t)finding->weight_ns, "thread", finding->thread, "state", finding->state,
 	                           "stack", json_stack(tree, finding->context));
-	return json_add_location(object, finding->location ? finding->location : &(Location){ "", "", "", 0, 0, 0 });
+	return json_add_location(object,
+	                         finding->location ? finding->location : &(Location){ .function = "", .file = "" });
 }
 
 static json_t *stuck_json(const Timeline *timeline, const StuckThreads *group)
