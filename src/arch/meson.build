@@ -1,5 +1,6 @@
 sources += files(
   'x86_64/calibration_loops.c',
+  'x86_64/extent.c',
   'x86_64/flow.c',
   'x86_64/idioms.c',
   'x86_64/instruction.c',

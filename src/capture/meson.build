@@ -4,6 +4,7 @@ sources += files(
   'capture.c',
   'code/address_space.c',
   'code/code_notes.c',
+  'code/copies.c',
   'code/frames.c',
   'code/modules.c',
   'emitter.c',

@@ -30,6 +30,7 @@ typedef struct {
 	TraceWriter *writer;
 	/* Whether names may come from this machine's binaries and kernel. Without it, an importer opens no file. */
 	bool use_local_files;
+	char **binaries; /* Files and folders that the user says hold the recorded binaries, or NULL. */
 
 	/* Results. */
 	GArray *counts;         /* ImportCount: what the input held. */

@@ -2,6 +2,7 @@ sources += files(
   'ftrace/ftrace.c',
   'ftrace/line.c',
   'import.c',
+  'perf/binaries.c',
   'perf/branches.c',
   'perf/code.c',
   'perf/file.c',

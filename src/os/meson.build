@@ -1,6 +1,7 @@
 sources += files(
   'clock.c',
   'invoker.c',
+  'mapped_code.c',
   'open_regular.c',
   'output_file.c',
   'procfs.c',

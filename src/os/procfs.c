@@ -141,7 +141,7 @@ char *procfs_command_line(int32_t pid)
 	return g_strchomp(text);
 }
 
-bool procfs_executable_mappings(int32_t pid, MappingVisitor visit, void *data)
+static bool visit_mappings(int32_t pid, bool only_code, MappingVisitor visit, void *data)
 {
 	enum {
 		RANGE,
@@ -159,7 +159,7 @@ bool procfs_executable_mappings(int32_t pid, MappingVisitor visit, void *data)
 	g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
 	for (char **line = lines; *line && visit; line++) {
 		g_auto(GStrv) fields = g_strsplit(*line, " ", FIELD_COUNT);
-		if (g_strv_length(fields) < FIELD_COUNT || !strchr(fields[PERMISSIONS], 'x'))
+		if (g_strv_length(fields) < FIELD_COUNT || (only_code && !strchr(fields[PERMISSIONS], 'x')))
 			continue;
 		char *dash = NULL;
 		MappedFile file = { .start = g_ascii_strtoull(fields[RANGE], &dash, 16),
@@ -170,6 +170,16 @@ bool procfs_executable_mappings(int32_t pid, MappingVisitor visit, void *data)
 		visit(&file, !g_strcmp0(file.path, program), data);
 	}
 	return *text;
+}
+
+bool procfs_executable_mappings(int32_t pid, MappingVisitor visit, void *data)
+{
+	return visit_mappings(pid, true, visit, data);
+}
+
+bool procfs_all_mappings(int32_t pid, MappingVisitor visit, void *data)
+{
+	return visit_mappings(pid, false, visit, data);
 }
 
 int64_t procfs_stolen_ns(void)

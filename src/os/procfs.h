@@ -48,6 +48,9 @@ bool procfs_status(int32_t tid, TaskStatus *status);
 typedef void (*MappingVisitor)(const MappedFile *file, bool is_program, void *data);
 bool procfs_executable_mappings(int32_t pid, MappingVisitor visit, void *data);
 
+/* The same, with the mappings that are not executable too. */
+bool procfs_all_mappings(int32_t pid, MappingVisitor visit, void *data);
+
 /* The CPU time that a hypervisor has taken from this machine since boot. */
 int64_t procfs_stolen_ns(void);
 

@@ -245,6 +245,30 @@ bool binary_mapping_shift(const Binary *binary, uint64_t file_offset, uint64_t s
 	return best_overlap > 0;
 }
 
+GArray *binary_shifts(const Binary *binary)
+{
+	GArray *shifts = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	for (int i = 0; i < binary->header.e_phnum; i++) {
+		uint64_t shift = binary->segments[i].p_vaddr - binary->segments[i].p_offset;
+		if (binary->segments[i].p_type == PT_LOAD)
+			g_array_append_val(shifts, shift);
+	}
+	return shifts;
+}
+
+Range binary_code_within(const Binary *binary, Range addresses)
+{
+	Range best = { 0 };
+	for (int i = 0; i < binary->header.e_phnum; i++) {
+		const Elf64_Phdr *segment = &binary->segments[i];
+		Range code = { MAX(addresses.start, segment->p_vaddr),
+			       MIN(addresses.end, segment->p_vaddr + segment->p_filesz) };
+		if (is_code(segment) && code.end > code.start && code.end - code.start > best.end - best.start)
+			best = code;
+	}
+	return best;
+}
+
 static size_t read_intact(const Binary *binary, uint64_t file_offset, void *out, size_t size)
 {
 	size_t count = read_at(binary, file_offset, out, size);

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include "symbols/ranges.h"
+
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -35,6 +37,12 @@ bool binary_file_offset(const Binary *binary, uint64_t elf_address, uint64_t *fi
 
 /* The number to add to a file offset inside an executable mapping of this range to get its ELF address. */
 bool binary_mapping_shift(const Binary *binary, uint64_t file_offset, uint64_t size, uint64_t *shift);
+
+/* The same number for each loaded segment, as uint64_t. */
+GArray *binary_shifts(const Binary *binary);
+
+/* The longest run of executable bytes among these ELF addresses. It may be empty. */
+Range binary_code_within(const Binary *binary, Range addresses);
 
 /* Copies up to `size` bytes of any loaded segment, and returns how many there were. */
 size_t binary_read(const Binary *binary, uint64_t elf_address, void *out, size_t size);

@@ -12,11 +12,11 @@ typedef struct DebugRoot DebugRoot;
 DebugRoot *debug_root_acquire(int root_fd);
 void debug_root_release(DebugRoot *root);
 
-/* The separate debug file, by build id or debug link, or NULL. */
-Binary *debug_file_find(const DebugRoot *root, const Binary *binary);
+/* The separate debug file, by build id or debug link, or NULL. Then it sets `error` if a file was there but unfit. */
+Binary *debug_file_find(const DebugRoot *root, const Binary *binary, GError **error);
 
-/* The file into which dwz moved what `debug_file` shares with others, or NULL. */
-Binary *debug_file_find_shared(const DebugRoot *root, const Binary *debug_file);
+/* The file into which dwz moved what `debug_file` shares with others. NULL and no error if there is none. */
+Binary *debug_file_find_shared(const DebugRoot *root, const Binary *debug_file, GError **error);
 
 /* The first file at this path, in `root` and then in our own, that `accept` takes. */
 Binary *debug_file_open(const DebugRoot *root, const char *path, bool (*accept)(Binary *file, void *data), void *data);

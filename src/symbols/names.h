@@ -4,6 +4,9 @@
 #include <glib.h>
 #include <stdbool.h>
 
+/* Stands between the names of functions that share their code. */
+#define NAME_ALTERNATIVE " or "
+
 /* Demangled, and without parameters, hashes, symbol versions or compiler suffixes. */
 char *name_from_symbol(const char *symbol);
 

@@ -17,11 +17,13 @@ typedef struct {
 	Range visible;
 	Range entry;
 	const char *name;
+	uint32_t replaced_at; /* The refresh at which it took the place of another function, or 0. */
 } Piece;
 
 struct PerfMap {
 	int fd;
 	uint64_t read_size;
+	uint32_t refresh_count;
 	bool in_long_line;
 	GTree *pieces; /* Disjoint, by address. */
 	GStringChunk *names;
@@ -74,14 +76,16 @@ static void add_line(PerfMap *map, char *line)
 	range.end = range.start + strtoull(after_start, &name, 16);
 	if (range.end <= range.start || !g_ascii_isspace(*name) || !*g_strstrip(name))
 		return;
+	Piece piece = { .entry = range, .name = g_string_chunk_insert_const(map->names, name) };
 	for (const Piece *found; (found = g_tree_search(map->pieces, locate_overlap, &range));) {
 		Piece old = *found;
+		piece.replaced_at =
+			old.name != piece.name ? map->refresh_count : MAX(piece.replaced_at, old.replaced_at);
 		g_tree_remove(map->pieces, &old);
 		add_piece(map, old, old.visible.start, range.start);
 		add_piece(map, old, range.end, old.visible.end);
 	}
-	add_piece(map, (Piece){ .entry = range, .name = g_string_chunk_insert_const(map->names, name) }, range.start,
-	          range.end);
+	add_piece(map, piece, range.start, range.end);
 }
 
 /* An unfinished last line is left for the next call. */
@@ -89,6 +93,7 @@ void perf_map_refresh(PerfMap *map)
 {
 	char block[MAX_LINE_LENGTH];
 	ssize_t size;
+	map->refresh_count++;
 	while (map->read_size < MAX_FILE_SIZE && (size = pread(map->fd, block, sizeof block, map->read_size)) > 0) {
 		char *line = block;
 		for (char *end; (end = memchr(line, '\n', block + size - line)); line = end + 1) {
@@ -112,4 +117,11 @@ const char *perf_map_find(PerfMap *map, uint64_t address, uint64_t *start, uint6
 	*start = piece->entry.start;
 	*size = piece->entry.end - piece->entry.start;
 	return piece->name;
+}
+
+/* The stacks named after one refresh were taken before it, and a few of those named after the next were too. */
+bool perf_map_is_doubtful(PerfMap *map, uint64_t address)
+{
+	const Piece *piece = g_tree_search(map->pieces, locate_overlap, &(Range){ address, address + 1 });
+	return piece && piece->replaced_at && map->refresh_count - piece->replaced_at <= 1;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct PerfMap PerfMap;
@@ -16,3 +17,6 @@ void perf_map_refresh(PerfMap *map);
 
 /* The newest entry that covers the address, or NULL. */
 const char *perf_map_find(PerfMap *map, uint64_t address, uint64_t *start, uint64_t *size);
+
+/* Whether the address has just passed from one function to another. Entries carry no time, so either may have run. */
+bool perf_map_is_doubtful(PerfMap *map, uint64_t address);

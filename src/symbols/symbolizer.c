@@ -6,6 +6,7 @@
 #include "symbols/elf/mini_debug_info.h"
 #include "symbols/elf/symbol_table.h"
 #include "symbols/names.h"
+#include "symbols/system_code.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -20,7 +21,9 @@ struct Symbolizer {
 	DebugRoot *root;
 	SymbolTable *symbols;
 	GoTable *go;
+	bool is_system_library;
 	bool has_read_debug_info;
+	GError *fault;
 	DebugInfo *debug_info;
 	GArray *functions;
 	GArray *locations; /* Of the last answer, like the next. */
@@ -32,6 +35,8 @@ Symbolizer *symbolizer_new(Binary *binary, int root_fd)
 	Symbolizer *symbolizer = g_new0(Symbolizer, 1);
 	symbolizer->binary = binary_ref(binary);
 	symbolizer->root = debug_root_acquire(root_fd);
+	g_autofree char *name = g_path_get_basename(binary_path(binary));
+	symbolizer->is_system_library = system_is_library(name);
 	symbolizer->locations = g_array_new(FALSE, TRUE, sizeof(SourceLocation));
 	return symbolizer;
 }
@@ -41,6 +46,7 @@ void symbolizer_free(Symbolizer *symbolizer)
 	if (!symbolizer)
 		return;
 	debug_info_free(symbolizer->debug_info);
+	g_clear_error(&symbolizer->fault);
 	go_table_free(symbolizer->go);
 	symbol_table_free(symbolizer->symbols);
 	if (symbolizer->functions)
@@ -54,7 +60,7 @@ void symbolizer_free(Symbolizer *symbolizer)
 static SymbolTable *symbols_of(Symbolizer *symbolizer)
 {
 	if (!symbolizer->symbols) {
-		g_autoptr(Binary) debug_file = debug_file_find(symbolizer->root, symbolizer->binary)
+		g_autoptr(Binary) debug_file = debug_file_find(symbolizer->root, symbolizer->binary, NULL)
 		                                       ?: mini_debug_info_open(symbolizer->binary);
 		symbolizer->symbols = symbol_table_read(symbolizer->binary, debug_file);
 		symbolizer->go = go_table_read(symbolizer->binary);
@@ -66,7 +72,7 @@ static DebugInfo *debug_info_of(Symbolizer *symbolizer)
 {
 	if (!symbolizer->has_read_debug_info) {
 		symbolizer->has_read_debug_info = true;
-		symbolizer->debug_info = debug_info_read(symbolizer->root, symbolizer->binary);
+		symbolizer->debug_info = debug_info_read(symbolizer->root, symbolizer->binary, &symbolizer->fault);
 	}
 	return symbolizer->debug_info;
 }
@@ -124,7 +130,8 @@ SourceInfo symbolizer_describe(Symbolizer *symbolizer, uint64_t elf_address)
 			outer->line = go.line;
 		}
 	} else if (symbol) {
-		outer->function = symbol_table_name(symbolizer->symbols, symbol);
+		outer->function = symbolizer->is_system_library ? symbol_table_name(symbolizer->symbols, symbol)
+		                                                : symbol_table_all_names(symbolizer->symbols, symbol);
 		if (!symbol->is_stub)
 			outer->linkage_name = symbol->symbol_name;
 		outer->function_file = outer->function_file ?: symbol_table_file(symbolizer->symbols, symbol);
@@ -136,6 +143,11 @@ SourceInfo symbolizer_describe(Symbolizer *symbolizer, uint64_t elf_address)
 	info.locations = outer;
 	info.location_count = locations->len;
 	return info;
+}
+
+const char *symbolizer_fault(const Symbolizer *symbolizer)
+{
+	return symbolizer->fault ? symbolizer->fault->message : NULL;
 }
 
 /* An exported function is in both .symtab and .dynsym. */

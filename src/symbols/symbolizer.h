@@ -20,6 +20,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
  */
 SourceInfo symbolizer_describe(Symbolizer *symbolizer, uint64_t elf_address);
 
+/* Why some debug information that the answers so far called for could not be read, or NULL. */
+const char *symbolizer_fault(const Symbolizer *symbolizer);
+
 typedef struct {
 	uint64_t elf_address;
 	uint64_t size;

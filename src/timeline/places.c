@@ -1,5 +1,7 @@
 #include "timeline/places.h"
 
+#include "symbols/names.h"
+
 #include <string.h>
 
 enum {
@@ -17,7 +19,7 @@ bool place_is_unnamed(const char *function)
 	return strstr(function, "+0x") != NULL;
 }
 
-bool place_name_matches(const char *name, const char *function)
+static bool begins_with_function(const char *name, const char *function)
 {
 	size_t length = strlen(function);
 	if (!length || strncmp(name, function, length) != 0)
@@ -26,8 +28,20 @@ bool place_name_matches(const char *name, const char *function)
 	int nesting = 0;
 	for (const char *rest = name + length; *rest; rest++) {
 		if (!nesting && *rest != '(' && *rest != '<' && *rest != '[')
-			return rest > name + length && *rest == ' ' && !strstr(rest, "::");
+			return g_str_has_prefix(rest, NAME_ALTERNATIVE) ||
+			       (rest > name + length && *rest == ' ' && !strstr(rest, "::"));
 		nesting += !!strchr("(<[", *rest) - !!strchr(")>]", *rest);
+	}
+	return true;
+}
+
+bool place_name_matches(const char *name, const char *function)
+{
+	while (!begins_with_function(name, function)) {
+		name = strstr(name, NAME_ALTERNATIVE);
+		if (!name)
+			return false;
+		name += strlen(NAME_ALTERNATIVE);
 	}
 	return true;
 }

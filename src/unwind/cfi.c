@@ -23,7 +23,7 @@ struct Cfi {
 	bool has_read_eh_frame, has_read_rest;
 	Elf *elf;
 	Dwarf_CFI *eh_frame;
-	Dwarf *debug_frame;
+	DwarfFile debug_frame;
 	GoTable *go;
 };
 
@@ -71,7 +71,7 @@ void cfi_free(Cfi *cfi)
 	id_table_clear(&cfi->rule_numbers);
 	if (cfi->eh_frame)
 		dwarf_cfi_end(cfi->eh_frame);
-	dwarf_end(cfi->debug_frame);
+	dwarf_file_close(&cfi->debug_frame);
 	go_table_free(cfi->go);
 	elf_end(cfi->elf);
 	binary_unref(cfi->binary);
@@ -95,10 +95,7 @@ static void read_rest(Cfi *cfi)
 {
 	cfi->has_read_rest = true;
 	cfi->go = go_table_read(cfi->binary);
-	if (cfi->elf)
-		cfi->debug_frame = dwarf_file_read(cfi->elf, (const char *const[]){ "frame", NULL });
-	if (!binary_is_intact(cfi->binary))
-		dwarf_end(g_steal_pointer(&cfi->debug_frame));
+	dwarf_file_open(&cfi->debug_frame, cfi->binary, (const char *const[]){ "frame", NULL }, NULL);
 }
 
 static bool find_in_tables(Cfi *cfi, uint64_t elf_address, StopKind stop, Rule *rule)
@@ -110,13 +107,26 @@ static bool find_in_tables(Cfi *cfi, uint64_t elf_address, StopKind stop, Rule *
 	if (!cfi->has_read_rest)
 		read_rest(cfi);
 	return go_rule_find(cfi->go, elf_address, stop, rule) ||
-	       dwarf_rule_find(dwarf_getcfi(cfi->debug_frame), elf_address, rule);
+	       dwarf_rule_find(dwarf_getcfi(cfi->debug_frame.dwarf), elf_address, rule);
 }
 
-static void infer_from_code(const Cfi *cfi, uint64_t elf_address, Rule *rule)
+static bool is_entry_code(const Cfi *cfi, uint64_t elf_address)
 {
-	FrameLayout layout;
-	if (!stack_scan(elf_address, binary_peek, cfi->binary, &layout))
+	uint64_t entry = binary_entry_point(cfi->binary);
+	return entry && elf_address - entry < ENTRY_CODE_SIZE;
+}
+
+/* A scan that runs on past a call that never returns finds the next function's return, and mostly a misaligned frame.
+ */
+static void infer_from_code(const Cfi *cfi, uint64_t elf_address, StopKind stop, Rule *rule)
+{
+	FrameLayout layout, from_start;
+	bool returns = stack_scan(elf_address, binary_peek, cfi->binary, &layout);
+	if (stop == STOP_CALL && rule->is_plausible && !(returns && frame_layout_suits_call(&layout)) &&
+	    !is_entry_code(cfi, elf_address) &&
+	    stack_scan_from_start(elf_address, binary_peek, cfi->binary, &from_start))
+		layout = from_start;
+	else if (!returns)
 		return;
 	rule->kind = RULE_INFERRED;
 	rule->cfa_register = layout.base;
@@ -161,16 +171,17 @@ static void make_rule(Cfi *cfi, uint64_t elf_address, StopKind stop, Rule *rule)
 		rule->kind = RULE_OUTERMOST;
 		rule->is_plausible = rule->is_trampoline = true;
 	} else if (stop != STOP_CALL && idiom_follows_clone(&window)) {
-		infer_from_code(cfi, elf_address, rule);
+		infer_from_code(cfi, elf_address, stop, rule);
 		rule->kind = rule->kind == RULE_INFERRED ? RULE_CLONE : RULE_DEAD_END;
 	} else if (find_in_tables(cfi, elf_address - (stop != STOP_INTERRUPTED), stop, rule)) {
 		/* The kernel or a runtime puts the return address into these frames, without a call. */
 		if (rule->kind == RULE_SIGNAL || rule->kind == RULE_OUTERMOST)
 			rule->is_plausible = true;
+	} else if (stop == STOP_CALL && idiom_follows_first_call(&window)) {
+		rule->kind = RULE_OUTERMOST;
 	} else if (has_code) {
-		infer_from_code(cfi, elf_address, rule);
-		uint64_t entry = binary_entry_point(cfi->binary);
-		if (rule->kind == RULE_NONE && entry && elf_address - entry < ENTRY_CODE_SIZE)
+		infer_from_code(cfi, elf_address, stop, rule);
+		if (rule->kind == RULE_NONE && is_entry_code(cfi, elf_address))
 			rule->kind = RULE_OUTERMOST;
 	} else {
 		rule->kind = RULE_DEAD_END;

@@ -152,6 +152,37 @@ static inline bool is_outermost(const UnwindInput *input, const Rule *rule, cons
 	return rule->kind == RULE_OUTERMOST;
 }
 
+/* Zero, or one 16-bit pattern four times over, such as 0xdead. */
+static bool is_filler(uint64_t word)
+{
+	return word == (word & 0xffff) * UINT64_C(0x0001000100010001);
+}
+
+/* Code that can be jumped to with a bare stack: the start of a function, or assembly without tables. */
+static bool is_landing_place(Unwinder *unwinder, const UnwindInput *input, uint64_t address)
+{
+	Place place = { 0 };
+	if (!locate(unwinder, input, address, STOP_INTERRUPTED, &place) || !place.region.cfi)
+		return false;
+	const Rule *rule = place.rule;
+	return rule->kind != RULE_EXACT || (rule->cfa_register == CPU_STACK_POINTER && rule->cfa_offset == WORD_SIZE);
+}
+
+/*
+ * For a frame whose caller was refused. A coroutine library enters a function without calling it, and plants a filler
+ * or the address of its own clean-up code where the tables say that the return address is.
+ */
+static bool starts_coroutine(Unwinder *unwinder, const UnwindInput *input, const Rule *rule, const Frame *frame)
+{
+	Frame caller;
+	if (rule->kind != RULE_EXACT || !apply(input, rule, frame, &caller))
+		return false;
+	uint64_t top = caller.registers.values[CPU_STACK_POINTER],
+		 planted = caller.registers.values[CPU_INSTRUCTION_POINTER];
+	return top % CPU_STACK_ALIGNMENT == 0 && top > frame->registers.values[CPU_STACK_POINTER] &&
+	       (is_filler(planted) || is_landing_place(unwinder, input, planted));
+}
+
 void unwinder_walk(Unwinder *unwinder, const UnwindInput *input, UnwoundStack *stack)
 {
 	Frame frames[2];
@@ -170,7 +201,12 @@ void unwinder_walk(Unwinder *unwinder, const UnwindInput *input, UnwoundStack *s
 		stack->frames[depth] = (UnwoundFrame){ place.region.module, elf_address - is_past };
 		stack->count = depth + 1;
 		stack->whole = is_outermost(input, place.rule, frame);
-		if (stack->whole || !step(unwinder, input, frame, &frames[(depth + 1) % 2], &place))
+		if (stack->whole)
 			return;
+		const Rule *rule = place.rule;
+		if (!step(unwinder, input, frame, &frames[(depth + 1) % 2], &place)) {
+			stack->whole = starts_coroutine(unwinder, input, rule, frame);
+			return;
+		}
 	}
 }

@@ -73,6 +73,23 @@ def test_coroutine_stack_is_whole():
     assert_reached_by(record_odd("context")[0], "coroutine", "work")
 
 
+def test_coroutines_of_libraries_are_whole():
+    program = build("coroutines.c")
+    ways = ["zero", "filler", "function", "assembly", "call"]
+    record("sh", "-c", f'for way in {" ".join(ways)}; do {program} $way; done')
+    assert_reached_by(folded("cpu"), "entry", "work")
+
+
+@pytest.mark.parametrize("flags", ["-pie", "-static"])
+def test_musl_stacks_are_whole(flags):
+    run("musl-gcc", "-O2", "-g", "-D_GNU_SOURCE", flags, PROGRAMS / "layers.c", "-o", "layers")
+    record("./layers")
+    stacks = folded()
+    assert_reached_by(stacks, "_start", "main", "collect", "await_result")
+    assert_reached_by(stacks, "worker", "prepare", "crunch")
+    assert not time_under(folded("wait"), "await_result", "memset")
+
+
 def test_thousand_frames_are_whole():
     assert_reached_by(record_odd("deep", 1000)[0], "main", *["descend"] * 1000, "work")
 
@@ -138,17 +155,20 @@ def test_rust_names(flags, closure):
 
 @pytest.fixture(scope="module")
 def go_environment(tmp_path_factory):
-    return {**os.environ, "GOCACHE": str(tmp_path_factory.mktemp("go-cache")), "GOFLAGS": "-mod=mod", "GOPROXY": "off"}
+    return {**os.environ, "GOCACHE": str(tmp_path_factory.mktemp("go-cache")), "GOPROXY": "off",
+            "GOFLAGS": f"-mod=mod {os.environ.get('GOFLAGS', '')}"}
 
 
 @pytest.mark.parametrize("link_flags", ["", "-s -w", "-s -w -linkmode=external"])
 def test_go_names(link_flags, go_environment):
+    """scripts/test-newest-go runs this with another GO."""
     sources = [Path("crunch.go")]
     sources[0].write_text((PROGRAMS / "crunch.go").read_text())
     if "external" in link_flags:
         sources.append(Path("cgo.go"))
         sources[1].write_text('package main\n\nimport "C"\n')
-    run("/usr/bin/go", "build", "-o", "crunch", f"-ldflags={link_flags}", *sources, env=go_environment)
+    go = os.environ.get("GO", "/usr/bin/go")
+    run(go, "build", "-o", "crunch", f"-ldflags={link_flags}", *sources, env=go_environment)
     record("./crunch")
     assert_reached_by(folded(), "runtime.goexit", "runtime.main", "main.main", "main.part", "main.crunch")
 

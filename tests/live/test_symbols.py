@@ -46,7 +46,8 @@ def is_nameless(locations):
 @pytest.mark.parametrize("compiler, flags", [
     ("gcc", "-gdwarf-4"), ("gcc", "-gdwarf-5"), ("gcc", "-gdwarf64"), ("gcc", "-gz"), ("gcc", "-gz=zlib-gnu"),
     ("gcc", "-flto"), ("gcc", "-gsplit-dwarf -gdwarf-4"), ("gcc", "-gsplit-dwarf -gdwarf-5"),
-    ("gcc", "-gsplit-dwarf -gz"), ("clang", "-gdwarf-4"), ("clang", "-gdwarf-5 -ffunction-sections"),
+    ("gcc", "-gsplit-dwarf -gz"), ("gcc", "-Wl,--compress-debug-sections=zstd"),
+    ("clang", "-gdwarf-4"), ("clang", "-gdwarf-5 -ffunction-sections"),
     ("clang", "-gsplit-dwarf -ffunction-sections"),
 ])
 def test_every_kind_of_dwarf_gives_the_same_lines(compiler, flags):
@@ -84,6 +85,59 @@ def test_build_id_is_sought_inside_the_process_root():
     link.unlink()
     link.symlink_to(Path("root/elsewhere/layers.debug").resolve())
     assert is_nameless(describe(program, address, "root"))
+
+
+def fault_of(program, address):
+    return run(TOOLS / "describe_addresses", program, input=f"{address:x}\n").stderr
+
+
+@pytest.mark.parametrize("variable, folder", [("DEBUGINFOD_CACHE_PATH", ""), ("XDG_CACHE_HOME", "debuginfod_client")])
+def test_debuginfod_cache_is_read(variable, folder, monkeypatch):
+    program = build("layers.c", "-Wl,--build-id=0xabcdef0123456789")
+    address = call_of(program, "crunch")[0]
+    cached = Path("cache", folder, "abcdef0123456789/debuginfo")
+    detach_debug_file(program, cached)
+    monkeypatch.setenv(variable, str(Path("cache").resolve()))
+    assert describe(program, address) == call_of_crunch()
+    os.truncate(cached, 1000)
+    assert f"{cached} is damaged" in fault_of(program, address)
+
+
+@pytest.mark.parametrize("compiler, version, packer", [("gcc", 4, "dwp"), ("clang", 5, "llvm-dwp")])
+@pytest.mark.parametrize("is_first", [True, False])
+def test_package_of_split_dwarf_is_read_or_explained(compiler, version, packer, is_first):
+    Path("other.c").write_text("struct pair { long a, b; };\nlong other(struct pair p) { return p.a; }\n")
+    run(compiler, "-O2", "-g", f"-gdwarf-{version}", "-gsplit-dwarf", "-D_GNU_SOURCE", "-c", SOURCE, "other.c")
+    run(compiler, "layers.o", "other.o", "-o", "layers")
+    pieces = sorted(Path().glob("*.dwo"), reverse=not is_first)
+    run(packer, "-o", "layers.dwp", *pieces)
+    for piece in pieces:
+        piece.unlink()
+    address = call_of("layers", "crunch")[0]
+    if not is_first and "reads only the first unit" in fault_of("layers", address):
+        assert describe("layers", address) == [("worker", *call_of_crunch()[-1][1:])]
+    else:
+        assert describe("layers", address) == call_of_crunch()
+
+
+@pytest.mark.parametrize("packing", ["zlib", "zstd"])
+def test_section_that_does_not_unpack_is_reported(packing):
+    program = build("layers.c", f"-Wl,--compress-debug-sections={packing}")
+    address = call_of(program, "crunch")[0]
+    assert not fault_of(program, address)
+    with open(program, "r+b") as file:
+        file.seek(int(re.search(r"\.debug_info +\w+ +\w+ (\w+)", run("readelf", "-SW", program).stdout)[1], 16) + 24)
+        file.write(bytes(16))
+    assert ".debug_info does not unpack" in fault_of(program, address)
+    assert describe(program, address) == [("worker", "", 0)]
+
+
+def test_symbol_without_a_size_ends_with_its_code():
+    Path("bare.s").write_text(".globl fill\nfill: test %edi, %edi\njz 1f\nret\n1: ret\nnameless: nop\nret\n")
+    run("gcc", "-shared", "-nostdlib", "-s", "bare.s", "-o", "layers")
+    start = int(re.search(r"(\w+) T fill", run("nm", "-D", "layers").stdout)[1], 16)
+    assert describe("layers", start + 5) == [("fill", "", 0)]
+    assert is_nameless(describe("layers", start + 6))
 
 
 def test_file_shared_by_dwz():

@@ -1,6 +1,7 @@
 /*
  * Usage: describe_addresses BINARY [ROOT] < ADDRESSES
  * Prints a line for each hexadecimal ELF address: function, file and line of each location, separated by tabs.
+ * Says on standard error why any debug information could not be read.
  */
 #include "symbols/symbolizer.h"
 
@@ -25,5 +26,7 @@ int main(int argc, char **argv)
 		}
 		putchar('\n');
 	}
+	if (symbolizer_fault(symbolizer))
+		fprintf(stderr, "%s\n", symbolizer_fault(symbolizer));
 	return 0;
 }

@@ -109,7 +109,9 @@ static Rows rows_of(HotTables *tables, HotPlace place)
 	row_at(tables, INSTRUCTIONS, id)->instruction = place.instruction;
 	const Location *location = frame_innermost(tables->trace, frame);
 	Rows rows = { .at[INSTRUCTIONS] = id };
-	rows.at[FUNCTIONS] = intern_row(tables, FUNCTIONS, frame->module, (uintptr_t)location->function, place.frame);
+	/* Generated code gets a new module whenever an address is reused. */
+	ModuleId module = trace_module(tables->trace, frame->module)->kind == MODULE_GENERATED ? 0 : frame->module;
+	rows.at[FUNCTIONS] = intern_row(tables, FUNCTIONS, module, (uintptr_t)location->function, place.frame);
 	rows.at[LINES] = intern_row(tables, LINES, rows.at[FUNCTIONS], line_key(tables, location), place.frame);
 	g_array_append_val(tables->instruction_rows, rows);
 	return rows;

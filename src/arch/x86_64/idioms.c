@@ -75,6 +75,27 @@ bool idiom_is_context_start(const CodeWindow *window)
 	return SKIP(&code, "\x48\x89\xdc"); /* mov %rbx, %rsp */
 }
 
+bool idiom_follows_first_call(const CodeWindow *window)
+{
+	Cursor clone = code_from(window, 6), after = code_from(window, 0);
+	if (SKIP(&clone, "\x31\xed\x5f\x41\xff\xd1")) /* xor %ebp, %ebp; pop %rdi; call *%r9 */
+		return true;
+	/* call *%register; then ud2, hlt or int3 */
+	return after.at[-2] == 0xff && (after.at[-1] & 0xf8) == 0xd0 &&
+	       (SKIP(&after, "\x0f\x0b") || SKIP(&after, "\xf4") || SKIP(&after, "\xcc"));
+}
+
+bool idiom_may_start_function(const uint8_t *code)
+{
+	static const uint8_t LONG_NOP_SIZES[] = { 3, 4, 5, 7, 8 };
+	for (size_t i = 0; i < G_N_ELEMENTS(LONG_NOP_SIZES); i++)
+		if (!code[-1] && memcmp(code - LONG_NOP_SIZES[i], "\x0f\x1f", 2) == 0)
+			return true;
+	/* ret, nop, int3 or hlt; a direct call or jump; a jump through a register */
+	return code[-1] == 0xc3 || code[-1] == 0x90 || code[-1] == 0xcc || code[-1] == 0xf4 || code[-5] == 0xe8 ||
+	       code[-5] == 0xe9 || code[-2] == 0xeb || (code[-2] == 0xff && (code[-1] & 0xf8) == 0xe0);
+}
+
 bool idiom_follows_clone(const CodeWindow *window)
 {
 	/* syscall; test %rax, %rax; jl failed; je child; ret */

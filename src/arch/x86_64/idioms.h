@@ -11,6 +11,7 @@ enum {
 	IDIOM_STUB_ALIGNMENT = 8,
 	IDIOM_STUB_MAX_SIZE = 16,
 	IDIOM_REACH = 16,
+	IDIOM_BREAKPOINT = 0xcc,
 };
 
 /* The bytes around an address, which is that of bytes[IDIOM_REACH]. Those that could not be read are 0. */
@@ -32,6 +33,12 @@ int32_t idiom_signal_frame_offset(CpuRegister which);
 
 /* Whether the address begins the code that a makecontext() function returns to. */
 bool idiom_is_context_start(const CodeWindow *window);
+
+/* Whether the address follows the call with which musl starts a thread, or a coroutine library its entry function. */
+bool idiom_follows_first_call(const CodeWindow *window);
+
+/* Whether the bytes before `code` could end a function or its padding. IDIOM_REACH of them must be readable. */
+bool idiom_may_start_function(const uint8_t *code);
 
 /* Whether the address lies between glibc's clone syscall and the branch that parts child from parent. */
 bool idiom_follows_clone(const CodeWindow *window);

@@ -3,6 +3,10 @@
 
 #include <stdint.h>
 
+enum {
+	CPU_STACK_ALIGNMENT = 16 /* Just before a call. */
+};
+
 typedef enum {
 	CPU_RAX,
 	CPU_RDX,

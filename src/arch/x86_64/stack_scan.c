@@ -1,6 +1,7 @@
 #include "arch/x86_64/stack_scan.h"
 
 #include "arch/x86_64/decode.h"
+#include "arch/x86_64/idioms.h"
 
 #include <glib.h>
 #include <string.h>
@@ -10,6 +11,8 @@ enum {
 	MAX_INSTRUCTIONS = 512,
 	MAX_PENDING_PATHS = 16,
 	MAX_FRAME_SIZE = 1 << 24,
+	MAX_DISTANCE_FROM_START = 1024,
+	MAX_STARTS_TRIED = 32,
 };
 
 /* What is known on one path through the code. Positions count from the stack pointer at the scan's start. */
@@ -25,6 +28,7 @@ typedef struct {
 	int64_t frame_position;
 	uint32_t clobbered, restored;
 	int64_t restored_from[CPU_REGISTER_COUNT];
+	int32_t pushed_to[CPU_REGISTER_COUNT]; /* Where the value that it had at the start was pushed, or 0. */
 	bool after_call;
 } Path;
 
@@ -107,6 +111,14 @@ static Outcome return_to_frame(Scan *scan, Path *path, int64_t offset)
 	}
 	path->position = path->frame_position + offset;
 	return path->frame_pointer == FRAME_POINTER_KNOWN ? GO_ON : GIVE_UP;
+}
+
+static Outcome push(Path *path, CpuRegister which)
+{
+	path->position -= WORD_SIZE;
+	if (which < CPU_REGISTER_COUNT && !(path->clobbered & 1U << which))
+		path->pushed_to[which] = (int32_t)path->position;
+	return GO_ON;
 }
 
 static Outcome pop(Path *path, CpuRegister which)
@@ -210,8 +222,7 @@ static Outcome execute(Scan *scan, Path *path)
 	case ZYDIS_MNEMONIC_CALL:
 		return GO_ON;
 	case ZYDIS_MNEMONIC_PUSH:
-		path->position -= WORD_SIZE;
-		return GO_ON;
+		return push(path, register_of(&scan->decoded.operands[0]));
 	case ZYDIS_MNEMONIC_POP:
 		return pop(path, register_of(&scan->decoded.operands[0]));
 	case ZYDIS_MNEMONIC_LEAVE:
@@ -242,6 +253,50 @@ bool stack_scan(uint64_t address, CodeReader read, const void *source, FrameLayo
 		while (outcome == GO_ON && visit(&scan, path.address))
 			outcome = execute(&scan, &path);
 		if (outcome == FOUND)
+			return true;
+	}
+	return false;
+}
+
+static void describe_entered_frame(const Path *path, FrameLayout *layout)
+{
+	*layout = (FrameLayout){ .base = CPU_RSP, .cfa_offset = WORD_SIZE - path->position };
+	layout->saved_at[CPU_RIP] = -WORD_SIZE;
+	for (int i = 0; i < CPU_REGISTER_COUNT; i++)
+		if (path->pushed_to[i] && CPU_CALLEE_SAVED & 1U << i)
+			layout->saved_at[i] = path->pushed_to[i] - WORD_SIZE;
+}
+
+static bool scan_between(uint64_t start, uint64_t address, CodeReader read, const void *source, FrameLayout *layout)
+{
+	Scan scan = { .read = read,
+		      .source = source,
+		      .layout = layout,
+		      .pending = { { .address = start } },
+		      .pending_count = 1 };
+	while (scan.pending_count) {
+		Path path = scan.pending[--scan.pending_count];
+		while (visit(&scan, path.address) && execute(&scan, &path) == GO_ON)
+			if (path.address == address && path.after_call) {
+				describe_entered_frame(&path, layout);
+				return path.highest == 0 && path.position > -MAX_FRAME_SIZE &&
+				       frame_layout_suits_call(layout);
+			}
+	}
+	return false;
+}
+
+bool stack_scan_from_start(uint64_t address, CodeReader read, const void *source, FrameLayout *layout)
+{
+	uint8_t before[IDIOM_REACH];
+	unsigned tried = 0;
+	for (uint64_t start = address - 1; address - start < MAX_DISTANCE_FROM_START && tried < MAX_STARTS_TRIED &&
+	                                   read(source, start - sizeof before, before, sizeof before) == sizeof before;
+	     start--) {
+		if (!idiom_may_start_function(before + sizeof before))
+			continue;
+		tried++;
+		if (scan_between(start, address, read, source, layout))
 			return true;
 	}
 	return false;

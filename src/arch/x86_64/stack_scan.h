@@ -18,3 +18,15 @@ typedef struct {
 
 /* `address` is that of the next instruction to run. False if no path from it can be followed to a return. */
 bool stack_scan(uint64_t address, CodeReader read, const void *source, FrameLayout *layout);
+
+/*
+ * For a return address in a function that never returns: follows the instructions from the function's start instead.
+ * False if no nearby start leads to the address with the stack aligned for a call.
+ */
+bool stack_scan_from_start(uint64_t address, CodeReader read, const void *source, FrameLayout *layout);
+
+/* Whether the frame leaves the stack aligned as the ABI demands at a call. */
+static inline bool frame_layout_suits_call(const FrameLayout *layout)
+{
+	return layout->cfa_offset % CPU_STACK_ALIGNMENT == 0;
+}

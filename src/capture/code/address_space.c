@@ -1,10 +1,13 @@
 #include "capture/code/address_space.h"
 
 #include "base/units.h"
-#include "os/procfs.h"
+#include "capture/code/copies.h"
+#include "os/mapped_code.h"
 
 #include <errno.h>
 #include <signal.h>
+
+#define MAX_COPYING_NS (5 * NS_PER_S)
 
 enum {
 	ANCESTORS_TRIED = 4
@@ -14,6 +17,8 @@ typedef struct {
 	CodeRegion region;
 	int64_t from_ns;
 	int64_t until_ns;
+	CodeRegion covered; /* The file that this memory took the place of, and may yet become a copy of. */
+	bool awaits_copy;
 } Mapping;
 
 struct AddressSpace {
@@ -122,17 +127,51 @@ static guint unmap(AddressSpace *space, uint64_t start, uint64_t end, int64_t ti
 	return index;
 }
 
+static Mapping *insert(AddressSpace *space, CodeRegion region, int64_t time_ns)
+{
+	Mapping mapping = { .region = region, .from_ns = time_ns, .until_ns = INT64_MAX };
+	guint index = unmap(space, region.start, region.end, time_ns);
+	g_array_insert_val(space->current, index, mapping);
+	return current_mapping(space, index);
+}
+
+/* The file that lies in this range, or lay there until it was covered. Its `module` is NULL if there is none. */
+static CodeRegion file_under(const AddressSpace *space, uint64_t start, uint64_t end)
+{
+	for (guint i = first_ending_after(space, start);
+	     i < space->current->len && current_mapping(space, i)->region.start < end; i++) {
+		const Mapping *mapping = current_mapping(space, i);
+		CodeRegion file = mapping->region.cfi ? mapping->region : mapping->covered;
+		if (file.cfi)
+			return (CodeRegion){ start, end, file.bias, file.cfi, file.module };
+	}
+	return (CodeRegion){ 0 };
+}
+
+/* The watcher does not hear of copies, since no file backs them. */
+static bool adopt_copy(AddressSpace *space, const Mapping *mapping, int64_t time_ns)
+{
+	CodeRegion copy = mapping->covered;
+	copy.start = mapping->region.start;
+	copy.end = mapping->region.end;
+	return copies_verify(space->pid, &copy) && insert(space, copy, time_ns);
+}
+
 static void add_region(AddressSpaces *spaces, AddressSpace *space, CodeRegion region, int64_t time_ns)
 {
-	Mapping mapping = { region, time_ns, INT64_MAX };
-	g_array_insert_val(space->current, unmap(space, region.start, region.end, time_ns), mapping);
+	bool may_be_copy = !region.cfi && modules_are_live(spaces->modules);
+	CodeRegion covered = may_be_copy ? file_under(space, region.start, region.end) : (CodeRegion){ 0 };
+	Mapping *mapping = insert(space, region, time_ns);
+	mapping->covered = covered;
+	if (covered.cfi && !adopt_copy(space, mapping, time_ns))
+		mapping->awaits_copy = true;
 	if (spaces->watcher)
 		spaces->watcher(space->pid, &region, spaces->watcher_data);
 }
 
 static CodeModule *open_module(AddressSpaces *spaces, AddressSpace *space, const MappedFile *file, bool is_program)
 {
-	if (modules_is_generated(file)) {
+	if (mapped_code_is_anonymous(file)) {
 		if (!space->generated)
 			space->generated = modules_add_generated(spaces->modules, space->pid);
 		return space->generated;
@@ -190,20 +229,56 @@ typedef struct {
 	AddressSpaces *spaces;
 	AddressSpace *space;
 	int64_t time_ns;
+	GArray *nameless; /* MappedFile, without paths: the new mappings that have no binary. */
 } LiveReading;
 
 static void map_if_unknown(const MappedFile *file, bool is_program, void *data)
 {
 	LiveReading *reading = data;
 	AddressView view = { reading->space, INT64_MAX - 1 };
-	if (!address_view_find(file->start, &view) || !address_view_find(file->end - 1, &view))
-		map_file(reading->spaces, reading->space, file, is_program, reading->time_ns);
+	if (address_view_find(file->start, &view) && address_view_find(file->end - 1, &view))
+		return;
+	map_file(reading->spaces, reading->space, file, is_program, reading->time_ns);
+	const CodeRegion *region = address_view_find(file->start, &view);
+	if (region && !region->cfi)
+		g_array_append_vals(reading->nameless, &(MappedFile){ .start = file->start, .end = file->end }, 1);
+}
+
+static void adopt_copies_beside(const MappedFile *file, bool is_program, void *data)
+{
+	LiveReading *reading = data;
+	for (guint i = reading->nameless->len; i--;) {
+		CodeRegion copy;
+		if (copies_find_beside(reading->spaces->modules, reading->space->pid,
+		                       &g_array_index(reading->nameless, MappedFile, i), file,
+		                       is_program ? MODULE_PROGRAM : MODULE_LIBRARY, &copy)) {
+			insert(reading->space, copy, reading->time_ns);
+			reading->space->has_program |= is_program;
+			g_array_remove_index_fast(reading->nameless, i);
+		}
+	}
 }
 
 bool address_spaces_read_live(AddressSpaces *spaces, int32_t pid, int64_t time_ns)
 {
-	LiveReading reading = { spaces, ensure_space(spaces, pid), time_ns };
-	return procfs_executable_mappings(pid, map_if_unknown, &reading);
+	g_autoptr(GArray) nameless = g_array_new(FALSE, FALSE, sizeof(MappedFile));
+	LiveReading reading = { spaces, ensure_space(spaces, pid), time_ns, nameless };
+	bool is_readable = procfs_executable_mappings(pid, map_if_unknown, &reading);
+	if (nameless->len)
+		procfs_all_mappings(pid, adopt_copies_beside, &reading);
+	return is_readable;
+}
+
+/* Memory that is executable from the start may have been filled after we first looked, and no event says so. */
+static void adopt_late_copies(AddressSpace *space, int64_t now_ns)
+{
+	for (guint i = 0; i < space->current->len; i++) {
+		Mapping *mapping = current_mapping(space, i);
+		if (mapping->awaits_copy) {
+			mapping->awaits_copy = now_ns - mapping->from_ns < MAX_COPYING_NS;
+			adopt_copy(space, mapping, mapping->from_ns);
+		}
+	}
 }
 
 void address_spaces_forget(AddressSpaces *spaces, int64_t now_ns)
@@ -216,6 +291,7 @@ void address_spaces_forget(AddressSpaces *spaces, int64_t now_ns)
 	void *value = NULL;
 	for (g_hash_table_iter_init(&iterator, spaces->by_pid); g_hash_table_iter_next(&iterator, NULL, &value);) {
 		AddressSpace *space = value;
+		adopt_late_copies(space, now_ns);
 		g_array_set_size(space->replaced, 0);
 		/* Its last stacks may still be in a ring, so a process goes one sweep after it is first missed. */
 		if (space->seen_gone)

@@ -15,6 +15,7 @@ typedef struct {
 	Symbolizer *symbolizer;
 	PerfMap *map;
 	uint32_t map_epoch;
+	bool fault_is_noted;
 } ModuleNames;
 
 struct FrameWriter {
@@ -24,6 +25,7 @@ struct FrameWriter {
 	KernelSymbols *kernel_symbols;
 	ModuleId kernel;
 	uint32_t epoch;
+	uint32_t doubtful_frames;
 	IdTable generated_names; /* By module and address. */
 };
 
@@ -115,6 +117,31 @@ static PerfMap *open_perf_map(const CodeModule *module)
 	return NULL;
 }
 
+static void note_reused_address(FrameWriter *frames, const char *name)
+{
+	enum {
+		NOTABLE_FRAMES = 3
+	};
+	if (++frames->doubtful_frames == NOTABLE_FRAMES)
+		trace_writer_set_property(
+			frames->writer, PROPERTY_LIMITATION "jit",
+			"A JIT compiler reused the addresses of other functions for new ones, such as %s. Its map "
+			"does not say when, so time may have moved between these functions.",
+			name);
+}
+
+static void note_debug_fault(FrameWriter *frames, const CodeModule *module, ModuleNames *names)
+{
+	const char *fault = symbolizer_fault(names->symbolizer);
+	if (!fault || names->fault_is_noted)
+		return;
+	names->fault_is_noted = true;
+	g_autofree char *file = g_path_get_basename(module->path);
+	g_autofree char *key = g_strconcat(PROPERTY_LIMITATION "debug.", file, NULL);
+	trace_writer_set_property(frames->writer, key, "Lines or inlined functions of %s are missing, because %s.",
+	                          file, fault);
+}
+
 static FrameId intern_generated(FrameWriter *frames, const CodeModule *module, ModuleNames *names, uint64_t address)
 {
 	if (names->map_epoch != frames->epoch) {
@@ -125,6 +152,8 @@ static FrameId intern_generated(FrameWriter *frames, const CodeModule *module, M
 	}
 	uint64_t start = address, size = 0;
 	const char *name = names->map ? perf_map_find(names->map, address, &start, &size) : NULL;
+	if (name && perf_map_is_doubtful(names->map, address))
+		note_reused_address(frames, name);
 	name = name ? name : module->path;
 
 	/* A JIT reuses addresses. A frame is known by module and address, so new code needs a new module. */
@@ -146,6 +175,7 @@ FrameId frames_intern(FrameWriter *frames, const CodeModule *module, uint64_t ad
 		return frame;
 	if (names->symbolizer) {
 		SourceInfo source = symbolizer_describe(names->symbolizer, address);
+		note_debug_fault(frames, module, names);
 		code_notes_seen(frames->code, names->id, module->binary, names->symbolizer, &source);
 		FrameFlags flags = idiom_is_at_pause(address, binary_peek, module->binary) ? FRAME_SPINS : 0;
 		return trace_writer_add_frame(frames->writer, names->id, address, &source, flags);

@@ -1,14 +1,11 @@
 #include "capture/code/modules.h"
 
+#include "os/mapped_code.h"
 #include "os/open_regular.h"
-#include "os/procfs.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define DELETED_SUFFIX " (deleted)"
 
 struct Modules {
 	bool live;
@@ -45,15 +42,6 @@ void modules_free(Modules *modules)
 	g_ptr_array_unref(modules->all);
 	g_mutex_clear(&modules->lock);
 	g_free(modules);
-}
-
-bool modules_is_generated(const MappedFile *file)
-{
-	if (file->build_id || g_str_equal(file->path, "[vdso]"))
-		return false;
-	return file->path[0] != '/' || g_str_has_prefix(file->path, "//anon") ||
-	       g_str_has_prefix(file->path, "/dev/zero") || g_str_has_prefix(file->path, "/memfd:") ||
-	       g_str_has_prefix(file->path, "/SYSV") || g_str_has_prefix(file->path, "/anon_hugepage");
 }
 
 static CodeModule *add_module(Modules *modules, ModuleKind kind, const char *path, const char *build_id)
@@ -120,25 +108,17 @@ static Binary *open_file(const MappedFile *file, const char *path, int32_t pid, 
 	if (!file->build_id && !file->inode)
 		return NULL;
 	Binary *binary = root_fd >= 0 ? open_if_same(open_regular_file(root_fd, path), file, path) : NULL;
-	if (!binary && pid) {
-		/* This reaches even a file that was deleted or replaced, but needs more privileges. */
-		g_autofree char *link =
-			g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, file->start, file->end);
-		binary = open_if_same(open_regular_file(-1, link), file, path);
-	}
-	if (!binary && pid) {
-		g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
-		binary = open_if_same(open_regular_file(-1, link), file, path);
-	}
+	if (!binary && pid)
+		binary = open_if_same(mapped_code_open_file(pid, file), file, path);
+	if (!binary && pid)
+		binary = open_if_same(mapped_code_open_program(pid), file, path);
 	return binary ? binary : open_if_same(open_regular_file(-1, path), file, path);
 }
 
 CodeModule *modules_open(Modules *modules, const MappedFile *file, ModuleKind kind, const int32_t *pids)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
-	g_autofree char *path = g_strdup(file->path);
-	if (g_str_has_suffix(path, DELETED_SUFFIX))
-		path[strlen(path) - strlen(DELETED_SUFFIX)] = 0;
+	g_autofree char *path = mapped_code_path(file);
 	bool is_vdso = g_str_equal(path, "[vdso]");
 	g_autofree char *identity = identity_of(path, file->build_id, is_vdso ? file->start > UINT32_MAX : file->inode);
 	CodeModule *module = find_intact(modules, identity);
@@ -175,6 +155,21 @@ CodeModule *modules_add_generated(Modules *modules, int32_t pid)
 		module->born_unix_s = procfs_birth_unix_s(pid);
 	}
 	return module;
+}
+
+bool modules_are_live(const Modules *modules)
+{
+	return modules->live;
+}
+
+void modules_substitute(Modules *modules, const MappedFile *file, Binary *binary, ModuleKind kind, int root_fd)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
+	CodeModule *module = add_binary(modules, binary, kind, 0);
+	if (module->root_fd < 0 && root_fd >= 0)
+		module->root_fd = dup(root_fd);
+	g_autofree char *path = mapped_code_path(file);
+	g_hash_table_insert(modules->by_identity, identity_of(path, file->build_id, file->inode), module);
 }
 
 CodeModule *modules_adopt(Modules *modules, Binary *binary, ModuleKind kind)

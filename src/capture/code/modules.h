@@ -29,14 +29,16 @@ Modules *modules_new(bool live);
 void modules_free(Modules *modules);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Modules, modules_free)
 
-/* Whether the mapping has no file behind it. */
-bool modules_is_generated(const MappedFile *file);
+bool modules_are_live(const Modules *modules);
 
 /* `pids` is the process and then its ancestors, ending in 0: one of them may still be alive to lend its root. */
 CodeModule *modules_open(Modules *modules, const MappedFile *file, ModuleKind kind, const int32_t *pids);
 
 /* A new module for all the generated code of one process. */
 CodeModule *modules_add_generated(Modules *modules, int32_t pid);
+
+/* Makes modules_open() answer with this binary for that file, on the user's word. `root_fd` may be -1. */
+void modules_substitute(Modules *modules, const MappedFile *file, Binary *binary, ModuleKind kind, int root_fd);
 
 /* The module of a binary that the caller opened: the one already known, if it is the same file. */
 CodeModule *modules_adopt(Modules *modules, Binary *binary, ModuleKind kind);

@@ -67,7 +67,7 @@ static GMappedFile *map_input(const char *path, GError **error)
 	return mapped;
 }
 
-static bool convert(const char *path, const char *output, GError **error)
+static bool convert(const char *path, const char *output, GStrv binaries, GError **error)
 {
 	bool is_stdin = g_str_equal(path, "-");
 	g_autoptr(OutputFile) file = destination_open(output, is_stdin ? "/dev/stdin" : path, error);
@@ -76,6 +76,7 @@ static bool convert(const char *path, const char *output, GError **error)
 	g_autoptr(GMappedFile) input = map_input(path, error);
 	g_autoptr(TraceWriter) writer = trace_writer_new(file->fd);
 	g_auto(Import) import = import_begin(writer, true);
+	import.binaries = binaries;
 	if (!input ||
 	    !import_any(&import, cursor_over(g_mapped_file_get_contents(input), g_mapped_file_get_length(input)),
 	                error)) {
@@ -91,9 +92,12 @@ static bool convert(const char *path, const char *output, GError **error)
 static int run(const Command *command, char **argv, GError **error)
 {
 	g_autofree char *output = NULL;
+	g_auto(GStrv) binaries = NULL;
 	const GOptionEntry flags[] = {
 		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write the trace here (default " DEFAULT_TRACE ")",
 		  "FILE" },
+		{ "binaries", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &binaries,
+		  "A recorded binary, or a folder or root that holds them; may be repeated", "PATH" },
 		{ 0 },
 	};
 	g_auto(GStrv) files = command_parse(command, (const GOptionEntry *[]){ flags, NULL }, argv, error);
@@ -103,7 +107,12 @@ static int run(const Command *command, char **argv, GError **error)
 		fail_usage(error, "name one file to import, or - for standard input");
 		return STATUS_FAILED;
 	}
-	return convert(files[0], output ? output : DEFAULT_TRACE, error) ? STATUS_OK : STATUS_FAILED;
+	for (char **place = binaries; place && *place; place++)
+		if (access(*place, R_OK) != 0) {
+			fail_errno(error, "--binaries: cannot read %s", *place);
+			return STATUS_FAILED;
+		}
+	return convert(files[0], output ? output : DEFAULT_TRACE, binaries, error) ? STATUS_OK : STATUS_FAILED;
 }
 
 const Command import_command = {

@@ -1,6 +1,7 @@
 #include "import/perf/code.h"
 
 #include "base/units.h"
+#include "import/perf/binaries.h"
 
 #include <fcntl.h>
 
@@ -45,6 +46,7 @@ PerfCode *perf_code_new(Import *import, const PerfSurvey *survey)
 	code->unwinder = unwinder_new();
 	code->is_x86 = !survey->file->architecture || g_str_equal(survey->file->architecture, "x86_64");
 	code->tried_build_ids = g_hash_table_new(NULL, NULL);
+	code->sought_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	code->unnamed_modules = g_hash_table_new(NULL, NULL);
 	return code;
 }
@@ -53,6 +55,7 @@ void perf_code_free(PerfCode *code)
 {
 	g_hash_table_unref(code->unnamed_modules);
 	g_hash_table_unref(code->tried_build_ids);
+	g_hash_table_unref(code->sought_files);
 	id_table_clear(&code->thread_starts);
 	unwinder_free(code->unwinder);
 	frames_free(code->frames);
@@ -61,6 +64,11 @@ void perf_code_free(PerfCode *code)
 	perf_kernel_clear(&code->kernel);
 	perf_machine_clear(&code->machine);
 	g_free(code);
+}
+
+static ModuleKind kind_by_name(const char *path)
+{
+	return g_str_equal(path, "[vdso]") ? MODULE_VDSO : strstr(path, ".so") ? MODULE_LIBRARY : MODULE_PROGRAM;
 }
 
 /* Only the first mapping of each build is looked up. The copy outlives a rebuild of the file. */
@@ -72,10 +80,7 @@ static void adopt_cached_copy(PerfCode *code, const PerfMapping *mapping)
 	g_autoptr(Binary) copy = fd < 0 ? NULL : binary_open_fd(fd, mapping->path, NULL);
 	if (!copy || !g_str_equal(binary_build_id(copy), mapping->build_id))
 		return;
-	ModuleKind kind = g_str_equal(mapping->path, "[vdso]") ? MODULE_VDSO
-	                  : strstr(mapping->path, ".so")       ? MODULE_LIBRARY
-	                                                       : MODULE_PROGRAM;
-	modules_adopt(code->modules, copy, kind);
+	modules_adopt(code->modules, copy, kind_by_name(mapping->path));
 }
 
 void perf_code_map(PerfCode *code, const PerfMapping *mapping, int64_t time_ns)
@@ -99,6 +104,9 @@ void perf_code_map(PerfCode *code, const PerfMapping *mapping, int64_t time_ns)
 	} else if (perf_machine_has_file(&code->machine, mapping)) {
 		file.inode = mapping->inode;
 	}
+	if (code->import->binaries && !file.inode && *file.path == '/' &&
+	    g_hash_table_add(code->sought_files, g_strconcat(mapping->build_id, file.path, NULL)))
+		perf_binaries_substitute(code->modules, code->import->binaries, &file, kind_by_name(file.path));
 	address_spaces_map(code->spaces, mapping->pid, &file, time_ns);
 }
 
@@ -302,8 +310,8 @@ static void note_missing_names(PerfCode *code)
 	if (paths->len)
 		import_limitation(code->import, "symbols",
 		                  "Frames in %s show file offsets, because no file here is provably the one that ran. "
-		                  "Import on the machine that recorded, or bring the files with 'perf archive'. For a "
-		                  "pipe, record with: perf record --buildid-mmap",
+		                  "If you have that file, or a copy of the machine's root folder, name it with "
+		                  "'whyslow import --binaries PATH'.",
 		                  list);
 	if (code->kernel.has_unnamed_frames)
 		import_limitation(code->import, "kernel",

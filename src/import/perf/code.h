@@ -21,6 +21,7 @@ typedef struct {
 	uint64_t mapping_count;
 	StackId newest_stack;
 	GHashTable *tried_build_ids;
+	GHashTable *sought_files;    /* Those looked for in Import.binaries. */
 	GHashTable *unnamed_modules; /* The CodeModules that had frames but no binary. */
 	uint64_t stacks, leaf_only_stacks, cut_chains, cut_dumps, foreign_dumps, deferred_chains;
 } PerfCode;

@@ -1,5 +1,6 @@
 #include "symbols/dwarf/debug_info.h"
 
+#include "base/error.h"
 #include "symbols/dwarf/die_names.h"
 #include "symbols/dwarf/dwarf_file.h"
 #include "symbols/dwarf/line_table.h"
@@ -30,16 +31,12 @@ typedef struct {
 	GArray *functions; /* Sorted. NULL until the unit is indexed. */
 } Unit;
 
-typedef struct {
-	Elf *elf;
-	Dwarf *dwarf;
-	LineSections line_sections;
-} DwarfFile;
-
 struct DebugInfo {
 	const DebugRoot *root;
 	const Binary *binary;
+	GError **fault;
 	DwarfFile main, shared;
+	SplitPackage package;
 	GHashTable *line_tables; /* By Dwarf_CU. */
 	GPtrArray *units;
 	GArray *unit_stretches;
@@ -50,19 +47,17 @@ struct DebugInfo {
 	size_t range_count;
 };
 
-static bool read_file(DwarfFile *file, const Binary *binary)
+/* Only the first fault is kept. */
+static GError **next_fault(const DebugInfo *info)
+{
+	return *info->fault ? NULL : info->fault;
+}
+
+static bool read_file(DebugInfo *info, DwarfFile *file, const Binary *binary)
 {
 	static const char *const SECTIONS[] = { "info", "abbrev",   "str",    "str_offsets", "addr",
 		                                "line", "line_str", "ranges", "rnglists",    NULL };
-	file->elf = binary_new_elf(binary);
-	file->dwarf = dwarf_file_read(file->elf, SECTIONS);
-	elf_cntl(file->elf, ELF_C_FDDONE);
-	file->line_sections = (LineSections){
-		.programs = elf_file_bytes(file->elf, ".debug_line"),
-		.line_strings = elf_file_bytes(file->elf, ".debug_line_str"),
-		.strings = elf_file_bytes(file->elf, ".debug_str"),
-	};
-	return file->dwarf && binary_is_intact(binary);
+	return dwarf_file_open(file, binary, SECTIONS, next_fault(info));
 }
 
 static bool has_dwarf(const Binary *binary)
@@ -102,11 +97,13 @@ static void add_stretches(DebugInfo *info, const SplitUnit *split, Dwarf_Die *di
 }
 
 /* The units' own ranges serve in place of .debug_aranges, which clang leaves out. */
-static void list_units(DebugInfo *info)
+static bool list_units(DebugInfo *info)
 {
 	Dwarf_Die root;
 	uint8_t type;
-	for (Dwarf_CU *cu = NULL; dwarf_get_units(info->main.dwarf, cu, &cu, NULL, &type, &root, NULL) == 0;) {
+	int status;
+	for (Dwarf_CU *cu = NULL;
+	     (status = dwarf_get_units(info->main.dwarf, cu, &cu, NULL, &type, &root, NULL)) == 0;) {
 		if (type != DW_UT_compile && type != DW_UT_skeleton)
 			continue;
 		Unit *unit = g_new(Unit, 1);
@@ -115,6 +112,7 @@ static void list_units(DebugInfo *info)
 		add_stretches(info, NULL, &root, (Stretch){ .owner = unit }, info->unit_stretches);
 	}
 	ranges_sort(info->unit_stretches);
+	return status > 0 && info->units->len;
 }
 
 static void unit_free(void *data)
@@ -126,15 +124,20 @@ static void unit_free(void *data)
 	g_free(unit);
 }
 
-DebugInfo *debug_info_read(const DebugRoot *root, Binary *binary)
+DebugInfo *debug_info_read(const DebugRoot *root, Binary *binary, GError **fault)
 {
-	g_autoptr(Binary) file = has_dwarf(binary) ? binary_ref(binary) : debug_file_find(root, binary);
+	g_autoptr(Binary) file = has_dwarf(binary) ? binary_ref(binary) : debug_file_find(root, binary, fault);
 	if (!file)
 		return NULL;
+	if (!has_dwarf(file)) {
+		fail(fault, "%s is damaged or holds no DWARF", binary_path(file));
+		return NULL;
+	}
 	DebugInfo *info = g_new(DebugInfo, 1);
 	*info = (DebugInfo){
 		.root = root,
 		.binary = binary,
+		.fault = fault,
 		.units = g_ptr_array_new_with_free_func(unit_free),
 		.unit_stretches = stretches_new(),
 		.calls = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
@@ -143,14 +146,15 @@ DebugInfo *debug_info_read(const DebugRoot *root, Binary *binary)
 		.paths = g_string_chunk_new(1 << 12),
 		.scratch_ranges = g_array_new(FALSE, FALSE, sizeof(Range)),
 	};
-	if (!read_file(&info->main, file)) {
+	if (!read_file(info, &info->main, file)) {
 		debug_info_free(info);
 		return NULL;
 	}
-	g_autoptr(Binary) shared = debug_file_find_shared(root, file);
-	if (shared && read_file(&info->shared, shared))
+	g_autoptr(Binary) shared = debug_file_find_shared(root, file, next_fault(info));
+	if (shared && read_file(info, &info->shared, shared))
 		dwarf_setalt(info->main.dwarf, info->shared.dwarf);
-	list_units(info);
+	if (!list_units(info))
+		fail(next_fault(info), "the DWARF in %s is damaged, or of an unknown version", binary_path(file));
 	return info;
 }
 
@@ -165,10 +169,9 @@ void debug_info_free(DebugInfo *info)
 	die_names_free(info->names);
 	g_string_chunk_free(info->paths);
 	g_array_unref(info->scratch_ranges);
-	dwarf_end(info->main.dwarf);
-	dwarf_end(info->shared.dwarf);
-	elf_end(info->main.elf);
-	elf_end(info->shared.elf);
+	dwarf_file_close(&info->package.file);
+	dwarf_file_close(&info->main);
+	dwarf_file_close(&info->shared);
 	g_free(info);
 }
 
@@ -202,7 +205,8 @@ static void index_unit(DebugInfo *info, Unit *unit)
 	if (unit->functions)
 		return;
 	if (unit->is_skeleton)
-		unit->split = split_unit_open(info->root, &unit->root, binary_path(info->binary));
+		unit->split = split_unit_open(info->root, &unit->root, binary_path(info->binary), &info->package,
+		                              next_fault(info));
 	unit->functions = stretches_new();
 	Dwarf_Die tree = tree_of(unit);
 	list_functions(info, unit, &tree, 0);
@@ -253,9 +257,14 @@ static LineTable *lines_of(DebugInfo *info, Dwarf_CU *cu)
 		return lines;
 	Dwarf_Die root = { 0 };
 	dwarf_cu_die(cu, &root, NULL, NULL, NULL, NULL, NULL, NULL);
-	const DwarfFile *file = dwarf_cu_getdwarf(cu) == info->shared.dwarf ? &info->shared : &info->main;
+	Elf *elf = dwarf_getelf(dwarf_cu_getdwarf(cu));
+	LineSections sections = {
+		.programs = elf_file_bytes(elf, ".debug_line"),
+		.line_strings = elf_file_bytes(elf, ".debug_line_str"),
+		.strings = elf_file_bytes(elf, ".debug_str"),
+	};
 	uint64_t offset = dwarf_hasattr(&root, DW_AT_stmt_list) ? die_number(&root, DW_AT_stmt_list) : UINT64_MAX;
-	lines = line_table_read(&file->line_sections, offset, die_string(&root, DW_AT_comp_dir), info->paths);
+	lines = line_table_read(&sections, offset, die_string(&root, DW_AT_comp_dir), info->paths);
 	g_hash_table_insert(info->line_tables, cu, lines);
 	return lines;
 }

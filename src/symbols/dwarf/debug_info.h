@@ -6,8 +6,11 @@
 
 typedef struct DebugInfo DebugInfo;
 
-/* Reads the binary's own DWARF or that of its debug file, or returns NULL. Both arguments must outlive the result. */
-DebugInfo *debug_info_read(const DebugRoot *root, Binary *binary);
+/*
+ * Reads the binary's own DWARF or that of its debug file, or returns NULL. The first thing that cannot be read, now or
+ * later, sets `fault`. All three arguments must outlive the result.
+ */
+DebugInfo *debug_info_read(const DebugRoot *root, Binary *binary, GError **fault);
 void debug_info_free(DebugInfo *info);
 
 /*

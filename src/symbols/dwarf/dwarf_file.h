@@ -5,8 +5,19 @@
 
 #include <elfutils/libdw.h>
 
-/* Reads the DWARF sections whose names, less ".debug_" and ".dwo", are in the NULL-terminated `wanted`. */
-Dwarf *dwarf_file_read(Elf *elf, const char *const *wanted);
+/* All zeroes when closed. */
+typedef struct {
+	Elf *elf;
+	Dwarf *dwarf;
+	GPtrArray *inflated; /* The sections that we unpacked for libdw. */
+} DwarfFile;
+
+/*
+ * Reads the DWARF sections whose names, less ".debug_" and ".dwo", are in the NULL-terminated `wanted`. The binary is
+ * not used afterwards.
+ */
+bool dwarf_file_open(DwarfFile *file, const Binary *binary, const char *const *wanted, GError **error);
+void dwarf_file_close(DwarfFile *file);
 
 /* NULL if `attribute` is NULL, or no whole string. */
 const char *attribute_string(Dwarf_Attribute *attribute);

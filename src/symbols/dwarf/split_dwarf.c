@@ -1,19 +1,26 @@
 #include "symbols/dwarf/split_dwarf.h"
 
 #include "base/cursor.h"
-#include "symbols/dwarf/dwarf_file.h"
+#include "base/error.h"
 #include "symbols/ranges.h"
 
 #include <dwarf.h>
+#include <elfutils/version.h>
 
 enum {
-	RANGE_LISTS_HEADER_SIZE = 12
+	RANGE_LISTS_HEADER_SIZE = 12,
+	/* An older libdw ignores a package's index, so it finds the right parts of the sections for the first unit
+	 * alone. */
+	READS_PACKAGES = _ELFUTILS_PREREQ(0, 191),
+};
+
+static const char *const SECTIONS[] = {
+	"info", "abbrev", "str", "str_offsets", "rnglists", READS_PACKAGES ? "cu_index" : NULL, "tu_index", NULL,
 };
 
 struct SplitUnit {
 	uint64_t id;
-	Elf *elf;
-	Dwarf *dwarf;
+	DwarfFile own_file; /* Closed if the unit is in a package. */
 	Dwarf_Die root;
 	Dwarf_Half version;
 	Dwarf_Addr base_address;
@@ -22,31 +29,32 @@ struct SplitUnit {
 	Cursor range_lists; /* .debug_rnglists.dwo, or in version 4 the skeleton's part of .debug_ranges. */
 };
 
-static void close_file(SplitUnit *unit)
+static bool find_unit(SplitUnit *unit, const DwarfFile *file, size_t units_to_try)
 {
-	dwarf_end(g_steal_pointer(&unit->dwarf));
-	elf_end(g_steal_pointer(&unit->elf));
+	uint8_t type;
+	uint64_t id;
+	for (Dwarf_CU *cu = NULL;
+	     units_to_try-- && dwarf_get_units(file->dwarf, cu, &cu, &unit->version, &type, &unit->root, NULL) == 0;) {
+		if (type != DW_UT_split_compile || dwarf_cu_info(cu, NULL, NULL, NULL, NULL, &id, NULL, NULL) != 0 ||
+		    id != unit->id)
+			continue;
+		Dwarf_Off lists_offset = 0;
+#if _ELFUTILS_PREREQ(0, 191)
+		dwarf_cu_dwp_section_info(cu, DW_SECT_RNGLISTS, &lists_offset, NULL);
+#endif
+		unit->entries = elf_file_bytes(file->elf, ".debug_info.dwo");
+		unit->range_lists = cursor_from(elf_file_bytes(file->elf, ".debug_rnglists.dwo"), lists_offset);
+		return true;
+	}
+	return false;
 }
 
 static bool read_unit(Binary *file, void *data)
 {
 	SplitUnit *unit = data;
-	close_file(unit);
-	unit->elf = binary_new_elf(file);
-	unit->dwarf = dwarf_file_read(
-		unit->elf, (const char *const[]){ "info", "abbrev", "str", "str_offsets", "rnglists", NULL });
-	if (!unit->dwarf || !binary_is_intact(file))
-		return false;
-	unit->entries = elf_file_bytes(unit->elf, ".debug_info.dwo");
-	unit->range_lists = elf_file_bytes(unit->elf, ".debug_rnglists.dwo");
-	elf_cntl(unit->elf, ELF_C_FDDONE);
-
-	uint8_t type;
-	uint64_t id;
-	for (Dwarf_CU *cu = NULL; dwarf_get_units(unit->dwarf, cu, &cu, &unit->version, &type, &unit->root, NULL) == 0;)
-		if (type == DW_UT_split_compile && dwarf_cu_info(cu, NULL, NULL, NULL, NULL, &id, NULL, NULL) == 0 &&
-		    id == unit->id)
-			return true;
+	if (dwarf_file_open(&unit->own_file, file, SECTIONS, NULL) && find_unit(unit, &unit->own_file, SIZE_MAX))
+		return true;
+	dwarf_file_close(&unit->own_file);
 	return false;
 }
 
@@ -67,11 +75,38 @@ static bool find_file(SplitUnit *unit, const DebugRoot *root, Dwarf_Die *skeleto
 	return false;
 }
 
-SplitUnit *split_unit_open(const DebugRoot *root, Dwarf_Die *skeleton, const char *binary_path)
+static bool read_package(Binary *file, void *package)
+{
+	return dwarf_file_open(&((SplitPackage *)package)->file, file, SECTIONS, NULL);
+}
+
+static bool find_in_package(SplitUnit *unit, const DebugRoot *root, const char *binary_path, SplitPackage *package,
+                            GError **error)
+{
+	g_autofree char *path = g_strconcat(binary_path, ".dwp", NULL);
+	if (!package->was_sought)
+		binary_unref(debug_file_open(root, path, read_package, package));
+	package->was_sought = true;
+	if (!package->file.dwarf)
+		return fail(error, "a .dwo file is missing, damaged or from another build, and there is no readable %s",
+		            path);
+	if (find_unit(unit, &package->file, READS_PACKAGES ? SIZE_MAX : 1))
+		return true;
+	if (READS_PACKAGES)
+		return fail(error, "%s is from another build", path);
+	return fail(error,
+	            "this libdw reads only the first unit of %s. Keep the .dwo files, or build whyslow with elfutils "
+	            "0.191 or later",
+	            path);
+}
+
+SplitUnit *split_unit_open(const DebugRoot *root, Dwarf_Die *skeleton, const char *binary_path, SplitPackage *package,
+                           GError **error)
 {
 	SplitUnit *unit = g_new0(SplitUnit, 1);
 	if (dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, NULL, &unit->id, NULL, NULL) != 0 ||
-	    !find_file(unit, root, skeleton, binary_path)) {
+	    !(find_file(unit, root, skeleton, binary_path) ||
+	      find_in_package(unit, root, binary_path, package, error))) {
 		split_unit_free(unit);
 		return NULL;
 	}
@@ -90,7 +125,7 @@ void split_unit_free(SplitUnit *unit)
 {
 	if (!unit)
 		return;
-	close_file(unit);
+	dwarf_file_close(&unit->own_file);
 	g_free(unit);
 }
 

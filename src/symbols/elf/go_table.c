@@ -21,6 +21,32 @@ struct GoTable {
 	Cursor names, unit_files, file_names, value_tables, functions;
 };
 
+/* The word that the dynamic loader puts at an address. lld leaves it out of the file, and writes it in a relocation. */
+static uint64_t relocated_word(Elf *elf, uint64_t elf_address, Cursor in_file)
+{
+	uint64_t word = cursor_u64(&in_file);
+	for (Cursor entries = word ? cursor_over(NULL, 0) : elf_file_bytes(elf, ".rela.dyn"); cursor_left(&entries);) {
+		Elf64_Rela entry;
+		cursor_copy(&entries, &entry, sizeof entry);
+		if (entry.r_offset == elf_address)
+			return entry.r_addend;
+	}
+	return word;
+}
+
+/* From Go 1.26 on, only the runtime's struct moduledata says where the code begins. It has a section to itself. */
+static uint64_t text_start_of_module(Elf *elf)
+{
+	enum {
+		TEXT_OFFSET = 22 * sizeof(uint64_t)
+	};
+	GElf_Shdr header;
+	if (!gelf_getshdr(elf_file_section(elf, ".go.module"), &header))
+		return 0;
+	return relocated_word(elf, header.sh_addr + TEXT_OFFSET,
+	                      cursor_from(elf_file_bytes(elf, ".go.module"), TEXT_OFFSET));
+}
+
 static bool read_header(GoTable *table, Cursor whole, const Binary *binary)
 {
 	Cursor header = whole;
@@ -30,7 +56,7 @@ static bool read_header(GoTable *table, Cursor whole, const Binary *binary)
 		return false;
 	table->function_count = cursor_u64(&header);
 	cursor_u64(&header);
-	table->text_start = cursor_u64(&header);
+	table->text_start = cursor_u64(&header) ?: text_start_of_module(table->elf);
 	Cursor *parts[] = { &table->names, &table->unit_files, &table->file_names, &table->value_tables,
 		            &table->functions };
 	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)

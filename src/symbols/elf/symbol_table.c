@@ -1,5 +1,6 @@
 #include "symbols/elf/symbol_table.h"
 
+#include "arch/x86_64/extent.h"
 #include "base/units.h"
 #include "symbols/dwarf/frame_ranges.h"
 #include "symbols/elf/elf_file.h"
@@ -95,8 +96,11 @@ static uint64_t next_start(GArray *ranges, uint64_t address)
 	                          : UINT64_MAX;
 }
 
-/* A symbol without a size ends where anything else is known to begin, or where its unwind entry ends. */
-static void add_unsized(SymbolTable *table, GArray *unsized)
+/*
+ * A symbol without a size ends where anything else is known to begin, or where its unwind entry ends. In a stripped
+ * binary, nameless functions may lie before that point, so its instructions decide.
+ */
+static void add_unsized(SymbolTable *table, GArray *unsized, const Binary *binary, bool is_stripped)
 {
 	ranges_sort(table->symbols);
 	ranges_sort(unsized);
@@ -111,6 +115,8 @@ static void add_unsized(SymbolTable *table, GArray *unsized)
 			              frame ? frame->end : next_start(table->frame_ranges, start) };
 		for (size_t j = 0; j < G_N_ELEMENTS(limits); j++)
 			symbol.range.end = MIN(symbol.range.end, limits[j]);
+		if (!frame && is_stripped)
+			symbol.range.end = extent_find_end(start, symbol.range.end, binary_peek, binary);
 		g_array_append_val(bounded, symbol);
 	}
 	g_array_append_vals(table->symbols, bounded->data, bounded->len);
@@ -144,9 +150,8 @@ SymbolTable *symbol_table_read(const Binary *binary, const Binary *debug_file)
 	table->texts = g_ptr_array_new_with_free_func(g_free);
 
 	g_autoptr(GArray) unsized = g_array_new(FALSE, FALSE, sizeof(Symbol));
-	if (!add_file(table, unsized, binary) && debug_file)
-		add_file(table, unsized, debug_file);
-	add_unsized(table, unsized);
+	bool has_all = add_file(table, unsized, binary) || (debug_file && add_file(table, unsized, debug_file));
+	add_unsized(table, unsized, binary, !has_all);
 	system_mark_symbols(table->symbols, binary_entry_point(binary));
 	add_stubs(table, binary);
 	return table;
@@ -193,6 +198,52 @@ const char *symbol_table_name(SymbolTable *table, Symbol *symbol)
 		symbol->name = keep(table, g_strconcat(name, symbol->is_stub ? "@plt" : "", NULL));
 	}
 	return symbol->name;
+}
+
+/* Another name for the same function, such as __read for read, rather than another function. */
+static bool is_mere_alias(const Symbol *symbol)
+{
+	return symbol->is_label || symbol->is_stub || symbol->is_indirect ||
+	       (*symbol->symbol_name == '_' && !name_is_mangled(symbol->symbol_name));
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static const char *join_names(SymbolTable *table, Symbol *best)
+{
+	enum {
+		MAX_LISTED = 8
+	};
+	/* An allocator that stands in for malloc has aliases too, and must keep the name that all know. */
+	if (best->is_system || is_mere_alias(best) || system_owns_symbol(best->symbol_name))
+		return symbol_table_name(table, best);
+	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
+	for (size_t rank = ranges_rank(table->symbols, best->range.start); rank--;) {
+		Symbol *other = &g_array_index(table->symbols, Symbol, rank);
+		if (other->range.start != best->range.start)
+			break;
+		char *name = is_mere_alias(other) ? NULL : (char *)symbol_table_name(table, other);
+		if (name && g_hash_table_add(seen, name))
+			g_ptr_array_add(names, name);
+	}
+	g_ptr_array_sort(names, compare_names);
+	GString *all = g_string_new(NULL);
+	for (guint i = 0; i < MIN(names->len, MAX_LISTED); i++)
+		g_string_append_printf(all, "%s%s", i ? NAME_ALTERNATIVE : "", (const char *)names->pdata[i]);
+	if (names->len > MAX_LISTED)
+		g_string_append_printf(all, NAME_ALTERNATIVE "%u more", names->len - MAX_LISTED);
+	return keep(table, g_string_free(all, FALSE));
+}
+
+const char *symbol_table_all_names(SymbolTable *table, Symbol *symbol)
+{
+	if (!symbol->all_names)
+		symbol->all_names = join_names(table, symbol);
+	return symbol->all_names;
 }
 
 /* The clones and cold parts of a global function are static, and yet the same function. */

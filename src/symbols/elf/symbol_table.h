@@ -7,8 +7,9 @@
 typedef struct {
 	Range range;
 	const char *symbol_name;
-	const char *name; /* Filled in by symbol_table_name(). */
-	const char *file; /* The source file of a static function, or NULL. */
+	const char *name;      /* Filled in by symbol_table_name(). */
+	const char *all_names; /* Likewise, by symbol_table_all_names(). */
+	const char *file;      /* The source file of a static function, or NULL. */
 	bool is_static;
 	bool is_hidden; /* Shared by the binary's files, and by no others. */
 	bool is_system; /* Part of a C library that was linked in. */
@@ -32,6 +33,9 @@ Symbol *symbol_table_find(SymbolTable *table, uint64_t elf_address);
 
 /* The symbol's name for people. Valid for the table's life. */
 const char *symbol_table_name(SymbolTable *table, Symbol *symbol);
+
+/* The same, or "compress or verify" where the linker or compiler has folded identical functions into one. */
+const char *symbol_table_all_names(SymbolTable *table, Symbol *symbol);
 
 /* The source file that sets the function apart from others of its name, or NULL. */
 const char *symbol_table_file(SymbolTable *table, const Symbol *symbol);
