@@ -22,7 +22,7 @@ foreach name : units
 endforeach
 
 foreach name : [
-  'count_edges', 'describe_addresses', 'make_executions', 'replay_cpus', 'simulate_calls', 'simulate_counters',
+  'count_edges', 'describe_addresses', 'dump_facts', 'make_executions', 'replay_cpus', 'simulate_calls', 'simulate_counters',
   'simulate_schedule', 'step_stacks', 'unwind_speed',
 ]
   executable(name, 'tools' / name + '.c', dependencies: support)

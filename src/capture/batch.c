@@ -60,6 +60,14 @@ void walker_free(Walker *walker)
 	g_free(walker);
 }
 
+void batch_locate_futex(Batch *batch, const Walker *walker, size_t offset)
+{
+	struct raw_object *futex = (void *)(batch->events->data + offset);
+	AddressView view =
+		address_spaces_view(walker->spaces, (int32_t)futex->event.other, (int64_t)futex->event.time_ns);
+	futex->module = futex->event.other ? address_view_find_data(&view, futex->id, &futex->offset) : NULL;
+}
+
 static TakenStack *add_entry(Batch *batch, const struct raw_event *event, StackId root)
 {
 	TakenStack stack = { .event = *event, .root = root, .first_frame = batch->frames->len };

@@ -14,7 +14,7 @@ typedef struct {
 } TakenStack;
 
 typedef struct {
-	GByteArray *events;    /* struct raw_event and raw_identity, in order of time. */
+	GByteArray *events;    /* Records that begin with a struct raw_event, in order of time. */
 	GArray *stacks;        /* TakenStack */
 	GArray *frames;        /* UnwoundFrame */
 	GArray *kernel_frames; /* uint64_t */
@@ -42,6 +42,9 @@ typedef struct {
 
 Walker *walker_new(const AddressSpaces *spaces, SampleFilter keep_sample, void *data);
 void walker_free(Walker *walker);
+
+/* Notes the module of the futex that the record at this offset in `events` describes, while the mappings are known. */
+void batch_locate_futex(Batch *batch, const Walker *walker, size_t offset);
 
 /* Unwinds the stack, and returns its entry. Returns NULL if it was dropped. `input` needs no FindRegion. */
 TakenStack *batch_add_stack(Batch *batch, Walker *walker, const struct raw_event *event, int32_t pid,

@@ -3,12 +3,14 @@
 #include "base/units.h"
 #include "capture/perf/timers.h"
 #include "capture/privileges.h"
+#include "os/syscalls.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "capture/recorder.skel.h"
@@ -110,6 +112,11 @@ static bool configure(BpfSource *source, const CaptureOptions *options, GError *
 	settings->stack_cost_ns = options->stack_budget ? NS_PER_S / options->stack_budget : 0;
 	settings->schedule_stacks = options->schedule_stacks;
 	source->memory.settings = *settings;
+	memcpy(source->skeleton->rodata->syscall_rows, SYSCALL_ROWS, sizeof SYSCALL_ROWS);
+	/* A socket keeps its timeouts in ticks, by which the coarse clock moves. */
+	struct timespec tick;
+	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+	source->skeleton->rodata->tick_ns = tick.tv_nsec;
 	size_maps(source->skeleton->obj, &source->memory);
 	return true;
 }
@@ -240,6 +247,8 @@ bool bpf_source_adopt(BpfSource *source, int32_t pid, GError **error)
 	enum {
 		MAX_PASSES = 4
 	};
+	if (!source->skeleton->bss->attached_pid)
+		source->skeleton->bss->attached_pid = pid;
 	const volatile uint32_t *last_key = &source->skeleton->bss->last_key;
 	for (uint32_t pass = 0, before = UINT32_MAX; pass < MAX_PASSES && before != *last_key; pass++) {
 		before = *last_key;

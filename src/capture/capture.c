@@ -223,6 +223,7 @@ static bool open_sources(Capture *capture, GError **error)
 		ring_reader_new(bpf_source_memory(capture->bpf), capture->spaces, options->keep_sample, options->data);
 	capture_lock(capture);
 	trace_writer_set_property(capture->writer, PROPERTY_SYSCALLS, "yes");
+	trace_writer_set_property(capture->writer, PROPERTY_OBJECTS, "yes");
 	capture_unlock(capture);
 	return true;
 }

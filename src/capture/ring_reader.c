@@ -66,7 +66,7 @@ static inline const struct raw_event *next_record(RingCursor *cursor, uint64_t h
 }
 
 /* Copies each contiguous run of records at once. */
-static void copy_events(RingCursor *cursor, uint64_t horizon_ns, Batch *batch)
+static void copy_events(RingCursor *cursor, uint64_t horizon_ns, Batch *batch, const Walker *walker)
 {
 	const uint8_t *run = NULL, *run_end = NULL;
 	for (const struct raw_event *record; (record = next_record(cursor, horizon_ns));) {
@@ -75,6 +75,11 @@ static void copy_events(RingCursor *cursor, uint64_t horizon_ns, Batch *batch)
 			run = (const uint8_t *)record;
 		}
 		run_end = (const uint8_t *)record + record->words * 8;
+		if (record->kind == RAW_OBJECT && record->detail == OBJECT_FUTEX) {
+			g_byte_array_append(batch->events, run, run_end - run);
+			run = run_end;
+			batch_locate_futex(batch, walker, batch->events->len - record->words * 8);
+		}
 	}
 	g_byte_array_append(batch->events, run, run_end - run);
 	release(cursor);
@@ -110,7 +115,7 @@ static void drain_group(Group *group)
 		if (stacks.position == stacks.head && events.position == events.head)
 			continue;
 		Batch *batch = batch_new();
-		copy_events(&events, group->reader->horizon_ns, batch);
+		copy_events(&events, group->reader->horizon_ns, batch, group->walker);
 		unwind_stacks(&stacks, group->reader->horizon_ns, batch, group->walker);
 		g_ptr_array_add(group->batches, batch);
 	}

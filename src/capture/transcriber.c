@@ -1,7 +1,10 @@
 #include "capture/transcriber.h"
 
-#include "base/id_table.h"
 #include "base/units.h"
+#include "capture/objects.h"
+#include "os/clock.h"
+
+#include <time.h>
 
 /* The user and kernel halves of a wait's stack are taken at different moments, and either may come first. */
 typedef struct {
@@ -11,11 +14,11 @@ typedef struct {
 	GArray *kernel_half;
 } Wait;
 
+/* A wait that was under way when we attached. The threads that it concerns may be met only afterwards. */
 typedef struct {
-	char name[RAW_NAME_SIZE];
-	int32_t tid;
-	Wait wait;
-} KnownThread;
+	uint64_t key;
+	struct raw_event unknown_holder;
+} EarlyWait;
 
 /* The unread events of one batch. */
 typedef struct {
@@ -35,16 +38,17 @@ struct Transcriber {
 	EventWatcher watcher;
 	void *watcher_data;
 
-	GArray *by_key;    /* ThreadId, for the target. */
-	IdTable outsiders; /* ThreadId, by key. */
-	GArray *threads;   /* KnownThread, by ThreadId. */
-	int64_t living;
+	Roster *roster;
+	ObjectWriter *objects;
+	GArray *waits;           /* Wait, by ThreadId. */
+	GHashTable *early_waits; /* By ThreadId, while they last. */
+	bool met_threads;        /* In this round. */
 	int64_t last_event_ns;
 };
 
-static void clear_thread(void *thread)
+static void clear_wait(void *wait)
 {
-	g_clear_pointer(&((KnownThread *)thread)->wait.kernel_half, g_array_unref);
+	g_clear_pointer(&((Wait *)wait)->kernel_half, g_array_unref);
 }
 
 Transcriber *transcriber_new(TraceWriter *writer, FrameWriter *frames, EventWatcher watcher, void *data)
@@ -54,72 +58,40 @@ Transcriber *transcriber_new(TraceWriter *writer, FrameWriter *frames, EventWatc
 		                      frames,
 		                      watcher,
 		                      data,
-		                      .by_key = g_array_new(FALSE, TRUE, sizeof(ThreadId)),
-		                      .threads = g_array_new(FALSE, TRUE, sizeof(KnownThread)) };
-	g_array_set_clear_func(transcriber->threads, clear_thread);
+		                      roster_new(writer),
+		                      .waits = g_array_new(FALSE, TRUE, sizeof(Wait)),
+		                      .early_waits = g_hash_table_new_full(NULL, NULL, NULL, g_free) };
+	transcriber->objects = objects_new(writer, frames, transcriber->roster);
+	g_array_set_clear_func(transcriber->waits, clear_wait);
 	return transcriber;
 }
 
 void transcriber_free(Transcriber *transcriber)
 {
-	g_array_unref(transcriber->by_key);
-	g_array_unref(transcriber->threads);
-	id_table_clear(&transcriber->outsiders);
+	objects_free(transcriber->objects);
+	roster_free(transcriber->roster);
+	g_array_unref(transcriber->waits);
+	g_hash_table_unref(transcriber->early_waits);
 	g_free(transcriber);
 }
 
-static KnownThread *known_thread(const Transcriber *transcriber, ThreadId id)
+static Wait *wait_of(const Transcriber *transcriber, ThreadId id)
 {
-	return &g_array_index(transcriber->threads, KnownThread, id);
+	if (id >= transcriber->waits->len)
+		g_array_set_size(transcriber->waits, id + 1);
+	return &g_array_index(transcriber->waits, Wait, id);
 }
 
-static inline ThreadId find_thread(const Transcriber *transcriber, uint32_t key)
+static inline bool target_is_gone(const Transcriber *transcriber)
 {
-	if (key & RAW_OUTSIDE_KEY)
-		return id_table_find(&transcriber->outsiders, key, 0);
-	return key < transcriber->by_key->len ? g_array_index(transcriber->by_key, ThreadId, key) : 0;
+	return roster_living_count(transcriber->roster) <= 0;
 }
 
-static ThreadId add_thread(Transcriber *transcriber, const struct raw_identity *identity)
+/* A switch away from a task outside the target has no state, and another use for `value`. */
+static inline bool names_awaited_object(const struct raw_event *raw)
 {
-	uint32_t key = identity->event.thread;
-	ThreadFlags flags = key & RAW_OUTSIDE_KEY ? THREAD_OUTSIDE | (identity->event.detail ? THREAD_KERNEL : 0) : 0;
-	ThreadId id = trace_writer_add_thread(transcriber->writer, (int32_t)identity->event.other,
-	                                      (int32_t)identity->event.count, identity->name, flags);
-	g_array_set_size(transcriber->threads, id + 1);
-	if (key & RAW_OUTSIDE_KEY) {
-		id_table_set(&transcriber->outsiders, key, 0, id);
-	} else {
-		g_array_set_size(transcriber->by_key, MAX(transcriber->by_key->len, key + 1));
-		g_array_index(transcriber->by_key, ThreadId, key) = id;
-		transcriber->living++;
-	}
-	return id;
-}
-
-static void identify(Transcriber *transcriber, const struct raw_identity *identity)
-{
-	const struct raw_event *event = &identity->event;
-	ThreadId id = find_thread(transcriber, event->thread);
-	if (id && known_thread(transcriber, id)->tid == (int32_t)event->count &&
-	    g_str_equal(known_thread(transcriber, id)->name, identity->name))
-		return;
-	/* An outside task's id may have passed to another task, so a new name makes a new thread. */
-	if (!id || event->thread & RAW_OUTSIDE_KEY)
-		id = add_thread(transcriber, identity);
-	else
-		trace_writer_update_thread(transcriber->writer, id, (int32_t)event->other, (int32_t)event->count,
-		                           identity->name, 0);
-	known_thread(transcriber, id)->tid = (int32_t)event->count;
-	memcpy(known_thread(transcriber, id)->name, identity->name, RAW_NAME_SIZE);
-}
-
-static inline ThreadId thread_of(Transcriber *transcriber, uint32_t key)
-{
-	ThreadId id = find_thread(transcriber, key);
-	if (G_LIKELY(id || !key))
-		return id;
-	return add_thread(transcriber, &(struct raw_identity){ .event.thread = key, .name = "[name lost]" });
+	return (raw->kind == EVENT_SWITCH && raw->detail >= THREAD_SLEEPING) || raw->kind == EVENT_WAKE ||
+	       raw->kind == EVENT_PRESENT || raw->kind == EVENT_SOCKET_STATE;
 }
 
 static inline Event event_from_raw(Transcriber *transcriber, const struct raw_event *raw)
@@ -131,8 +103,14 @@ static inline Event event_from_raw(Transcriber *transcriber, const struct raw_ev
 		        .syscall = raw->syscall,
 		        .kind = raw->kind,
 		        .detail = raw->detail };
-	event.thread = thread_of(transcriber, raw->thread);
-	event.other = thread_of(transcriber, raw->other);
+	event.thread = roster_thread(transcriber->roster, raw->thread);
+	event.other = roster_thread(transcriber->roster, raw->other);
+	if (raw->value && names_awaited_object(raw)) {
+		event.count = objects_find(transcriber->objects, raw->value);
+		event.value = 0;
+	} else if (raw->kind == EVENT_SAMPLE) {
+		event.value = objects_find(transcriber->objects, raw->value);
+	}
 	return event;
 }
 
@@ -143,23 +121,101 @@ static inline void write_event(Transcriber *transcriber, const Event *event)
 		transcriber->watcher(event, transcriber->watcher_data);
 }
 
+/* The time from the event to its deadline. False if the deadline's clock does not count the time that passes. */
+static bool time_to_deadline(const struct raw_event *terms, uint64_t *left_ns)
+{
+	clockid_t clock = terms->syscall;
+	struct timespec now;
+	if (clock > CLOCK_TAI || clock == CLOCK_PROCESS_CPUTIME_ID || clock_gettime(clock, &now) != 0)
+		return false;
+	int64_t then_ns = now.tv_sec * NS_PER_S + now.tv_nsec - (monotonic_ns() - (int64_t)terms->time_ns);
+	*left_ns = MAX((int64_t)terms->value - then_ns, 0);
+	return true;
+}
+
+static void write_terms(Transcriber *transcriber, const struct raw_event *raw)
+{
+	Event terms = {
+		.kind = EVENT_WAIT_TERMS, .time_ns = (int64_t)raw->time_ns, .value = raw->value, .detail = raw->detail
+	};
+	terms.thread = roster_thread(transcriber->roster, raw->thread);
+	terms.other = roster_find_holder(transcriber->roster, terms.thread, raw->cpu, raw->count);
+	EarlyWait *early = g_hash_table_lookup(transcriber->early_waits, GUINT_TO_POINTER(terms.thread));
+	if (early)
+		early->unknown_holder = terms.other ? (struct raw_event){ 0 } : *raw;
+	if (!terms.other)
+		terms.detail &= ~TERMS_HOLDER_CERTAIN;
+	bool is_sound = !(terms.detail & TERMS_ABSOLUTE) || time_to_deadline(raw, &terms.value);
+	if (!is_sound || terms.value > TRACE_MAX_DURATION_NS) {
+		terms.detail &= ~(TERMS_HAS_TIMEOUT | TERMS_ABSOLUTE);
+		terms.value = 0;
+	}
+	if (terms.other || terms.detail)
+		write_event(transcriber, &terms);
+}
+
+static void note_present(Transcriber *transcriber, const Event *event, uint64_t key)
+{
+	transcriber->met_threads = true;
+	if (key)
+		g_hash_table_insert(transcriber->early_waits, GUINT_TO_POINTER(event->thread),
+		                    g_memdup2(&(EarlyWait){ .key = key }, sizeof(EarlyWait)));
+}
+
+static void revisit_early_wait(void *thread, void *wait, void *data)
+{
+	Transcriber *transcriber = data;
+	struct raw_event terms = ((EarlyWait *)wait)->unknown_holder;
+	objects_revisit(transcriber->objects, GPOINTER_TO_UINT(thread), ((EarlyWait *)wait)->key);
+	if (roster_find_holder(transcriber->roster, GPOINTER_TO_UINT(thread), terms.cpu, terms.count))
+		write_terms(transcriber, &terms);
+}
+
+/* Records that are not yet events of the trace. */
+static void write_long_record(Transcriber *transcriber, const struct raw_event *raw)
+{
+	Event events[USAGE_KIND_COUNT];
+	size_t count = 0;
+	if (raw->kind == RAW_IDENTITY)
+		count = roster_identify(transcriber->roster, (const struct raw_identity *)raw, events);
+	else if (raw->kind == RAW_OBJECT)
+		objects_describe(transcriber->objects, (const struct raw_object *)raw);
+	else if (raw->kind == RAW_COMMAND)
+		roster_set_command(transcriber->roster, (const struct raw_command *)raw);
+	else if (raw->kind == RAW_USAGE)
+		count = roster_take_usage(transcriber->roster, (const struct raw_usage *)raw, events);
+	for (size_t i = 0; i < count && !target_is_gone(transcriber); i++)
+		write_event(transcriber, &events[i]);
+}
+
 static inline void write_raw_event(Transcriber *transcriber, const struct raw_event *raw)
 {
-	if (raw->kind == RAW_IDENTITY) {
-		identify(transcriber, (const struct raw_identity *)raw);
+	if (raw->kind >= RAW_IDENTITY) {
+		write_long_record(transcriber, raw);
 		return;
 	}
 	/* With the target gone, the trace must not grow longer than its life. */
-	if (transcriber->living <= 0 && raw->kind != EVENT_LOSS)
+	bool is_over = target_is_gone(transcriber);
+	if (is_over && raw->kind != EVENT_LOSS)
 		return;
+	if (raw->kind == EVENT_WAIT_TERMS) {
+		write_terms(transcriber, raw);
+		return;
+	}
 	Event event = event_from_raw(transcriber, raw);
-	if (transcriber->living <= 0 && transcriber->last_event_ns)
+	if (is_over && transcriber->last_event_ns)
 		event.time_ns = transcriber->last_event_ns;
 	write_event(transcriber, &event);
 	transcriber->last_event_ns = event.time_ns;
-	if (raw->kind == EVENT_SWITCH && raw->detail == THREAD_DEAD) {
-		transcriber->living--;
-		clear_thread(known_thread(transcriber, event.thread));
+	if (raw->kind == EVENT_WAKE && g_hash_table_size(transcriber->early_waits)) {
+		g_hash_table_remove(transcriber->early_waits, GUINT_TO_POINTER(event.thread));
+	} else if (raw->kind == EVENT_PRESENT) {
+		note_present(transcriber, &event, raw->value);
+	} else if (raw->kind == EVENT_FORK) {
+		roster_fork(transcriber->roster, event.other, event.thread);
+	} else if (raw->kind == EVENT_SWITCH && raw->detail == THREAD_DEAD) {
+		roster_bury(transcriber->roster, event.thread);
+		clear_wait(wait_of(transcriber, event.thread));
 	}
 }
 
@@ -202,7 +258,7 @@ static void write_events(Transcriber *transcriber, const GPtrArray *batches)
 /* Completes `event`. Returns false if only the kernel's half is known so far. */
 static bool join_halves(Transcriber *transcriber, Event *event, const uint64_t *kernel_frames, uint32_t kernel_count)
 {
-	Wait *wait = &known_thread(transcriber, event->thread)->wait;
+	Wait *wait = wait_of(transcriber, event->thread);
 	if (!wait->kernel_half)
 		wait->kernel_half = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	if (wait->since_ns != event->value) {
@@ -278,6 +334,9 @@ static void write_stacks(Transcriber *transcriber, const GPtrArray *batches)
 void transcriber_write_round(Transcriber *transcriber, const GPtrArray *batches)
 {
 	write_events(transcriber, batches);
+	if (transcriber->met_threads)
+		g_hash_table_foreach(transcriber->early_waits, revisit_early_wait, transcriber);
+	transcriber->met_threads = false;
 	write_stacks(transcriber, batches);
 }
 
@@ -287,5 +346,5 @@ void transcriber_write_clock(Transcriber *transcriber, int64_t time_ns, int64_t 
 		write_event(transcriber,
 		            &(Event){ .kind = EVENT_CLOCK,
 		                      .value = stolen_ns,
-		                      .time_ns = transcriber->living > 0 ? time_ns : transcriber->last_event_ns });
+		                      .time_ns = target_is_gone(transcriber) ? transcriber->last_event_ns : time_ns });
 }

@@ -1,6 +1,8 @@
 /* The one table of syscalls. Numbers are those of x86-64 Linux. */
 #pragma once
 
+#include "os/syscall_row.h"
+
 #include <glib.h>
 
 /* What a thread does in a syscall, as far as any analysis cares. */
@@ -22,6 +24,8 @@ typedef enum {
 	SYSCALL_YIELD,
 	SYSCALL_MEMORY, /* Maps memory, or gives it back. */
 } SyscallKind;
+
+extern const SyscallRow SYSCALL_ROWS[SYSCALL_LIMIT];
 
 /* SYSCALL_OTHER for a number that is unknown or negative. */
 SyscallKind syscall_kind(long number);

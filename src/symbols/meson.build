@@ -15,6 +15,7 @@ sources += files(
   'elf/references.c',
   'elf/symbol_table.c',
   'elf/usdt.c',
+  'elf/variables.c',
   'kernel_symbols.c',
   'names.c',
   'perf_map.c',

@@ -5,6 +5,7 @@
 #include "symbols/elf/go_table.h"
 #include "symbols/elf/mini_debug_info.h"
 #include "symbols/elf/symbol_table.h"
+#include "symbols/elf/variables.h"
 #include "symbols/names.h"
 #include "symbols/system_code.h"
 
@@ -20,6 +21,7 @@ struct Symbolizer {
 	Binary *binary;
 	DebugRoot *root;
 	SymbolTable *symbols;
+	Variables *variables;
 	GoTable *go;
 	bool is_system_library;
 	bool has_read_debug_info;
@@ -47,6 +49,7 @@ void symbolizer_free(Symbolizer *symbolizer)
 		return;
 	debug_info_free(symbolizer->debug_info);
 	g_clear_error(&symbolizer->fault);
+	variables_free(symbolizer->variables);
 	go_table_free(symbolizer->go);
 	symbol_table_free(symbolizer->symbols);
 	if (symbolizer->functions)
@@ -185,6 +188,22 @@ const FunctionSymbol *symbolizer_functions(Symbolizer *symbolizer, size_t *count
 	}
 	*count = symbolizer->functions->len;
 	return (const FunctionSymbol *)symbolizer->functions->data;
+}
+
+char *symbolizer_variable(Symbolizer *symbolizer, uint64_t elf_address, uint64_t *offset, uint64_t *size)
+{
+	if (!symbolizer->variables)
+		symbolizer->variables = variables_new(symbolizer->binary);
+	if (variables_need_symbols(symbolizer->variables, elf_address)) {
+		g_autoptr(Binary) debug_file = debug_file_find(symbolizer->root, symbolizer->binary, NULL);
+		variables_read_symbols(symbolizer->variables, symbolizer->binary, debug_file);
+	}
+	const Variable *variable = variables_find(symbolizer->variables, elf_address);
+	if (!variable)
+		return NULL;
+	*offset = elf_address - variable->range.start;
+	*size = variable->range.end - variable->range.start;
+	return name_from_symbol(variable->symbol_name);
 }
 
 bool symbolizer_has_inlined_copies(Symbolizer *symbolizer, const char *name)

@@ -38,5 +38,8 @@ const FunctionSymbol *symbolizer_functions(Symbolizer *symbolizer, size_t *count
 /* The bounds of the code around an address, from symbols or .eh_frame, without reading DWARF. */
 bool symbolizer_bounds(Symbolizer *symbolizer, uint64_t elf_address, uint64_t *start, uint64_t *size);
 
+/* The name of the global variable that holds the address, for the caller to free, or NULL. */
+char *symbolizer_variable(Symbolizer *symbolizer, uint64_t elf_address, uint64_t *offset, uint64_t *size);
+
 /* Whether DWARF shows that the named function was inlined somewhere. */
 bool symbolizer_has_inlined_copies(Symbolizer *symbolizer, const char *name);

@@ -6,7 +6,6 @@
 enum {
 	DISK_INTEREST_NS = 2000000000,
 	MAX_BIOS_PER_REQUEST = 32,
-	MINOR_BITS = 20,
 };
 
 struct submission {

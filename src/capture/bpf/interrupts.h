@@ -28,6 +28,7 @@ int BPF_PROG(on_softirq_entry, unsigned int vector)
 	if (!cpu)
 		return 0;
 	cpu->packet_is_local = false;
+	cpu->ready_socket = 0;
 	if (vector == NET_RX_SOFTIRQ)
 		cpu->sender_pending = false;
 	cpu->soft_cause = vector == TIMER_SOFTIRQ || vector == HRTIMER_SOFTIRQ   ? WAKE_TIMER
@@ -63,9 +64,11 @@ SEC("tp_btf/netif_receive_skb")
 int BPF_PROG(on_netif_receive_skb, struct sk_buff *packet)
 {
 	struct raw_cpu *cpu = this_cpu();
-	if (cpu)
-		cpu->packet_is_local = (uint64_t)packet == cpu->sent_packet || packet->dev->flags & IFF_LOOPBACK;
-	if (cpu && (uint64_t)packet == cpu->sent_packet)
+	if (!cpu)
+		return 0;
+	cpu->ready_socket = 0;
+	cpu->packet_is_local = (uint64_t)packet == cpu->sent_packet || packet->dev->flags & IFF_LOOPBACK;
+	if ((uint64_t)packet == cpu->sent_packet)
 		cpu->sent_packet = 0;
 	return 0;
 }

@@ -16,9 +16,11 @@ enum {
 	TASK_STOPPED_OR_TRACED = 0x4 | 0x8,
 	TASK_DEAD = 0x80,
 	PF_EXITING = 0x4,
+	PF_IO_WORKER = 0x10,
 	PF_KTHREAD = 0x200000,
+	TS_COMPAT = 0x2,
+	NICE_0_PRIORITY = 120,
 	IFF_LOOPBACK = 0x8,
-	MAX_PID_NS_LEVEL = 32,
 };
 
 enum {
@@ -58,8 +60,15 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct list_head {
+	struct list_head *next, *prev;
+};
+
 struct mm_struct {
-	unsigned long start_stack;
+	unsigned long start_stack, arg_start, arg_end;
+	struct {
+		uint64_t ctx_id;
+	} context;
 };
 
 struct cfs_rq {
@@ -68,6 +77,7 @@ struct cfs_rq {
 
 struct sched_entity {
 	struct cfs_rq *cfs_rq;
+	uint64_t sum_exec_runtime;
 };
 
 struct thread_struct {
@@ -75,7 +85,28 @@ struct thread_struct {
 };
 
 struct thread_info {
+	uint32_t status;
 	uint32_t cpu;
+};
+
+struct task_io_accounting {
+	uint64_t rchar, wchar, syscr, syscw;
+};
+
+typedef struct {
+	unsigned long sig[1];
+} sigset_t;
+
+struct sigpending {
+	sigset_t signal;
+};
+
+struct signal_struct {
+	struct sigpending shared_pending;
+};
+
+struct nsproxy {
+	struct ipc_namespace *ipc_ns;
 };
 
 struct task_struct {
@@ -87,9 +118,19 @@ struct task_struct {
 	bool throttled;
 	struct mm_struct *mm;
 	int exit_state;
+	unsigned int in_execve : 1;
 	unsigned int in_iowait : 1;
-	int pid;
-	struct task_struct *group_leader;
+	int pid, tgid;
+	int static_prio, nr_cpus_allowed;
+	struct task_struct *group_leader, *real_parent;
+	struct list_head children, sibling;
+	int *clear_child_tid;
+	struct files_struct *files;
+	struct nsproxy *nsproxy;
+	struct signal_struct *signal;
+	sigset_t blocked;
+	struct sigpending pending;
+	struct task_io_accounting ioac;
 	struct pid *thread_pid;
 	unsigned long nvcsw, nivcsw;
 	uint64_t start_time;
@@ -138,4 +179,27 @@ struct bpf_iter__task {
 static __always_inline struct pt_regs *user_registers(struct task_struct *task)
 {
 	return (struct pt_regs *)bpf_task_pt_regs(task);
+}
+
+/* The structure of `type` whose `member` lies at `address`. */
+#define HOLDING(address, type, member) ((type *)((uint64_t)(address)-bpf_core_field_offset(type, member)))
+
+static __always_inline uint64_t kernel_word(const void *address)
+{
+	uint64_t word;
+	bpf_probe_read_kernel(&word, sizeof word, address);
+	return word;
+}
+
+/* A task whose memory is to be read. `is_other` must be a constant, and true only in a program that may sleep. */
+struct user {
+	struct task_struct *task;
+	bool is_other;
+};
+
+/* A failure gives zeros. */
+static __always_inline bool read_user(struct user user, void *out, uint32_t size, uint64_t address)
+{
+	return !(user.is_other ? bpf_copy_from_user_task(out, size, (void *)address, user.task, 0)
+	                       : bpf_probe_read_user(out, size, (void *)address));
 }

@@ -6,6 +6,7 @@
 uint32_t last_key = 0;
 uint32_t launched_pid = 0;
 uint32_t recorder_pid = 0;
+uint32_t attached_pid = 0;
 uint64_t signalled_ns[RAW_SIGNAL_COUNT] = { 0 }; /* When the launched process was last sent each signal by another. */
 
 static __always_inline void enrol(struct raw_cpu *cpu, struct task_struct *task, struct raw_thread *thread,
@@ -13,10 +14,12 @@ static __always_inline void enrol(struct raw_cpu *cpu, struct task_struct *task,
 {
 	thread->pid = visible_id(task->group_leader);
 	thread->address_space = (uint64_t)task->mm;
+	thread->space_id = task->mm->context.ctx_id;
 	thread->stack_top = stack_top;
 	thread->wanted_wait_ns = 0;
 	uint32_t key = thread->key ? thread->key : __sync_fetch_and_add(&last_key, 1) + 1;
-	send_identity(cpu, task, key, task->comm, now_ns);
+	struct raw_event identity = { .time_ns = now_ns, .thread = key, .value = join_key(task, thread) };
+	send_identity(cpu, task, &identity, task->comm);
 	thread->key = key;
 }
 
@@ -36,6 +39,10 @@ int BPF_PROG(on_sched_process_fork, struct task_struct *task, struct task_struct
 	uint64_t now_ns = bpf_ktime_get_ns(), sp = user_registers(new_task)->sp;
 	enrol(cpu, new_task, child, sp == user_registers(task)->sp ? parent->stack_top : sp, now_ns);
 	child->interrupted_sp = parent->interrupted_sp;
+	bool is_process = new_task->tgid != task->tgid;
+	child->parent_pid = is_process ? task->tgid : parent->parent_pid;
+	parent->vfork_child =
+		is_process && child->space_id == parent->space_id ? BPF_CORE_READ(inner_id(new_task), nr) : 0;
 	send_event(cpu, &(struct raw_event){
 				.kind = EVENT_FORK, .time_ns = now_ns, .thread = child->key, .other = parent->key });
 	send_waker_stack(cpu, task, parent, child->key, BASE_QUANTUM_NS, now_ns);
@@ -52,7 +59,9 @@ int BPF_PROG(on_sched_process_exec, struct task_struct *task)
 	uint64_t now_ns = bpf_ktime_get_ns();
 	bool is_launch = !thread->key;
 	enrol(cpu, task, thread, user_registers(task)->sp, now_ns);
+	send_command(cpu, (struct user){ task, false }, thread->key, now_ns);
 	if (is_launch) {
+		send_usage(cpu, task, thread, true, now_ns);
 		launched_pid = thread->pid;
 		send_event(cpu, &(struct raw_event){ .kind = EVENT_PRESENT,
 		                                     .time_ns = now_ns,
@@ -67,8 +76,12 @@ int BPF_PROG(on_task_rename, struct task_struct *task, const char *name)
 {
 	struct raw_thread *thread = target_thread(task);
 	struct raw_cpu *cpu = thread ? this_cpu() : 0;
-	if (cpu)
-		send_identity(cpu, task, thread->key, name, bpf_ktime_get_ns());
+	if (!cpu)
+		return 0;
+	struct raw_event identity = { .time_ns = bpf_ktime_get_ns(),
+		                      .thread = thread->key,
+		                      .detail = BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ? IDENTITY_IN_EXEC : 0 };
+	send_identity(cpu, task, &identity, name);
 	return 0;
 }
 
@@ -128,6 +141,10 @@ static __always_inline void adopt(struct raw_cpu *cpu, struct task_struct *task,
 {
 	/* Hooks record the thread from here on, so any change after the state is read below gets its own event. */
 	enrol(cpu, task, thread, guess_stack_top(task), bpf_ktime_get_ns());
+	struct user user = { task, true };
+	thread->parent_pid = thread->pid != attached_pid ? BPF_CORE_READ(task, real_parent, tgid) : 0;
+	send_command(cpu, user, thread->key, bpf_ktime_get_ns());
+	send_usage(cpu, task, thread, true, bpf_ktime_get_ns());
 	struct raw_event event = { .kind = EVENT_PRESENT, .time_ns = bpf_ktime_get_ns(), .thread = thread->key };
 	if (is_on_cpu(task)) {
 		event.cpu = task->thread_info.cpu;
@@ -136,7 +153,18 @@ static __always_inline void adopt(struct raw_cpu *cpu, struct task_struct *task,
 		thread->off_since_ns = event.time_ns;
 		event.syscall = current_syscall(task);
 	}
-	send_event(cpu, &event);
+	if (event.detail >= THREAD_SLEEPING)
+		send_wait(cpu, user, thread, &event);
+	else
+		send_event(cpu, &event);
+}
+
+static __noinline void take_leave(struct raw_cpu *cpu, struct task_struct *task, struct raw_thread *thread)
+{
+	uint64_t now_ns = bpf_ktime_get_ns(), since_ns = thread->off_since_ns;
+	send_usage(cpu, task, thread, false, now_ns);
+	if (since_ns && since_ns + LONG_WAIT_NS < now_ns && thread->state >= THREAD_SLEEPING && task->__state)
+		review_wait(cpu, task, thread, true, now_ns);
 }
 
 /* Set while the iterator below is confined to one process that the user named. */
@@ -162,6 +190,8 @@ int visit_task(struct bpf_iter__task *context)
 		if (!thread)
 			return 0;
 		adopt(cpu, task, thread);
+	} else {
+		take_leave(cpu, task, thread);
 	}
 	if (settings.schedule_stacks)
 		send_sleeper_stack(cpu, task, thread);

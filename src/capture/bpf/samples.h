@@ -2,7 +2,9 @@
 #pragma once
 
 #include "capture/bpf/budget.h"
+#include "capture/bpf/identity.h"
 #include "capture/bpf/stacks.h"
+#include "capture/bpf/waits.h"
 
 static __always_inline int send_sample(struct bpf_perf_event_data *context, struct raw_event event)
 {
@@ -16,6 +18,13 @@ static __always_inline int send_sample(struct bpf_perf_event_data *context, stru
 	cpu->samples += event.kind == EVENT_SAMPLE;
 
 	bool in_user_code = context->registers[WORD_CS] & 3;
+	if (event.kind == EVENT_SAMPLE && !in_user_code && !(task->flags & PF_EXITING)) {
+		event.syscall = current_syscall(task);
+		event.value = file_object((uint64_t)file_in_use(task, event.syscall), event.time_ns);
+	}
+	if (event.kind == EVENT_SAMPLE && task->se.sum_exec_runtime - thread->usage_sent_ns >= USAGE_INTERVAL_NS)
+		send_usage(cpu, task, thread, false, event.time_ns);
+
 	struct taken_stack taken = take_stack(context, cpu, task, thread, TAKE_USER | TAKE_KERNEL_OF_CONTEXT);
 	/* A precise event reports the registers of an earlier instruction than the one that was interrupted. */
 	if (taken.record && in_user_code && event.kind == EVENT_COUNTER_SAMPLE) {

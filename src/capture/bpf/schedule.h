@@ -5,10 +5,10 @@
 #include "capture/bpf/disk.h"
 #include "capture/bpf/interrupts.h"
 #include "capture/bpf/stacks.h"
+#include "capture/bpf/waits.h"
 
 enum {
-	FOLLOWED_SWITCHES = 64,
-	MAX_SYSCALL = 1023,
+	FOLLOWED_SWITCHES = 64
 };
 
 static __always_inline bool is_throttled(struct task_struct *task)
@@ -31,10 +31,10 @@ static __always_inline ThreadState off_cpu_state(struct task_struct *task, unsig
 	return THREAD_SLEEPING;
 }
 
-static __always_inline uint16_t current_syscall(struct task_struct *task)
+static __noinline void send_own_wait(struct raw_cpu *cpu, struct task_struct *task, struct raw_thread *thread,
+                                     struct raw_event *change)
 {
-	uint64_t number = user_registers(task)->orig_ax;
-	return number <= MAX_SYSCALL ? SYSCALL_ID(number) : SYSCALL_NONE;
+	send_wait(cpu, (struct user){ task, false }, thread, change);
 }
 
 static __always_inline void begin_wait(struct raw_cpu *cpu, struct task_struct *task, struct raw_thread *thread,
@@ -139,8 +139,13 @@ int BPF_PROG(on_sched_switch, bool preempted, struct task_struct *previous, stru
 		event.syscall = current_syscall(previous);
 		cpu->switches_to_follow = event.detail == THREAD_PREEMPTED ? FOLLOWED_SWITCHES : 0;
 		cpu->switches++;
+		if (event.detail == THREAD_DEAD)
+			send_usage(cpu, previous, leaving, false, now_ns);
 	}
-	send_event(cpu, &event);
+	if (leaving && event.detail >= THREAD_SLEEPING && event.detail != THREAD_DEAD)
+		send_own_wait(cpu, previous, leaving, &event);
+	else
+		send_event(cpu, &event);
 
 	if (leaving)
 		begin_wait(cpu, previous, leaving, &event);
@@ -228,6 +233,11 @@ static __always_inline void send_waker_stack(struct raw_cpu *cpu, struct task_st
 		charge_deferred(cpu, now_ns, send_own_stack(cpu, task, waker, &event));
 }
 
+static __always_inline bool has_signal(struct task_struct *task)
+{
+	return (task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0]) & ~task->blocked.sig[0];
+}
+
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_sched_waking, struct task_struct *task)
 {
@@ -246,10 +256,16 @@ int BPF_PROG(on_sched_waking, struct task_struct *task)
 	}
 	if (is_throttled(task))
 		event.detail |= WAKE_THROTTLED;
-	send_event(cpu, &event);
 
+	/* A thread can be woken on its way to sleep, before its switch. */
 	uint64_t since_ns = woken->off_since_ns;
-	if (waker && since_ns && since_ns < event.time_ns && woken->state >= THREAD_SLEEPING)
+	bool is_asleep = since_ns && since_ns < event.time_ns && woken->state >= THREAD_SLEEPING;
+	if (is_asleep && event.time_ns - since_ns >= LONG_WAIT_NS)
+		review_wait(cpu, task, woken, has_signal(task), event.time_ns);
+	if (is_asleep && woken->wait.is_on_many && !has_signal(task))
+		event.value = wait_ender(cpu, woken, &event, waker != 0);
+	send_event(cpu, &event);
+	if (waker && is_asleep)
 		send_waker_stack(cpu, current, waker, woken->key, event.time_ns - since_ns, event.time_ns);
 	return 0;
 }

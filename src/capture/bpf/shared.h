@@ -4,6 +4,7 @@
 #include "arch/x86_64/kernel_words.h"
 #include "capture/bpf/marker_sites.h"
 #include "trace/event.h"
+#include "trace/format.h"
 
 enum {
 	RAW_NAME_SIZE = 16,
@@ -14,6 +15,9 @@ enum {
 	RAW_PARTIAL_COPY = 68 << 10, /* Of a larger one, or one whose top is unknown, this much. */
 	RAW_MAX_COUNTERS = 4,
 	RAW_OUTSIDER_CACHE_SIZE = 64,
+	RAW_OBJECT_CACHE_BITS = 12,
+	RAW_TEXT_SIZE = 512, /* Of a path or a command line. */
+	RAW_ADDRESS_SIZE = 112,
 	RAW_SIGNAL_COUNT = 32,
 	/* A record runs on past the end of its ring instead of wrapping. */
 	RAW_EVENT_SLACK = RAW_PAGE_SIZE,
@@ -28,9 +32,22 @@ enum {
 	RAW_IDENTITY = 128,    /* struct raw_identity */
 	RAW_WAIT_KERNEL_STACK, /* The kernel's half of an EVENT_WAIT_STACK. */
 	RAW_VOID,              /* Withdrawn after its room was reserved. */
+	RAW_OBJECT,            /* struct raw_object */
+	RAW_COMMAND,           /* struct raw_command */
+	RAW_USAGE,             /* struct raw_usage */
 };
 
-/* An Event, with keys for threads. In a wait's stack, `value` is the time at which the wait began. */
+/* In a raw EVENT_WAIT_TERMS, `cpu` is one of these, and says what `count` is. `syscall` is a deadline's clock. */
+typedef enum {
+	HOLDER_THREAD,      /* A thread's id in the waiter's PID namespace, or any other number. */
+	HOLDER_PROCESS,     /* A process's id in the kernel. */
+	HOLDER_SOLE_THREAD, /* Likewise, but a thread holds the object, and the kernel does not know which. */
+} HolderKind;
+
+/*
+ * An Event, with keys for threads. In a wait's stack, `value` is the time at which the wait began. Where the Event has
+ * an ObjectId, `value` is the key of a raw_object that came before.
+ */
 struct raw_event {
 	uint32_t stamp; /* Written last. See raw_stamp(). */
 	uint16_t words; /* The whole record's size, in units of 8 bytes. */
@@ -45,10 +62,74 @@ struct raw_event {
 	uint16_t cpu;
 };
 
-/* other: the process id. count: the thread id. detail: ThreadFlags. */
+/*
+ * other: the process id. count: the thread id. detail: RawIdentityFlags. value: the key of the futex on which a join
+ * would wait.
+ */
 struct raw_identity {
 	struct raw_event event;
 	char name[RAW_NAME_SIZE];
+	uint32_t pid_namespace; /* The thread's own. These four are 0 for a task outside the target. */
+	uint32_t inner_id;      /* In that namespace. */
+	uint32_t kernel_id;
+	uint32_t kernel_pid;
+};
+
+typedef enum {
+	IDENTITY_OF_KERNEL = 1,
+	IDENTITY_IN_EXEC = 2,
+} RawIdentityFlags;
+
+/* count: the size of the arguments, each of which ends in a zero. */
+struct raw_command {
+	struct raw_event event;
+	char arguments[RAW_TEXT_SIZE];
+};
+
+/* A thread's totals so far. detail: whether they only set the origin. */
+struct raw_usage {
+	struct raw_event event;
+	uint64_t counts[USAGE_KIND_COUNT];
+	uint64_t bytes[USAGE_KIND_COUNT];
+	int32_t nice;
+	uint32_t allowed_cpus;
+};
+
+struct raw_address {
+	uint16_t size; /* 4 or 16 for the Internet. */
+	uint16_t port;
+	uint8_t bytes[RAW_ADDRESS_SIZE - 4];
+};
+
+/*
+ * Says what the key in `value` stands for, from now on. detail: ObjectKind. count: ObjectFlags. other: the process id.
+ * thread: who met it. The record is only as long as its kind needs.
+ */
+struct raw_object {
+	struct raw_event event;
+	uint64_t identity; /* Several keys may lead to one object. A socket's is its inode. */
+	uint64_t id;
+	uint64_t offset;
+	uint64_t is_tentative; /* A later description may be better. */
+	union {
+		const void *module; /* The recorder's own note: the CodeModule in which a futex lies at `offset`. */
+		struct {
+			uint32_t family;
+			uint32_t network;
+			uint64_t peer_inode;
+			struct raw_address local, remote;
+		} socket;
+		struct {
+			uint32_t size;
+			uint32_t is_whole;
+			char names[RAW_TEXT_SIZE]; /* From the leaf to the root, each ending in a zero. */
+		} path;
+	};
+};
+
+struct raw_known_object {
+	uint64_t fingerprint;
+	uint64_t socket; /* Its struct sock, if it is one. */
 };
 
 struct raw_copy {
@@ -106,10 +187,22 @@ struct raw_cpu {
 	uint8_t switches_skipped;
 	uint8_t switches_to_follow; /* Among other tasks, since the target was displaced. */
 	uint32_t current_id;        /* By the last switch that was seen. */
-	uint8_t unused[10 + 64];
+	uint64_t ready_socket;      /* The one to which the packet in hand brought data. */
+	uint8_t unused[64];
 
 	uint64_t outsiders[RAW_OUTSIDER_CACHE_SIZE]; /* Fingerprints of the tasks whose identity was sent. */
+	struct raw_known_object objects[1 << RAW_OBJECT_CACHE_BITS]; /* Likewise. */
 } __attribute__((aligned(64)));
+
+/* What the end of a wait needs to know of its beginning. Addresses are the kernel's. */
+struct raw_wait {
+	uint64_t file; /* The one that it reads or writes, or the epoll instance. */
+	uint64_t socket;
+	uint32_t retransmissions;
+	uint8_t socket_state; /* SocketState */
+	uint8_t subject;      /* SyscallSubject */
+	uint8_t is_on_many;
+};
 
 /* Kept in each task of the target. */
 struct raw_thread {
@@ -125,6 +218,12 @@ struct raw_thread {
 	uint32_t skipped_syscalls;
 	uint8_t state; /* ThreadState */
 	uint8_t stack_deferred;
+	uint64_t space_id; /* Unlike the address of its address space, this is never reused. */
+	struct raw_wait wait;
+	uint64_t asked_file, asked_inode; /* The socket on which it last sent, until it receives there. */
+	uint64_t usage_sent_ns;           /* Its CPU time at the last raw_usage. */
+	uint32_t vfork_child;             /* By its id in this thread's namespace. */
+	uint32_t parent_pid;              /* The kernel's id of the parent process, if that is in the target. */
 	struct marker_call calls[MARKER_POINT_COUNT];
 };
 

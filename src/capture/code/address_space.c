@@ -331,3 +331,30 @@ const CodeRegion *address_view_find(uint64_t address, void *view)
 	}
 	return NULL;
 }
+
+static bool is_nearer_below(const Mapping *mapping, const Mapping *nearest, uint64_t address, int64_t time_ns)
+{
+	return mapping->region.start <= address && covers(mapping, mapping->region.start, time_ns) &&
+	       (!nearest || mapping->region.start > nearest->region.start);
+}
+
+const CodeModule *address_view_find_data(const AddressView *view, uint64_t address, uint64_t *elf_address)
+{
+	const AddressSpace *space = view->space;
+	if (!space)
+		return NULL;
+	guint index = first_ending_after(space, address);
+	const Mapping *nearest = NULL;
+	if (index && is_nearer_below(current_mapping(space, index - 1), NULL, address, view->time_ns))
+		nearest = current_mapping(space, index - 1);
+	for (guint i = space->replaced->len; i; i--) {
+		const Mapping *mapping = &g_array_index(space->replaced, Mapping, i - 1);
+		if (mapping->until_ns <= view->time_ns)
+			break;
+		nearest = is_nearer_below(mapping, nearest, address, view->time_ns) ? mapping : nearest;
+	}
+	if (!nearest)
+		return NULL;
+	*elf_address = address - nearest->region.bias;
+	return nearest->region.module;
+}

@@ -40,3 +40,6 @@ AddressView address_spaces_view(const AddressSpaces *spaces, int32_t pid, int64_
 
 /* A FindRegion, whose data is an AddressView. */
 const CodeRegion *address_view_find(uint64_t address, void *view);
+
+/* The module whose data an address may be in, which is the one whose code lies next below it. NULL if there is none. */
+const CodeModule *address_view_find_data(const AddressView *view, uint64_t address, uint64_t *elf_address);

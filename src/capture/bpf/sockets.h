@@ -1,0 +1,84 @@
+/* What sockets add to a wait: which one ended a poll, which one owes an answer, and why TCP is holding data back. */
+#pragma once
+
+#include "capture/bpf/objects.h"
+
+SEC("tp_btf/sk_data_ready")
+int BPF_PROG(on_sk_data_ready, struct sock *socket)
+{
+	struct raw_cpu *cpu = this_cpu();
+	if (cpu)
+		cpu->ready_socket = (uint64_t)socket;
+	return 0;
+}
+
+SEC("tp_btf/sock_send_length")
+int BPF_PROG(on_sock_send_length, struct sock *socket, int result)
+{
+	struct raw_thread *thread = result > 0 ? target_thread(bpf_get_current_task_btf()) : 0;
+	if (thread) {
+		thread->asked_file = (uint64_t)socket->sk_socket->file;
+		thread->asked_inode = socket->sk_socket->file->f_inode->i_ino;
+	}
+	return 0;
+}
+
+SEC("tp_btf/sock_recv_length")
+int BPF_PROG(on_sock_recv_length, struct sock *socket, int result)
+{
+	struct raw_thread *thread = result >= 0 ? target_thread(bpf_get_current_task_btf()) : 0;
+	if (thread && thread->asked_file == (uint64_t)socket->sk_socket->file)
+		thread->asked_file = 0;
+	return 0;
+}
+
+/* The socket on which the thread last sent, unless it has since been answered or closed. */
+static __always_inline struct sock *asked_socket(const struct raw_thread *thread)
+{
+	struct file *file = (struct file *)thread->asked_file;
+	if (!file || BPF_CORE_READ(file, f_inode, i_ino) != thread->asked_inode)
+		return 0;
+	struct socket *socket = BPF_CORE_READ(file, private_data);
+	return BPF_CORE_READ(socket, sk);
+}
+
+/* As the wait begins, since whatever holds data back is gone by its end. */
+__noinline int tcp_state(uint64_t address)
+{
+	struct tcp_sock *tcp = (struct tcp_sock *)address;
+	uint32_t next = BPF_CORE_READ(tcp, snd_nxt), unsent = BPF_CORE_READ(tcp, write_seq) - next;
+	if (!unsent)
+		return 0;
+	uint32_t in_flight = next - BPF_CORE_READ(tcp, snd_una), segment = BPF_CORE_READ(tcp, mss_cache);
+	if (BPF_CORE_READ(tcp, snd_wnd) < in_flight + (unsent < segment ? unsent : segment))
+		return SOCKET_WINDOW_CLOSED;
+	bool obeys_nagle = !(BPF_CORE_READ_BITFIELD_PROBED(tcp, nonagle) & TCP_NAGLE_OFF);
+	return in_flight && unsent < segment && obeys_nagle ? SOCKET_NAGLE : 0;
+}
+
+static __always_inline void watch_socket(struct raw_wait *wait, struct sock *socket)
+{
+	if (!socket || BPF_CORE_READ(socket, sk_protocol) != IPPROTO_TCP)
+		return;
+	wait->socket = (uint64_t)socket;
+	wait->socket_state = tcp_state(wait->socket);
+	wait->retransmissions = BPF_CORE_READ((struct tcp_sock *)socket, total_retrans);
+}
+
+/* As a long wait ends, or the recording does. */
+static __noinline void send_socket_state(struct raw_cpu *cpu, const struct raw_thread *thread, uint64_t now_ns)
+{
+	const struct raw_wait *wait = &thread->wait;
+	struct sock *socket = (struct sock *)wait->socket;
+	if (wait->is_on_many && socket != asked_socket(thread))
+		return;
+	struct raw_event event = {
+		.kind = EVENT_SOCKET_STATE, .time_ns = now_ns, .thread = thread->key, .detail = wait->socket_state
+	};
+	if (BPF_CORE_READ((struct tcp_sock *)socket, total_retrans) != wait->retransmissions)
+		event.detail |= SOCKET_RETRANSMITTED;
+	if (!event.detail)
+		return;
+	event.value = socket_object(socket, now_ns);
+	send_event(cpu, &event);
+}
