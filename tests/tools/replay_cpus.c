@@ -86,7 +86,8 @@ static void fill_round(Machine *machine, uint32_t cpu, uint64_t time_ns)
 static void introduce_threads(Machine *machine)
 {
 	for (uint32_t key = 1; key <= machine->memory.cpu_count * THREADS_PER_CPU; key++) {
-		struct raw_identity identity = { { .kind = RAW_IDENTITY, .thread = key, .count = key }, "worker" };
+		struct raw_identity identity = { { .kind = RAW_IDENTITY, .thread = key, .count = key },
+			                         .name = "worker" };
 		put(&machine->memory.cpus[0].events, machine->memory.events, &identity.event, sizeof identity);
 	}
 }

@@ -17,6 +17,7 @@ typedef struct {
 
 typedef struct {
 	Event state;
+	Event terms; /* Of its wait, if it has any. */
 	StackId stack;
 	int64_t since_ns;
 	int64_t execution_since_ns;
@@ -137,6 +138,8 @@ static void set_state(ThreadNow *thread, ThreadState state, const Event *event)
 	thread->state.detail = state;
 	thread->state.cpu = event->cpu;
 	thread->state.syscall = event->syscall;
+	thread->state.count = state >= THREAD_SLEEPING ? event->count : 0;
+	thread->terms = (Event){ 0 };
 	thread->since_ns = event->time_ns;
 	thread->stack = STACK_NONE;
 }
@@ -177,6 +180,10 @@ void flight_see_event(Flight *flight, const Event *event)
 			g_hash_table_remove(flight->threads, GUINT_TO_POINTER(event->thread));
 	} else if (thread && event->kind == EVENT_WAKE && thread->state.detail != THREAD_RUNNING) {
 		thread->state.detail = THREAD_PREEMPTED;
+		thread->state.count = 0;
+		thread->terms = (Event){ 0 };
+	} else if (thread && event->kind == EVENT_WAIT_TERMS && event->time_ns == thread->since_ns) {
+		thread->terms = *event;
 	} else if (thread && event->kind == EVENT_WAIT_STACK && event->time_ns == thread->since_ns) {
 		thread->stack = event->stack;
 	} else if (thread && event->kind == EVENT_MARKER && flight->trigger_ns) {
@@ -196,6 +203,12 @@ static void restate_threads(Flight *flight, int64_t time_ns)
 		state.value = 0;
 		state.stack = thread->stack;
 		trace_writer_add_event(flight->writer, &state);
+		Event terms = thread->terms;
+		if (terms.detail & TERMS_ABSOLUTE)
+			terms.value -= MIN(terms.value, (uint64_t)(time_ns - terms.time_ns));
+		terms.time_ns = time_ns;
+		if (terms.kind)
+			trace_writer_add_event(flight->writer, &terms);
 	}
 }
 
