@@ -122,9 +122,10 @@ static void infer_from_code(const Cfi *cfi, uint64_t elf_address, StopKind stop,
 {
 	FrameLayout layout, from_start;
 	bool returns = stack_scan(elf_address, binary_peek, cfi->binary, &layout);
-	if (stop == STOP_CALL && rule->is_plausible && !(returns && frame_layout_suits_call(&layout)) &&
-	    !is_entry_code(cfi, elf_address) &&
-	    stack_scan_from_start(elf_address, binary_peek, cfi->binary, &from_start))
+	bool is_doubtful = stop == STOP_CALL && rule->is_plausible && !(returns && frame_layout_suits_call(&layout));
+	if (is_doubtful && is_entry_code(cfi, elf_address))
+		return;
+	if (is_doubtful && stack_scan_from_start(elf_address, binary_peek, cfi->binary, &from_start))
 		layout = from_start;
 	else if (!returns)
 		return;

@@ -91,6 +91,8 @@ bool idiom_may_start_function(const uint8_t *code)
 	for (size_t i = 0; i < G_N_ELEMENTS(LONG_NOP_SIZES); i++)
 		if (!code[-1] && memcmp(code - LONG_NOP_SIZES[i], "\x0f\x1f", 2) == 0)
 			return true;
+	if (memcmp(code - 8, (uint8_t[8]){ 0 }, 8) == 0) /* The gap before a section. */
+		return true;
 	/* ret, nop, int3 or hlt; a direct call or jump; a jump through a register */
 	return code[-1] == 0xc3 || code[-1] == 0x90 || code[-1] == 0xcc || code[-1] == 0xf4 || code[-5] == 0xe8 ||
 	       code[-5] == 0xe9 || code[-2] == 0xeb || (code[-2] == 0xff && (code[-1] & 0xf8) == 0xe0);

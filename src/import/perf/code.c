@@ -310,7 +310,8 @@ static void note_missing_names(PerfCode *code)
 	if (paths->len)
 		import_limitation(code->import, "symbols",
 		                  "Frames in %s show file offsets, because no file here is provably the one that ran. "
-		                  "If you have that file, or a copy of the machine's root folder, name it with "
+		                  "If you have that file under its own name, or a copy of the machine's root folder, "
+		                  "name it with "
 		                  "'whyslow import --binaries PATH'.",
 		                  list);
 	if (code->kernel.has_unnamed_frames)

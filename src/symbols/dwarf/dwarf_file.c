@@ -35,16 +35,17 @@ static bool is_wanted(const char *name, const char *const *wanted)
 /* libelf knows zstd only from 0.189 on. So the section is unpacked here, and takes the place of the packed one. */
 static bool inflate_zstd(DwarfFile *file, Elf_Scn *section, GElf_Shdr header, uint64_t size)
 {
-	Elf_Data *data = elf_file_data(section);
+	Elf_Data *data = elf_file_data(section), *raw = elf_rawdata(section, NULL);
 	void *bytes = g_try_malloc(size + 1);
 	g_ptr_array_add(file->inflated, bytes);
-	if (!data || !bytes || data->d_size < sizeof(Elf64_Chdr) ||
+	if (!data || !raw || !bytes || data->d_size < sizeof(Elf64_Chdr) ||
 	    ZSTD_decompress(bytes, size, (char *)data->d_buf + sizeof(Elf64_Chdr), data->d_size - sizeof(Elf64_Chdr)) !=
 	            size)
 		return false;
-	data->d_buf = bytes;
-	data->d_size = header.sh_size = size;
-	data->d_type = ELF_T_BYTE;
+	/* Some versions of libdw read the one, and some the other. */
+	data->d_buf = raw->d_buf = bytes;
+	data->d_size = raw->d_size = header.sh_size = size;
+	data->d_type = raw->d_type = ELF_T_BYTE;
 	header.sh_flags &= ~SHF_COMPRESSED;
 	return gelf_update_shdr(section, &header);
 }
