@@ -46,8 +46,8 @@ bool copies_verify(int32_t pid, CodeRegion *region)
 bool copies_find_beside(Modules *modules, int32_t pid, const MappedFile *mapping, const MappedFile *neighbour,
                         ModuleKind kind, CodeRegion *region)
 {
-	if (mapped_code_is_anonymous(neighbour) ||
-	    MIN(mapping->start - neighbour->end, neighbour->start - mapping->end) > MAX_GAP)
+	if (MIN(mapping->start - neighbour->end, neighbour->start - mapping->end) > MAX_GAP ||
+	    mapped_code_is_anonymous(neighbour))
 		return false;
 	CodeModule *module = modules_open(modules, neighbour, kind, (int32_t[]){ pid, 0 });
 	if (!module->binary)
