@@ -38,9 +38,9 @@ def imported(file="perf.data"):
     return " ".join(whyslow("import", file).stdout.split())
 
 
-def perf_report(*options):
+def perf_report():
     text = run("perf", "report", "-i", "perf.data", "--stdio", "--no-children", "-g", "none", "-q", "-t", "\t",
-               "-F", "sample,sym", *options, text=False).stdout.decode(errors="backslashreplace")
+               "-F", "sample,sym", text=False).stdout.decode(errors="backslashreplace")
     counts = Counter()
     for count, name in re.findall(r"^ *(\d+) *\t\[.\] (.*?) *$", text, re.MULTILINE):
         counts[name] += int(count)
@@ -63,11 +63,11 @@ def test_samples_equal_perf_report(options, pipe):
     imported()
     ours = {name: own for name, (own, _) in pprof_top("samples", "-noinlines").items()}
     assert sum(ours.values()) == sum(perf_report().values())
-    theirs = perf_report("--dsos", "relay")
-    assert {"prepare", "digest", "run_child"} <= set(theirs)
-    for name, count in theirs.items():
-        if "@plt" not in name and not name.startswith("0x"):
-            assert ours[name] == count, name
+    # perf stretches a symbol without a size up to the next one, so it calls a rare sample in the PLT `_init`.
+    sized = re.findall(r"^\w+ \w+ [Tt] ([a-z]\w+)$", run("nm", "--print-size", "relay").stdout, re.MULTILINE)
+    theirs = perf_report()
+    assert {"prepare", "digest", "run_child"} <= set(sized) & set(theirs)
+    assert {name: ours.get(name, 0) for name in sized} == {name: theirs[name] for name in sized}
 
 
 def test_kernel_functions_equal_perf_report():
