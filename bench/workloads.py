@@ -40,7 +40,8 @@ PORT = free_port()
 # Left to the scheduler, the server and its client share a CPU in some runs and not in others.
 REDIS = f"taskset -c 0 redis-server --bind 127.0.0.1 --port {PORT} --save ''"
 AWAIT_REDIS = f"timeout 20 sh -c 'until redis-cli -p {PORT} ping; do sleep 0.05; done' >/dev/null 2>&1"
-AS_POSTGRES = "setpriv --reuid=postgres --regid=postgres --clear-groups /usr/lib/postgresql/15/bin/"
+POSTGRES_BIN = max(Path("/usr/lib/postgresql").glob("*/bin"), default="/usr/bin")
+AS_POSTGRES = f"setpriv --reuid=postgres --regid=postgres --clear-groups {POSTGRES_BIN}/"
 POSTGRES_OPTIONS = f"-h 127.0.0.1 -p {PORT} -k /tmp -c fsync=off -c log_min_messages=fatal"
 CLIENT = f"-h 127.0.0.1 -p {PORT} -U postgres"
 DATABASE = f"{CLIENT} postgres"

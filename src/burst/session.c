@@ -96,7 +96,7 @@ static bool expect_earlier_code(BurstModules *modules, const char *path, GError 
 static bool start_capture(BurstSession *session, GError **error)
 {
 	const BurstOptions *options = &session->options;
-	session->output = output_file_open(options->output, error);
+	session->output = output_file_open(options->output, OUTPUT_TRACE, error);
 	if (!session->output)
 		return false;
 	session->writer = trace_writer_new(session->output->fd);

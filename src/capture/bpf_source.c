@@ -197,6 +197,11 @@ const RingMemory *bpf_source_memory(const BpfSource *source)
 	return &source->memory;
 }
 
+Timers *bpf_source_timers(const BpfSource *source)
+{
+	return source->timers;
+}
+
 bool bpf_source_await_exec(BpfSource *source, int pidfd, GError **error)
 {
 	struct raw_thread waiting = { 0 };

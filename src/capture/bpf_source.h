@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/options.h"
+#include "capture/perf/timers.h"
 #include "capture/ring_reader.h"
 
 #include <bpf/libbpf.h>
@@ -14,6 +15,7 @@ void bpf_source_free(BpfSource *source);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(BpfSource, bpf_source_free)
 
 const RingMemory *bpf_source_memory(const BpfSource *source);
+Timers *bpf_source_timers(const BpfSource *source);
 
 /* Records the process from its next exec on. */
 bool bpf_source_await_exec(BpfSource *source, int pidfd, GError **error);

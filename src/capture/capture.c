@@ -35,6 +35,7 @@ struct Capture {
 	BpfSource *bpf;
 	RingReader *reader;
 	Unprivileged *unprivileged;
+	BlindSpots *blind_spots;
 	char *shortfall;
 
 	GThread *collector;
@@ -58,6 +59,7 @@ static void on_perf_record(PerfRecord *record, void *data)
 	Capture *capture = data;
 	capture->saw_mappings = true;
 	capture->losses[capture->bpf ? LOSS_MAPPINGS : LOSS_EVENTS] += sideband_apply(capture->spaces, *record);
+	blind_spots_see(capture->blind_spots, *record);
 	if (capture->unprivileged)
 		unprivileged_translate(capture->unprivileged, record, capture->own_batch);
 }
@@ -77,6 +79,17 @@ static void report_losses(Capture *capture, int64_t horizon_ns)
 			                                    .count = count,
 			                                    .value = horizon_ns - capture->last_round_ns });
 	}
+}
+
+static void report_blind_spots(Capture *capture, int64_t horizon_ns)
+{
+	if (!blind_spots_poll(capture->blind_spots, horizon_ns))
+		return;
+	if (capture->bpf && blind_spots_lost_a_process(capture->blind_spots))
+		timers_stay_on_cpus(bpf_source_timers(capture->bpf));
+	capture_lock(capture);
+	blind_spots_write(capture->blind_spots, capture->bpf != NULL, capture->writer);
+	capture_unlock(capture);
 }
 
 /* perf does not report mremap, and stops reporting after a set-uid exec. /proc fills such holes. */
@@ -103,7 +116,7 @@ static int64_t choose_round_ns(const Capture *capture)
 	bool is_awaited = options->mapped || options->keep_sample || options->flush_interval_ns;
 	return capture->bpf && !capture->saw_mappings && !is_awaited && ring_reader_is_calm(capture->reader)
 	               ? LONG_ROUND_NS
-	               : SHORT_ROUND_NS;
+	               : MIN(SHORT_ROUND_NS, perf_rings_patience_ns(capture->perf));
 }
 
 static void run_round(Capture *capture)
@@ -114,6 +127,7 @@ static void run_round(Capture *capture)
 	capture->saw_mappings = false;
 	perf_rings_drain(capture->perf, horizon_ns, on_perf_record, capture);
 	report_losses(capture, horizon_ns);
+	report_blind_spots(capture, horizon_ns);
 	if (capture->bpf) {
 		ring_reader_drain(capture->reader, horizon_ns, batches);
 		bpf_source_adapt(capture->bpf, horizon_ns, emitter_is_behind(capture->emitter));
@@ -176,6 +190,16 @@ static void describe_machine(const CaptureOptions *options, TraceWriter *writer)
 	                          NS_PER_S / options->frequency_hz);
 }
 
+static bool open_unprivileged(Capture *capture, GError **error)
+{
+	const CaptureOptions *options = capture->options;
+	Walker *walker = walker_new(capture->spaces, options->keep_sample, options->data);
+	capture->unprivileged = unprivileged_new(options->frequency_hz, walker, error);
+	if (capture->unprivileged)
+		capture->perf = perf_rings_new(unprivileged_event(capture->unprivileged), UNPRIVILEGED_PAGES, error);
+	return capture->perf != NULL;
+}
+
 static bool fall_back(Capture *capture, const GError *refusal, GError **error)
 {
 	const CaptureOptions *options = capture->options;
@@ -183,13 +207,14 @@ static bool fall_back(Capture *capture, const GError *refusal, GError **error)
 		refusal->code == ERROR_PERMISSION ? privileges_fix() : g_strdup("'whyslow doctor' says more.");
 	if (refusal->code == ERROR_USAGE)
 		return fail_usage(error, "%s", refusal->message);
-	if (options->needs_bpf || options->syscall_stacks || options->counters)
-		return fail(error, "%s, and these options cannot do without it.\n%s", refusal->message, fix);
+	if (options->needs_bpf || options->syscall_stacks || options->counters) {
+		g_set_error(error, WHYSLOW_ERROR, refusal->code, "%s.\nThese options cannot do without it. %s",
+		            refusal->message, fix);
+		return false;
+	}
 
 	g_autoptr(GError) problem = NULL;
-	Walker *walker = walker_new(capture->spaces, options->keep_sample, options->data);
-	capture->unprivileged = unprivileged_new(options->frequency_hz, walker, &problem);
-	if (!capture->unprivileged)
+	if (!open_unprivileged(capture, &problem))
 		return fail(error, "%s, and the fall-back failed too: %s.\n%s", refusal->message, problem->message,
 		            fix);
 
@@ -203,7 +228,6 @@ static bool fall_back(Capture *capture, const GError *refusal, GError **error)
 	                          "command that enables them.",
 	                          missing);
 	capture_unlock(capture);
-	capture->perf = perf_rings_new(unprivileged_event(capture->unprivileged), UNPRIVILEGED_PAGES);
 	return true;
 }
 
@@ -211,6 +235,8 @@ static bool open_sources(Capture *capture, GError **error)
 {
 	const CaptureOptions *options = capture->options;
 	g_autoptr(GError) refusal = NULL;
+	if (options->avoids_bpf)
+		return open_unprivileged(capture, error);
 	capture->bpf = bpf_source_new(options, &refusal);
 	if (!capture->bpf)
 		return fall_back(capture, refusal, error);
@@ -218,7 +244,9 @@ static bool open_sources(Capture *capture, GError **error)
 	struct perf_event_attr sideband = { .type = PERF_TYPE_SOFTWARE,
 		                            .config = PERF_COUNT_SW_DUMMY,
 		                            .exclude_kernel = 1 };
-	capture->perf = perf_rings_new(sideband, SIDEBAND_PAGES);
+	capture->perf = perf_rings_new(sideband, SIDEBAND_PAGES, error);
+	if (!capture->perf)
+		return false;
 	capture->reader =
 		ring_reader_new(bpf_source_memory(capture->bpf), capture->spaces, options->keep_sample, options->data);
 	capture_lock(capture);
@@ -243,6 +271,7 @@ Capture *capture_new(const CaptureOptions *options, TraceWriter *writer, GError 
 	capture->writer = writer;
 	capture->modules = modules_new(true);
 	capture->spaces = address_spaces_new(capture->modules);
+	capture->blind_spots = blind_spots_new(options);
 	capture->own_batch = batch_new();
 	capture->reread_pids = g_hash_table_new(NULL, NULL);
 	g_mutex_init(&capture->round_lock);
@@ -258,7 +287,7 @@ Capture *capture_new(const CaptureOptions *options, TraceWriter *writer, GError 
 	if (!open_sources(capture, error))
 		return NULL;
 	capture->last_round_ns = monotonic_ns();
-	capture->round_ns = SHORT_ROUND_NS;
+	capture->round_ns = MIN(SHORT_ROUND_NS, perf_rings_patience_ns(capture->perf));
 	capture->collector = g_thread_new("whyslow-read", collect, capture);
 	return g_steal_pointer(&capture);
 }
@@ -283,10 +312,10 @@ static bool follow_process(Capture *capture, int32_t pid, bool must_be_readable,
 	if (address_spaces_view(capture->spaces, pid, 0).space)
 		return true;
 	if (must_be_readable && !procfs_executable_mappings(pid, NULL, NULL))
-		return fail(error,
-		            "cannot read the mappings of process %d. If it belongs to another user, run whyslow with "
-		            "sudo or give it CAP_SYS_PTRACE",
-		            pid);
+		return fail(error, "cannot read the mappings of process %d. %s", pid,
+		            geteuid() == 0
+		                    ? "Root needs CAP_SYS_PTRACE for that, and a security module may forbid it"
+		                    : "If it belongs to another user, run whyslow with sudo or give it CAP_SYS_PTRACE");
 
 	g_autoptr(GArray) threads = procfs_threads(pid);
 	for (guint i = 0; i < threads->len; i++) {
@@ -354,6 +383,7 @@ void capture_free(Capture *capture)
 	g_clear_pointer(&capture->unprivileged, unprivileged_free);
 	address_spaces_free(capture->spaces);
 	modules_free(capture->modules);
+	blind_spots_free(capture->blind_spots);
 	batch_free(capture->own_batch);
 	g_hash_table_unref(capture->reread_pids);
 	g_mutex_clear(&capture->round_lock);
@@ -366,6 +396,11 @@ void capture_free(Capture *capture)
 const char *capture_shortfall(const Capture *capture)
 {
 	return capture->shortfall;
+}
+
+BlindSpots *capture_blind_spots(const Capture *capture)
+{
+	return capture->blind_spots;
 }
 
 FrameWriter *capture_lock(Capture *capture)

@@ -8,6 +8,7 @@
 
 #include "capture/bpf_source.h"
 #include "capture/options.h"
+#include "capture/perf/blind_spots.h"
 #include "capture/target/launch.h"
 
 typedef struct Capture Capture;
@@ -28,6 +29,9 @@ bool capture_attach(Capture *capture, int32_t pid, GError **error);
 
 /* Removes all hooks and writes what remains. */
 void capture_stop(Capture *capture);
+
+/* For use after capture_stop(). */
+BlindSpots *capture_blind_spots(const Capture *capture);
 
 FrameWriter *capture_lock(Capture *capture);
 void capture_unlock(Capture *capture);

@@ -26,6 +26,7 @@ typedef struct {
 	const GArray *counters;    /* Counter. May be NULL. */
 	size_t ring_size;          /* Of each ring. 0 chooses by the number of CPUs. */
 	bool needs_bpf;            /* Fail rather than fall back to unprivileged recording. */
+	bool avoids_bpf;           /* Go straight to unprivileged recording. */
 	int64_t flush_interval_ns; /* 0 for the default. */
 
 	/* Optional. Both get `data`. `mapped` runs on one thread at a time. */

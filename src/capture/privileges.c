@@ -1,8 +1,10 @@
 #include "capture/privileges.h"
 
 #include "base/text.h"
+#include "os/procfs.h"
 
 #include <linux/capability.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -11,7 +13,8 @@
 
 enum {
 	OLDEST_MAJOR = 6,
-	OLDEST_MINOR = 1
+	OLDEST_MINOR = 1,
+	HIGHEST_USABLE_PARANOIA = 2,
 };
 
 bool privileges_have(int capability)
@@ -40,34 +43,60 @@ static bool check_kernel(GError **error)
 	return true;
 }
 
+static bool has_bpf_capabilities(void)
+{
+	return privileges_have(CAP_SYS_ADMIN) || (privileges_have(CAP_BPF) && privileges_have(CAP_PERFMON));
+}
+
 bool privileges_check_bpf(GError **error)
 {
 	if (!check_kernel(error))
 		return false;
-	if (privileges_have(CAP_SYS_ADMIN) || (privileges_have(CAP_BPF) && privileges_have(CAP_PERFMON)))
+	if (has_bpf_capabilities())
 		return true;
 	g_set_error_literal(error, WHYSLOW_ERROR, ERROR_PERMISSION,
 	                    "full recording needs root, or CAP_BPF and CAP_PERFMON");
 	return false;
 }
 
-char *privileges_fix(void)
+bool privileges_perf_is_restricted(void)
 {
-	if (geteuid() == 0)
-		return g_strdup(
-			"Even root lacks them here. In a container, start it with:\n"
-			"  --cap-add BPF --cap-add PERFMON --cap-add SYS_PTRACE --security-opt seccomp=unconfined");
-	g_autofree char *path = g_file_read_link("/proc/self/exe", NULL);
-	g_autofree char *self = text_shell_word(path ? path : "whyslow");
-	return g_strdup_printf("Put sudo before the command, or grant the privileges once:\n"
-	                       "  sudo setcap cap_bpf,cap_perfmon+ep %s",
-	                       self);
+	return procfs_kernel_setting("perf_event_paranoid", 0) > HIGHEST_USABLE_PARANOIA &&
+	       !privileges_have(CAP_SYS_ADMIN);
 }
 
-int privileges_perf_paranoia(void)
+static void advise_setcap(GString *fix)
 {
-	g_autofree char *text = NULL;
-	return g_file_get_contents("/proc/sys/kernel/perf_event_paranoid", &text, NULL, NULL)
-	               ? (int)g_ascii_strtoll(text, NULL, 10)
-	               : 0;
+	g_autofree char *path = procfs_own_program();
+	g_autofree char *self = text_shell_word(path ? path : "whyslow");
+	struct statvfs system;
+	if (path && statvfs(path, &system) == 0 && system.f_flag & ST_NOSUID)
+		g_string_append_printf(fix,
+		                       " Its file system ignores them, so run a copy:\n"
+		                       "  sudo install %s /usr/local/bin/whyslow\n"
+		                       "  sudo setcap cap_bpf,cap_perfmon+ep /usr/local/bin/whyslow",
+		                       self);
+	else
+		g_string_append_printf(fix, "\n  sudo setcap cap_bpf,cap_perfmon+ep %s", self);
+}
+
+char *privileges_fix(void)
+{
+	bool is_root = geteuid() == 0, is_capable = has_bpf_capabilities();
+	if (is_capable && privileges_perf_is_restricted())
+		return g_strdup(
+			"With kernel.perf_event_paranoid above 2, this kernel wants more than those capabilities.\n"
+			"Put sudo before the command, or lower it:\n  " PRIVILEGES_ALLOW_PERF);
+	if (is_root || is_capable)
+		return g_strconcat(
+			is_capable ? "A seccomp filter, a security module or a user namespace forbids it here."
+				   : "Even root lacks them here.",
+			" In a container, start it with:\n"
+			"  --cap-add BPF --cap-add PERFMON --cap-add SYS_PTRACE --security-opt seccomp=unconfined",
+			NULL);
+	GString *fix = g_string_new("Put sudo before the command, or grant the privileges once.");
+	advise_setcap(fix);
+	if (privileges_perf_is_restricted())
+		g_string_append(fix, "\n  " PRIVILEGES_ALLOW_PERF);
+	return g_string_free(fix, FALSE);
 }

@@ -12,5 +12,6 @@ bool privileges_check_bpf(GError **error);
 /* Lines with the exact commands that grant full recording. */
 char *privileges_fix(void);
 
-/* kernel.perf_event_paranoid. */
-int privileges_perf_paranoia(void);
+/* Whether perf_event_paranoid has a level that Debian and Ubuntu add, which may shut out even CAP_PERFMON. */
+bool privileges_perf_is_restricted(void);
+#define PRIVILEGES_ALLOW_PERF "sudo sysctl kernel.perf_event_paranoid=2"

@@ -40,7 +40,11 @@ bool calibrate_run(FILE *out, GError **error)
 		g_prefix_error(error, "no skid to calibrate: ");
 		return false;
 	}
-	if (g_array_index(counters, Counter, 1).attr.precise_ip >= COUNTER_EXACT)
+	if (g_array_index(counters, Counter, 1).pmu_count > 1)
+		return fail(
+			error,
+			"cannot calibrate: this processor has several kinds of core, and no one skid holds for all");
+	if (g_array_index(counters, Counter, 1).attrs->precise_ip >= COUNTER_EXACT)
 		fputs("This processor samples instructions precisely, so 'record' has no need of a calibration.\n",
 		      out);
 	CountCalibration calibration;

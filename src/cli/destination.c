@@ -1,7 +1,6 @@
 #include "cli/destination.h"
 
 #include <signal.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* Once the file is published or freed, this names nothing. */
@@ -30,15 +29,13 @@ static void abandon_on_signals(const OutputFile *file)
 			signal(numbers[i], SIG_IGN);
 }
 
-OutputFile *destination_open(const char *path, const char *input_path, GError **error)
+OutputFile *destination_open(const char *path, OutputKind kind, const char *input_path, GError **error)
 {
-	struct stat output, input;
-	if (stat(path, &output) == 0 && stat(input_path, &input) == 0 && output.st_dev == input.st_dev &&
-	    output.st_ino == input.st_ino) {
+	if (output_file_is_same(path, input_path)) {
 		fail_usage(error, "%s is the input itself; name another file for the output", path);
 		return NULL;
 	}
-	OutputFile *file = output_file_open(path, error);
+	OutputFile *file = output_file_open(path, kind, error);
 	if (file)
 		abandon_on_signals(file);
 	return file;

@@ -1,6 +1,8 @@
 #include "cli/launcher.h"
 
 #include "base/units.h"
+#include "capture/perf/throttling.h"
+#include "os/output_file.h"
 
 enum {
 	MAX_FREQUENCY_HZ = 50000
@@ -10,6 +12,28 @@ void launcher_clear(Launcher *launcher)
 {
 	g_free(launcher->output);
 	g_strfreev(launcher->command);
+}
+
+/* `-o app.py -- python3 app.py` would destroy a script that no first bytes give away. */
+static bool spares_arguments(const Launcher *launcher, GError **error)
+{
+	for (char **word = launcher->command; word && *word; word++)
+		if (g_file_test(*word, G_FILE_TEST_IS_REGULAR) && output_file_is_same(launcher->output, *word))
+			return fail_usage(error,
+			                  "%s is a file that the command names; choose another for the trace with -o",
+			                  *word);
+	return true;
+}
+
+static void respect_rate_limit(Launcher *launcher)
+{
+	int allowed_hz = (int)throttling_safe_hz();
+	if (launcher->frequency_hz <= allowed_hz)
+		return;
+	command_warn("the kernel would throttle %d samples a second, so %d are taken. Raise its limit with:\n "
+	             " " THROTTLING_CURE,
+	             launcher->frequency_hz, allowed_hz);
+	launcher->frequency_hz = allowed_hz;
 }
 
 bool launcher_parse(Launcher *launcher, const Command *command, const GOptionEntry *flags, char **argv, GError **error)
@@ -36,7 +60,9 @@ bool launcher_parse(Launcher *launcher, const Command *command, const GOptionEnt
 		return fail_usage(error, "-F must be between 1 and %d", MAX_FREQUENCY_HZ);
 	launcher->command = launcher->pid ? NULL : g_steal_pointer(&words);
 	launcher->output = launcher->output ?: g_strdup(DEFAULT_TRACE);
-	return command_parse_span("--duration", duration, NS_PER_S, &launcher->duration_ns, error);
+	respect_rate_limit(launcher);
+	return spares_arguments(launcher, error) &&
+	       command_parse_span("--duration", duration, NS_PER_S, &launcher->duration_ns, error);
 }
 
 void launcher_announce(const Launcher *launcher, const char *activity)

@@ -4,6 +4,7 @@ sources += files(
   'mapped_code.c',
   'open_regular.c',
   'output_file.c',
+  'processors.c',
   'procfs.c',
   'syscalls.c',
   'task_files.c',

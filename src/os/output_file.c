@@ -23,18 +23,45 @@ static bool open_temporary(OutputFile *file, GError **error)
 	return true;
 }
 
-/* `-o server` is an easy slip for somebody who is used to compilers. */
-static bool is_program(const char *path)
+/* Slips such as `-o server` and `--html other.trace` are easy. NULL for a file that may be replaced. */
+static const char *precious_content(const char *path, OutputKind kind)
 {
-	char magic[SELFMAG] = { 0 };
+	static const struct {
+		const char *magic, *content;
+		bool is_trace;
+	} known[] = {
+		{ "\x89WHYSLOW", "a recording", true },
+		{ "PERFILE2", "a recording by perf", false },
+		{ "\x17\x08\x44tracing", "a recording by trace-cmd", false },
+		{ "# tracer:", "a recording by ftrace", false },
+		{ ELFMAG, "a program", false },
+		{ "#!", "a program", false },
+		{ "\xca\xfe\xba\xbe", "a program", false },
+		{ "PK\3\4", "an archive", false },
+		{ "!<arch>", "an archive", false },
+	};
+	char start[16] = { 0 };
 	int fd = open_regular_file(-1, path);
-	bool is_elf = fd >= 0 && read(fd, magic, sizeof magic) == sizeof magic && memcmp(magic, ELFMAG, SELFMAG) == 0;
+	bool is_read = fd >= 0 && read(fd, start, sizeof start - 1) >= 0;
 	if (fd >= 0)
 		close(fd);
-	return is_elf;
+	/* A trace that root has recorded is closed to other users. */
+	if (!is_read)
+		return kind == OUTPUT_TRACE ? NULL : "unreadable, and may be a recording";
+	for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
+		if (g_str_has_prefix(start, known[i].magic) && !(known[i].is_trace && kind == OUTPUT_TRACE))
+			return known[i].content;
+	return NULL;
 }
 
-static bool open_destination(OutputFile *file, GError **error)
+bool output_file_is_same(const char *path, const char *other_path)
+{
+	struct stat own, other;
+	return stat(path, &own) == 0 && stat(other_path, &other) == 0 && own.st_dev == other.st_dev &&
+	       own.st_ino == other.st_ino;
+}
+
+static bool open_destination(OutputFile *file, OutputKind kind, GError **error)
 {
 	struct stat status;
 	if (!*file->path)
@@ -43,8 +70,10 @@ static bool open_destination(OutputFile *file, GError **error)
 		return fail_usage(error, "this output cannot go to standard output; name a file");
 	if (lstat(file->path, &status) != 0)
 		return open_temporary(file, error);
-	if (S_ISREG(status.st_mode) && is_program(file->path))
-		return fail(error, "%s is a program; name another file for the output", file->path);
+	const char *content = S_ISREG(status.st_mode) ? precious_content(file->path, kind) : NULL;
+	if (content)
+		return fail(error, "%s is %s; name another file for the output, or remove it first", file->path,
+		            content);
 	if (S_ISREG(status.st_mode))
 		return open_temporary(file, error);
 	if (S_ISLNK(status.st_mode))
@@ -57,12 +86,12 @@ static bool open_destination(OutputFile *file, GError **error)
 	return file->fd >= 0 || fail_errno(error, "cannot open %s", file->path);
 }
 
-OutputFile *output_file_open(const char *path, GError **error)
+OutputFile *output_file_open(const char *path, OutputKind kind, GError **error)
 {
 	g_autoptr(OutputFile) file = g_new0(OutputFile, 1);
 	file->path = g_strdup(path);
 	file->fd = -1;
-	return open_destination(file, error) ? g_steal_pointer(&file) : NULL;
+	return open_destination(file, kind, error) ? g_steal_pointer(&file) : NULL;
 }
 
 FILE *output_file_stream(OutputFile *file)

@@ -16,7 +16,16 @@ typedef struct {
 	FILE *stream;
 } OutputFile;
 
-OutputFile *output_file_open(const char *path, GError **error);
+typedef enum {
+	OUTPUT_TRACE,   /* May replace an earlier trace. */
+	OUTPUT_DERIVED, /* A page or an export, which can be made again. */
+} OutputKind;
+
+/* Refuses to replace a program, or a recording of another kind. */
+OutputFile *output_file_open(const char *path, OutputKind kind, GError **error);
+
+/* Whether both paths lead to one existing file. */
+bool output_file_is_same(const char *path, const char *other_path);
 
 /* For writers that prefer stdio to `fd`. */
 FILE *output_file_stream(OutputFile *file);

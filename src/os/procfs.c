@@ -1,10 +1,13 @@
 #include "os/procfs.h"
 
 #include "base/units.h"
+#include "os/open_regular.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -57,7 +60,10 @@ bool procfs_status(int32_t tid, TaskStatus *status)
 {
 	enum {
 		PARENT_WORD = 1,
-		START_WORD = 19
+		FLAGS_WORD = 6,
+		START_WORD = 19,
+		FLAG_EXITING = 4,
+		FLAG_KERNEL_THREAD = 0x200000,
 	};
 	g_autofree char *name = g_strdup_printf("task/%d/stat", tid);
 	g_autofree char *text = read_entry(tid, name, NULL);
@@ -67,6 +73,8 @@ bool procfs_status(int32_t tid, TaskStatus *status)
 	*closing = 0;
 	g_strlcpy(status->name, opening + 1, sizeof status->name);
 	status->state = closing[2];
+	status->is_exiting = number_after(closing + 2, FLAGS_WORD) & FLAG_EXITING;
+	status->is_kernel_thread = number_after(closing + 2, FLAGS_WORD) & FLAG_KERNEL_THREAD;
 	status->parent = (int32_t)number_after(closing + 2, PARENT_WORD);
 	status->start_ticks = number_after(closing + 2, START_WORD);
 	return true;
@@ -86,6 +94,38 @@ int procfs_open_root(int32_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/root", living_thread(pid));
 	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+char *procfs_program_link(int32_t pid)
+{
+	return g_strdup_printf("/proc/%d/exe", living_thread(pid));
+}
+
+char *procfs_own_program(void)
+{
+	return g_file_read_link("/proc/self/exe", NULL);
+}
+
+GArray *procfs_processes_running(int fd)
+{
+	struct stat own, other;
+	GArray *pids = g_array_new(FALSE, FALSE, sizeof(int32_t));
+	if (fstat(fd, &own) != 0)
+		return pids;
+	g_autoptr(GArray) everyone = numeric_entries("/proc");
+	for (guint i = 0; i < everyone->len; i++) {
+		g_autofree char *link = g_strdup_printf("/proc/%d/exe", g_array_index(everyone, int32_t, i));
+		if (stat(link, &other) == 0 && other.st_dev == own.st_dev && other.st_ino == own.st_ino)
+			g_array_append_val(pids, g_array_index(everyone, int32_t, i));
+	}
+	return pids;
+}
+
+int procfs_open_mapped(int32_t pid, uint64_t start, uint64_t end, const char *path)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start, end);
+	g_autofree char *mapped = g_file_read_link(link, NULL);
+	return mapped && g_str_has_prefix(mapped, path) ? open_regular_file(-1, link) : -1;
 }
 
 int32_t procfs_innermost_pid(int32_t pid)
@@ -194,4 +234,11 @@ int64_t procfs_stolen_ns(void)
 char *procfs_cpu_model(void)
 {
 	return read_field(0, "cpuinfo", "\nmodel name");
+}
+
+int64_t procfs_kernel_setting(const char *name, int64_t if_absent)
+{
+	g_autofree char *path = g_strconcat("sys/kernel/", name, NULL);
+	g_autofree char *text = read_entry(0, path, NULL);
+	return *text ? g_ascii_strtoll(text, NULL, 10) : if_absent;
 }

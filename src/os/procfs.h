@@ -18,6 +18,18 @@ typedef struct {
 /* An O_PATH descriptor, or -1. */
 int procfs_open_root(int32_t pid);
 
+/* A path that leads to the program that the process runs, even if that was deleted. */
+char *procfs_program_link(int32_t pid);
+
+/* Where our own program is, or NULL. */
+char *procfs_own_program(void);
+
+/* The ids (int32_t) of the processes whose program is this open file. */
+GArray *procfs_processes_running(int fd);
+
+/* The file mapped at exactly this range, if its name starts with `path`, or -1. It needs CAP_SYS_ADMIN. */
+int procfs_open_mapped(int32_t pid, uint64_t start, uint64_t end, const char *path);
+
 /* The id that the process has for itself, or 0. */
 int32_t procfs_innermost_pid(int32_t pid);
 
@@ -38,6 +50,8 @@ char *procfs_command_line(int32_t pid);
 typedef struct {
 	char name[16];
 	char state; /* As in ps: R, S, D, T, Z... */
+	bool is_exiting;
+	bool is_kernel_thread;
 	int32_t parent;
 	uint64_t start_ticks;
 } TaskStatus;
@@ -55,3 +69,6 @@ bool procfs_all_mappings(int32_t pid, MappingVisitor visit, void *data);
 int64_t procfs_stolen_ns(void);
 
 char *procfs_cpu_model(void);
+
+/* A number under /proc/sys/kernel, such as "perf_event_paranoid". */
+int64_t procfs_kernel_setting(const char *name, int64_t if_absent);

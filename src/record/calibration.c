@@ -32,7 +32,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Sampler, sampler_close)
 
 static bool sampler_open(Sampler *sampler, const Counter *counter, GError **error)
 {
-	struct perf_event_attr attr = counter->attr;
+	struct perf_event_attr attr = counter->attrs[0];
 	attr.sample_type = PERF_SAMPLE_IP;
 	attr.precise_ip = 0;
 	attr.exclude_kernel = 1;

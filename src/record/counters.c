@@ -1,15 +1,17 @@
 #include "record/counters.h"
 
 #include "base/text.h"
+#include "capture/bpf/shared.h"
+#include "capture/perf/perf_rings.h"
+#include "capture/privileges.h"
+#include "os/processors.h"
 #include "record/calibration_store.h"
 #include "trace/counter_properties.h"
 
 #include <errno.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
-	MAX_COUNTERS = 8,
 	BEST_PRECISION = 3,
 };
 
@@ -69,7 +71,7 @@ static bool identify(const char *name, struct perf_event_attr *attr, GError **er
 static bool opens(struct perf_event_attr attr)
 {
 	attr.disabled = 1;
-	int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	int fd = perf_open(&attr, 0, -1);
 	if (fd >= 0)
 		close(fd);
 	return fd >= 0;
@@ -86,43 +88,69 @@ static bool has_pmu(void)
 static bool explain_refusal(const Counter *counter, int reason, GError **error)
 {
 	if (reason == EACCES || reason == EPERM) {
-		g_set_error(error, WHYSLOW_ERROR, ERROR_PERMISSION, "not permitted to sample '%s': run with sudo",
-		            counter->name);
+		g_autofree char *fix = privileges_fix();
+		g_set_error(error, WHYSLOW_ERROR, ERROR_PERMISSION, "not permitted to sample '%s'.\n%s", counter->name,
+		            fix);
 		return false;
 	}
-	if (counter->attr.type != PERF_TYPE_SOFTWARE && !has_pmu())
+	if (counter->attrs->type != PERF_TYPE_SOFTWARE && !has_pmu())
 		return fail(error,
 		            "cannot count '%s': this machine has no hardware counters (PMU), as is usual in a virtual "
 		            "machine. Timer samples need none, and neither do software events such as page-faults",
 		            counter->name);
 	if (reason == ENOENT || reason == EOPNOTSUPP)
 		return fail(error, "this processor cannot sample '%s'", counter->name);
-	return fail(error, "cannot sample '%s' %llu times a second: %s", counter->name, counter->attr.sample_freq,
+	return fail(error, "cannot sample '%s' %llu times a second: %s", counter->name, counter->attrs->sample_freq,
 	            g_strerror(reason));
 }
 
-static bool probe(Counter *counter, GError **error)
+/* Keeps the event at the best precision that it has. Leaves the reason for a refusal in errno. */
+static bool add_pmu(Counter *counter, struct perf_event_attr attr)
 {
-	struct perf_event_attr *attr = &counter->attr;
 	/* Software events accept any precision, and ignore it. */
-	for (attr->precise_ip = attr->type == PERF_TYPE_SOFTWARE ? 0 : BEST_PRECISION; !opens(*attr);
-	     attr->precise_ip--)
-		if (!attr->precise_ip)
-			return explain_refusal(counter, errno, error);
+	for (attr.precise_ip = attr.type == PERF_TYPE_SOFTWARE ? 0 : BEST_PRECISION; !opens(attr); attr.precise_ip--)
+		if (!attr.precise_ip)
+			return false;
+	counter->attrs[counter->pmu_count++] = attr;
 	return true;
+}
+
+static struct perf_event_attr on_pmu(struct perf_event_attr attr, const CorePmu *pmu)
+{
+	if (attr.type == PERF_TYPE_RAW)
+		attr.type = pmu->type;
+	else
+		attr.config |= (uint64_t)pmu->type << PERF_PMU_TYPE_SHIFT;
+	return attr;
+}
+
+static bool probe(Counter *counter, const GArray *pmus, GError **error)
+{
+	const struct perf_event_attr generic = counter->attrs[0];
+	if (!pmus->len || generic.type == PERF_TYPE_SOFTWARE)
+		return add_pmu(counter, generic) || explain_refusal(counter, errno, error);
+	int reason = 0;
+	for (guint i = 0; i < pmus->len; i++) {
+		const CorePmu *pmu = &g_array_index(pmus, CorePmu, i);
+		if (counter->pmu_count == COUNTER_MAX_PMUS || !add_pmu(counter, on_pmu(generic, pmu))) {
+			reason = errno;
+			g_strlcpy(counter->lacking_pmu, pmu->name, sizeof counter->lacking_pmu);
+		}
+	}
+	return counter->pmu_count || explain_refusal(counter, reason, error);
 }
 
 static bool add_counter(GArray *counters, const char *name, unsigned frequency_hz, GError **error)
 {
-	Counter counter = { .attr = { .size = sizeof counter.attr, .freq = 1, .sample_freq = frequency_hz } };
-	if (!identify(name, &counter.attr, error))
+	Counter counter = { .attrs = { { .size = sizeof *counter.attrs, .freq = 1, .sample_freq = frequency_hz } } };
+	if (!identify(name, counter.attrs, error))
 		return false;
 	g_strlcpy(counter.name, name, sizeof counter.name);
 	for (guint i = 0; i < counters->len; i++)
 		if (g_str_equal(g_array_index(counters, Counter, i).name, counter.name))
 			return fail_usage(error, "the event '%s' is named twice", name);
-	if (counters->len == MAX_COUNTERS)
-		return fail_usage(error, "at most %d events can be recorded at once", MAX_COUNTERS);
+	if (counters->len == RAW_MAX_COUNTERS)
+		return fail_usage(error, "at most %d events can be recorded at once", RAW_MAX_COUNTERS);
 	g_array_append_val(counters, counter);
 	return true;
 }
@@ -138,18 +166,25 @@ GArray *counters_parse(const char *list, unsigned frequency_hz, GError **error)
 	for (char **name = names; *name; name++)
 		if (!add_counter(counters, g_strstrip(*name), frequency_hz, error))
 			return NULL;
+	g_autoptr(GArray) pmus = processors_hybrid_pmus();
 	for (guint i = 0; i < counters->len; i++)
-		if (!probe(&g_array_index(counters, Counter, i), error))
+		if (!probe(&g_array_index(counters, Counter, i), pmus, error))
 			return NULL;
 	return g_steal_pointer(&counters);
 }
 
-/* The kernel counts a fault with the registers of the faulting instruction. */
-static unsigned precision_of(const struct perf_event_attr *attr)
+static unsigned precision_of(const Counter *counter)
 {
-	if (attr->type != PERF_TYPE_SOFTWARE)
-		return attr->precise_ip;
-	return attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK ? 0 : BEST_PRECISION;
+	const struct perf_event_attr *attr = counter->attrs;
+	/* The kernel counts a fault with the registers of the faulting instruction. */
+	if (attr->type == PERF_TYPE_SOFTWARE)
+		return attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK
+		               ? 0
+		               : BEST_PRECISION;
+	unsigned least = BEST_PRECISION;
+	for (unsigned pmu = 0; pmu < counter->pmu_count; pmu++)
+		least = MIN(least, (unsigned)attr[pmu].precise_ip);
+	return least;
 }
 
 void counters_describe(const GArray *counters, TraceWriter *writer)
@@ -158,8 +193,14 @@ void counters_describe(const GArray *counters, TraceWriter *writer)
 		const Counter *counter = &g_array_index(counters, Counter, i);
 		g_autofree char *name_key = g_strdup_printf(PROPERTY_COUNTER_NAME, i);
 		g_autofree char *precision_key = g_strdup_printf(PROPERTY_COUNTER_PRECISION, i);
+		g_autofree char *lack_key = g_strconcat(PROPERTY_LIMITATION "counter_", counter->name, NULL);
 		trace_writer_set_property(writer, name_key, "%s", counter->name);
-		trace_writer_set_property(writer, precision_key, "%u", precision_of(&counter->attr));
+		trace_writer_set_property(writer, precision_key, "%u", precision_of(counter));
+		if (*counter->lacking_pmu)
+			trace_writer_set_property(
+				writer, lack_key,
+				"The %s cores cannot count %s, so what ran on them is missing from that counter.",
+				counter->lacking_pmu, counter->name);
 	}
 	unsigned skid_cycles = counters->len ? calibration_store_load() : 0;
 	if (skid_cycles)

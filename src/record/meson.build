@@ -15,5 +15,6 @@ sources += files(
   'markers/search.c',
   'markers/survey.c',
   'markers/uprobes.c',
+  'readiness.c',
   'recording.c',
 )

@@ -34,7 +34,7 @@ static void on_write_failure(G_GNUC_UNUSED const GError *error, void *recording)
 static bool open_writer(Recording *recording, GError **error)
 {
 	RecordOptions *options = &recording->options;
-	recording->output = output_file_open(options->output, error);
+	recording->output = output_file_open(options->output, OUTPUT_TRACE, error);
 	if (!recording->output)
 		return false;
 	options->capture.writing = (EmitterHooks){ .failed = on_write_failure, .data = recording };
@@ -75,7 +75,7 @@ static bool open_markers(Recording *recording, GError **error)
 	return recording->markers != NULL;
 }
 
-static bool start(Recording *recording, GError **error)
+static bool prepare(Recording *recording, GError **error)
 {
 	RecordOptions *options = &recording->options;
 	recording->target = options->command ? target_launch(options->command, options->as_root, error)
@@ -85,11 +85,29 @@ static bool start(Recording *recording, GError **error)
 	recording->capture = capture_new(&options->capture, recording->writer, error);
 	if (!recording->capture)
 		return false;
-	if (recording->markers &&
-	    !markers_start(recording->markers, recording->capture, recording->target, recording->writer, error))
+	return !recording->markers ||
+	       markers_start(recording->markers, recording->capture, recording->target, recording->writer, error);
+}
+
+bool recording_rehearse(const RecordOptions *options, GError **error)
+{
+	Recording *recording = g_new0(Recording, 1);
+	recording->options = *options;
+	sigset_t usual_mask;
+	sigprocmask(SIG_SETMASK, NULL, &usual_mask);
+	bool works = prepare(recording, error) &&
+	             capture_follow_launch(recording->capture, recording->target->launch, error);
+	recording_free(recording);
+	sigprocmask(SIG_SETMASK, &usual_mask, NULL);
+	return works;
+}
+
+static bool start(Recording *recording, GError **error)
+{
+	if (!prepare(recording, error))
 		return false;
 	if (capture_shortfall(recording->capture))
-		options->notify(true, capture_shortfall(recording->capture));
+		recording->options.notify(true, capture_shortfall(recording->capture));
 	return target_start(recording->target, recording->capture, recording->writer, error);
 }
 
@@ -119,8 +137,13 @@ const char *recording_run(Recording *recording, GError **error)
 	capture_stop(recording->capture);
 	if (recording->markers)
 		markers_stop(recording->markers, recording->writer);
-	if (has_ended)
+	if (has_ended) {
 		target_reap(recording->target, recording->writer);
+		blind_spots_write_survivors(capture_blind_spots(recording->capture), recording->writer);
+	}
+	g_autofree char *blind_spots = blind_spots_describe(capture_blind_spots(recording->capture));
+	if (*blind_spots && !recording->options.summary_follows)
+		recording->options.notify(true, blind_spots);
 
 	const char *path = NULL;
 	if (recording->flight)
@@ -130,6 +153,11 @@ const char *recording_run(Recording *recording, GError **error)
 	g_clear_pointer(&recording->markers, markers_free);
 	g_clear_pointer(&recording->capture, capture_free);
 	return path;
+}
+
+bool recording_is_on_disk(const Recording *recording)
+{
+	return recording->output && !recording->output->temporary_path;
 }
 
 bool recording_target_lives(const Recording *recording)

@@ -9,7 +9,8 @@ typedef struct {
 	char *const *command; /* NULL to attach. */
 	int32_t pid;
 	bool as_root;
-	int64_t duration_ns; /* These three are 0 if unused. */
+	bool summary_follows; /* It shows the trace's limitations, which then need no warning. */
+	int64_t duration_ns;  /* These three are 0 if unused. */
 	int64_t window_ns;
 	int64_t trigger_ns;
 	const char *const *labels;
@@ -25,8 +26,14 @@ Recording *recording_start(const RecordOptions *options, int *status, GError **e
 void recording_free(Recording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
 
+/* Does all that recording_start() does for a command, short of letting it run, and undoes it. */
+bool recording_rehearse(const RecordOptions *options, GError **error);
+
 /* Records until the target ends, time is up or writing fails. Returns the name of the finished trace, or NULL. */
 const char *recording_run(Recording *recording, GError **error);
+
+/* After a failed run: whether the first part of the trace is in its file. */
+bool recording_is_on_disk(const Recording *recording);
 
 /* Whether a launched program has outlived the recording. */
 bool recording_target_lives(const Recording *recording);

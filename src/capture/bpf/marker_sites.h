@@ -7,6 +7,7 @@
 enum {
 	MAX_MARKER_SITES = 1 << 14,
 	MAX_MARKED_FILES = 1 << 10,
+	MAX_GOROUTINE_CALLS = 1 << 20, /* Open at once. */
 	MARKER_POINT_COUNT = 2,
 };
 
@@ -60,6 +61,7 @@ struct marker_counts {
 	uint64_t outer_calls;
 	uint64_t nested_calls;
 	uint64_t outer_calls_ns;
+	uint64_t unfollowed_calls;
 };
 
 /* Process `pid` is new, runs a new program, or if `return_address` is not 0, called the function from a new place. */

@@ -20,8 +20,9 @@ struct call_key {
 };
 
 struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 1 << 16);
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MAX_GOROUTINE_CALLS);
 	__type(key, struct call_key);
 	__type(value, struct marker_call);
 } goroutine_calls SEC(".maps");
@@ -152,7 +153,8 @@ static __always_inline struct marker_call *find_call(const struct hit *hit, uint
 	struct marker_call *call = bpf_map_lookup_elem(&goroutine_calls, &key);
 	if (call || !may_add)
 		return call;
-	bpf_map_update_elem(&goroutine_calls, &key, &(struct marker_call){ 0 }, BPF_NOEXIST);
+	if (bpf_map_update_elem(&goroutine_calls, &key, &(struct marker_call){ 0 }, BPF_NOEXIST))
+		hit->counts->unfollowed_calls++;
 	return bpf_map_lookup_elem(&goroutine_calls, &key);
 }
 
@@ -180,6 +182,8 @@ static __always_inline void follow_call(const struct hit *hit, const struct mark
 		call->reenters = true;
 	else
 		end_call(hit, point, call, is_own_return(hit, site, call) ? 0 : MARKER_ABANDONED);
+	if (hit->goroutine && !call->depth)
+		bpf_map_delete_elem(&goroutine_calls, &(struct call_key){ hit->goroutine, hit->thread->pid, point });
 }
 
 static __always_inline void count_hit(struct marker_counts *count, uint64_t time_ns, bool is_stepped)

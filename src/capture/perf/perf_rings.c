@@ -1,8 +1,8 @@
 #include "capture/perf/perf_rings.h"
 
 #include "base/units.h"
+#include "os/processors.h"
 
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -12,13 +12,14 @@
 
 enum {
 	PAGE = 4096,
-	MIN_PAGES = 8
+	MIN_PAGES = 8,
+	LEAST_SAMPLES_IN_A_RING = 16,
 };
 
 typedef struct {
+	int cpu;
 	int fd;
 	struct perf_event_mmap_page *control;
-	size_t size;
 } Ring;
 
 typedef struct {
@@ -35,8 +36,8 @@ typedef struct {
 
 struct PerfRings {
 	struct perf_event_attr attr;
-	unsigned pages;
-	int cpu_count;
+	size_t size; /* Of each ring. */
+	guint count;
 	Ring *rings;
 	GArray *fds;
 	GByteArray *copied;
@@ -50,31 +51,86 @@ int perf_open(const struct perf_event_attr *attr, int32_t tid, int cpu)
 	return (int)syscall(SYS_perf_event_open, &sized, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-PerfRings *perf_rings_new(struct perf_event_attr attr, unsigned pages)
+/* Each ring hangs on an idle event of our own, so it is there before the target is and outlives its threads. */
+static bool open_rings(PerfRings *rings, GError **error)
+{
+	const struct perf_event_attr idle = { .type = PERF_TYPE_SOFTWARE,
+		                              .config = PERF_COUNT_SW_DUMMY,
+		                              .disabled = 1,
+		                              .exclude_kernel = 1,
+		                              .use_clockid = 1,
+		                              .clockid = CLOCK_MONOTONIC,
+		                              .watermark = 1,
+		                              .wakeup_watermark = UINT32_MAX };
+	g_autoptr(GArray) cpus = processors_online();
+	rings->rings = g_new0(Ring, cpus->len);
+	for (guint i = 0; i < cpus->len; i++) {
+		Ring ring = { .cpu = g_array_index(cpus, int, i) };
+		ring.fd = perf_open(&idle, 0, ring.cpu);
+		if (ring.fd < 0)
+			return fail_errno(error, "cannot open a perf event");
+		g_array_append_val(rings->fds, ring.fd);
+		rings->rings[rings->count++] = ring;
+	}
+	return true;
+}
+
+static void unmap_rings(PerfRings *rings)
+{
+	for (Ring *ring = rings->rings; ring < rings->rings + rings->count && ring->control; ring++)
+		munmap(g_steal_pointer(&ring->control), PAGE + rings->size);
+}
+
+static bool map_all(PerfRings *rings)
+{
+	for (Ring *ring = rings->rings; ring < rings->rings + rings->count; ring++) {
+		void *memory = mmap(NULL, PAGE + rings->size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+		if (memory == MAP_FAILED)
+			return false;
+		ring->control = memory;
+	}
+	return true;
+}
+
+/* The user's other profilers share the allowance of locked memory, so only trying tells how much of it is left. */
+static bool share_locked_memory(PerfRings *rings, unsigned pages, GError **error)
+{
+	int reason = 0;
+	for (; pages >= MIN_PAGES; pages /= 2) {
+		rings->size = (size_t)pages * PAGE;
+		if (map_all(rings))
+			return true;
+		reason = errno;
+		unmap_rings(rings);
+	}
+	return fail(
+		error,
+		"cannot lock even %d KiB for each of %u CPUs: %s. End your other profilers, or raise 'ulimit -l' or "
+		"kernel.perf_event_mlock_kb",
+		(MIN_PAGES + 1) * PAGE >> 10, rings->count, g_strerror(reason));
+}
+
+PerfRings *perf_rings_new(struct perf_event_attr attr, unsigned pages, GError **error)
 {
 	attr.sample_type |= PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 	attr.inherit = attr.mmap = attr.mmap2 = attr.build_id = attr.comm = attr.comm_exec = attr.task = 1;
-	attr.sample_id_all = attr.use_clockid = attr.watermark = 1;
+	attr.sample_id_all = attr.use_clockid = 1;
 	attr.clockid = CLOCK_MONOTONIC;
-	attr.wakeup_watermark = UINT32_MAX;
 
-	PerfRings *rings = g_new(PerfRings, 1);
-	int cpu_count = libbpf_num_possible_cpus();
-	*rings = (PerfRings){ attr,
-		              pages,
-		              cpu_count,
-		              g_new0(Ring, MAX(cpu_count, 1)),
-		              g_array_new(FALSE, FALSE, sizeof(int)),
-		              g_byte_array_new(),
-		              g_array_new(FALSE, FALSE, sizeof(Entry)) };
-	return rings;
+	g_autoptr(PerfRings) rings = g_new(PerfRings, 1);
+	*rings = (PerfRings){ .attr = attr,
+		              .fds = g_array_new(FALSE, FALSE, sizeof(int)),
+		              .copied = g_byte_array_new(),
+		              .entries = g_array_new(FALSE, FALSE, sizeof(Entry)) };
+	if (!open_rings(rings, error) || !share_locked_memory(rings, pages, error))
+		return NULL;
+	rings->attr.sample_stack_user = MIN(attr.sample_stack_user, rings->size / LEAST_SAMPLES_IN_A_RING);
+	return g_steal_pointer(&rings);
 }
 
 void perf_rings_free(PerfRings *rings)
 {
-	for (int cpu = 0; cpu < rings->cpu_count; cpu++)
-		if (rings->rings[cpu].control)
-			munmap(rings->rings[cpu].control, PAGE + rings->rings[cpu].size);
+	unmap_rings(rings);
 	for (guint i = 0; i < rings->fds->len; i++)
 		close(g_array_index(rings->fds, int, i));
 	g_array_unref(rings->fds);
@@ -84,44 +140,40 @@ void perf_rings_free(PerfRings *rings)
 	g_free(rings);
 }
 
-static bool connect_ring(PerfRings *rings, Ring *ring, int fd, GError **error)
+int64_t perf_rings_patience_ns(const PerfRings *rings)
 {
-	if (ring->control)
-		return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0 ||
-		       fail_errno(error, "cannot share a perf ring");
-	for (; rings->pages >= MIN_PAGES; rings->pages /= 2) {
-		size_t size = (size_t)rings->pages * PAGE;
-		void *memory = mmap(NULL, PAGE + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-		if (memory != MAP_FAILED) {
-			*ring = (Ring){ fd, memory, size };
-			return true;
-		}
-	}
-	return fail(error, "cannot map a perf ring: %s; raise 'ulimit -l'", g_strerror(errno));
+	enum {
+		SAFETY_FACTOR = 3
+	};
+	const struct perf_event_attr *attr = &rings->attr;
+	return attr->sample_stack_user
+	               ? MAX((int64_t)(rings->size / attr->sample_stack_user * attr->sample_period / SAFETY_FACTOR),
+	                     NS_PER_MS)
+	               : INT64_MAX;
 }
 
 bool perf_rings_follow(PerfRings *rings, int32_t tid, bool from_exec, GError **error)
 {
 	rings->attr.disabled = rings->attr.enable_on_exec = from_exec;
-	for (int cpu = 0; cpu < rings->cpu_count; cpu++) {
-		int fd = perf_open(&rings->attr, tid, cpu);
+	for (const Ring *ring = rings->rings; ring < rings->rings + rings->count; ring++) {
+		int fd = perf_open(&rings->attr, tid, ring->cpu);
 		if (fd < 0 && (errno == ESRCH || errno == ENODEV))
 			continue;
 		if (fd < 0)
 			return fail_errno(error, "cannot open a perf event on thread %d", tid);
 		g_array_append_val(rings->fds, fd);
-		if (!connect_ring(rings, &rings->rings[cpu], fd, error))
-			return false;
+		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0)
+			return fail_errno(error, "cannot share a perf ring");
 	}
 	return true;
 }
 
-static void copy_out(const Ring *ring, uint64_t position, size_t size, GByteArray *out)
+static void copy_out(PerfRings *rings, const Ring *ring, uint64_t position, size_t size)
 {
 	const uint8_t *bytes = (const uint8_t *)ring->control + PAGE;
-	size_t offset = position & (ring->size - 1), before_wrap = MIN(size, ring->size - offset);
-	g_byte_array_append(out, bytes + offset, before_wrap);
-	g_byte_array_append(out, bytes, size - before_wrap);
+	size_t offset = position & (rings->size - 1), before_wrap = MIN(size, rings->size - offset);
+	g_byte_array_append(rings->copied, bytes + offset, before_wrap);
+	g_byte_array_append(rings->copied, bytes, size - before_wrap);
 }
 
 /* A sample begins with its origin, and any other record ends with it. */
@@ -142,16 +194,15 @@ static PerfRecord parse_record(const uint8_t *bytes)
 		             header->type == PERF_RECORD_SAMPLE ? rest : body };
 }
 
-static void collect(PerfRings *rings, int cpu, int64_t horizon_ns)
+static void collect(PerfRings *rings, const Ring *ring, int64_t horizon_ns)
 {
-	const Ring *ring = &rings->rings[cpu];
 	uint64_t position = ring->control->data_tail,
 		 head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 	while (position < head) {
 		const struct perf_event_header *header =
-			(const void *)((const uint8_t *)ring->control + PAGE + (position & (ring->size - 1)));
-		Entry entry = { .offset = rings->copied->len, .cpu = cpu };
-		copy_out(ring, position, header->size, rings->copied);
+			(const void *)((const uint8_t *)ring->control + PAGE + (position & (rings->size - 1)));
+		Entry entry = { .offset = rings->copied->len, .cpu = ring->cpu };
+		copy_out(rings, ring, position, header->size);
 		entry.time_ns = parse_record(rings->copied->data + entry.offset).time_ns;
 		if (entry.time_ns > horizon_ns)
 			break;
@@ -168,9 +219,8 @@ static int compare_entries(const void *a, const void *b)
 
 void perf_rings_drain(PerfRings *rings, int64_t horizon_ns, PerfVisitor visit, void *data)
 {
-	for (int cpu = 0; cpu < rings->cpu_count; cpu++)
-		if (rings->rings[cpu].control)
-			collect(rings, cpu, horizon_ns);
+	for (guint i = 0; i < rings->count; i++)
+		collect(rings, &rings->rings[i], horizon_ns);
 	g_array_sort(rings->entries, compare_entries);
 	for (guint i = 0; i < rings->entries->len; i++) {
 		const Entry *entry = &g_array_index(rings->entries, Entry, i);

@@ -69,7 +69,7 @@ Timers *timers_new(const CaptureOptions *options, int timer_program, const int *
 		.per_cpu = descriptors_new(),
 		.per_thread = descriptors_new(),
 		.counters = descriptors_new(),
-		.adapts = options->timer == TIMER_AUTO && cpu_count >= MIN_CPUS_TO_ADAPT,
+		.adapts = options->timer == TIMER_AUTO && sysconf(_SC_NPROCESSORS_ONLN) >= MIN_CPUS_TO_ADAPT,
 		.on_threads = options->timer == TIMER_PER_THREAD,
 		.judged_ns = monotonic_ns(),
 	};
@@ -99,8 +99,10 @@ bool timers_follow(Timers *timers, int32_t tid, GError **error)
 		return fail_errno(error, "cannot start the sampling timer on thread %d", tid);
 	for (guint i = 0; timers->options->counters && i < timers->options->counters->len; i++) {
 		const Counter *counter = &g_array_index(timers->options->counters, Counter, i);
-		if (!add_event(timers->counters, counter->attr, tid, -1, timers->counter_programs[i], true))
-			return fail_errno(error, "cannot sample %s on thread %d", counter->name, tid);
+		for (unsigned pmu = 0; pmu < counter->pmu_count; pmu++)
+			if (!add_event(timers->counters, counter->attrs[pmu], tid, -1, timers->counter_programs[i],
+			               true))
+				return fail_errno(error, "cannot sample %s on thread %d", counter->name, tid);
 	}
 	return true;
 }
@@ -109,6 +111,22 @@ static void set_enabled(const GArray *fds, bool enabled)
 {
 	for (guint i = 0; i < fds->len; i++)
 		ioctl(g_array_index(fds, int, i), enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static void move_timers(Timers *timers, bool on_threads)
+{
+	if (on_threads == timers->on_threads)
+		return;
+	timers->on_threads = on_threads;
+	set_enabled(on_threads ? timers->per_thread : timers->per_cpu, true);
+	set_enabled(on_threads ? timers->per_cpu : timers->per_thread, false);
+}
+
+void timers_stay_on_cpus(Timers *timers)
+{
+	if (timers->adapts)
+		move_timers(timers, false);
+	timers->adapts = false;
 }
 
 void timers_adapt(Timers *timers, int64_t now_ns, uint64_t switches, uint64_t samples)
@@ -125,9 +143,5 @@ void timers_adapt(Timers *timers, int64_t now_ns, uint64_t switches, uint64_t sa
 
 	bool on_threads =
 		timers->on_threads ? switch_rate < BUSY_SWITCH_RATE : switch_rate < CALM_SWITCH_RATE && share < 0.5;
-	if (on_threads != timers->on_threads) {
-		timers->on_threads = on_threads;
-		set_enabled(on_threads ? timers->per_thread : timers->per_cpu, true);
-		set_enabled(on_threads ? timers->per_cpu : timers->per_thread, false);
-	}
+	move_timers(timers, on_threads);
 }

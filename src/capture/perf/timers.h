@@ -14,3 +14,6 @@ bool timers_follow(Timers *timers, int32_t tid, GError **error);
 
 /* With TIMER_AUTO, moves to the cheaper kind of timer. The counts are the target's so far. */
 void timers_adapt(Timers *timers, int64_t now_ns, uint64_t switches, uint64_t samples);
+
+/* Ends that choice, for a target that no longer has a timer on each thread. */
+void timers_stay_on_cpus(Timers *timers);

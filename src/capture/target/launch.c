@@ -71,6 +71,27 @@ Launch *launch_new(char *const *command, bool as_root, const sigset_t *signal_ma
 	return g_steal_pointer(&launch);
 }
 
+static bool explain_absence(const char *program, GError **error)
+{
+	g_autofree char *found = g_find_program_in_path(program);
+	g_autofree char *word = text_shell_word(program);
+	if (found)
+		return fail(error, "cannot run %s: the file is there, but its interpreter or dynamic loader is not",
+		            found);
+	if (strchr(program, '/'))
+		return fail(error, "cannot run %s: %s", program, g_strerror(ENOENT));
+	if (g_file_test(program, G_FILE_TEST_IS_REGULAR))
+		return fail(error, "cannot run %s: command not found. For the file in this folder, write ./%s", program,
+		            word);
+	if (!g_getenv("SUDO_UID"))
+		return fail(error, "cannot run %s: command not found", program);
+	return fail(error,
+	            "cannot run %s: command not found in sudo's PATH, which is %s.\n"
+	            "Give its whole path, or keep your own PATH:\n"
+	            "  sudo env \"PATH=$PATH\" whyslow ... -- %s",
+	            program, g_getenv("PATH") ?: "empty", word);
+}
+
 bool launch_release(Launch *launch, GError **error)
 {
 	Failure failure;
@@ -85,8 +106,8 @@ bool launch_release(Launch *launch, GError **error)
 		return fail(error, "cannot become the user who ran sudo: %s; --as-root skips this",
 		            g_strerror(failure.number));
 	launch->status = failure.number == ENOENT ? LAUNCH_NOT_FOUND : LAUNCH_NOT_EXECUTABLE;
-	if (failure.number == ENOENT && !strchr(launch->program, '/'))
-		return fail(error, "cannot run %s: command not found", launch->program);
+	if (failure.number == ENOENT)
+		return explain_absence(launch->program, error);
 	return fail(error, "cannot run %s: %s", launch->program, g_strerror(failure.number));
 }
 

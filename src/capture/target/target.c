@@ -52,6 +52,11 @@ Target *target_launch(char *const *command, bool as_root, GError **error)
 	return g_steal_pointer(&target);
 }
 
+static bool has_ended(const Target *target)
+{
+	return poll(&(struct pollfd){ .fd = target->pidfd, .events = POLLIN }, 1, 0) > 0;
+}
+
 Target *target_attach(int32_t pid, GError **error)
 {
 	g_autoptr(Target) target = target_new(NULL);
@@ -61,7 +66,7 @@ Target *target_attach(int32_t pid, GError **error)
 		return NULL;
 	}
 	target->pidfd = target->pid ? pidfd_open(target->pid, 0) : -1;
-	if (target->pidfd < 0 || poll(&(struct pollfd){ .fd = target->pidfd, .events = POLLIN }, 1, 0) > 0) {
+	if (target->pidfd < 0 || has_ended(target)) {
 		fail(error, "no running process has the id %d", pid);
 		return NULL;
 	}
@@ -88,6 +93,21 @@ static bool is_told_to_stop(void)
 	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) || sigismember(&pending, SIGQUIT);
 }
 
+/* The kernel refuses a dying process in the same words as a forbidden one. */
+static bool attach(const Target *target, Capture *capture, GError **error)
+{
+	g_autoptr(GError) problem = NULL;
+	if (capture_attach(capture, target->pid, &problem))
+		return true;
+	TaskStatus status;
+	if (has_ended(target) || !procfs_status(target->pid, &status) || (status.is_exiting && status.state != 'Z'))
+		return fail(error, "process %d exited before the recording began", target->pid);
+	if (status.is_kernel_thread)
+		return fail(error, "process %d is a thread of the kernel, which has no program to record", target->pid);
+	g_propagate_error(error, g_steal_pointer(&problem));
+	return false;
+}
+
 bool target_start(Target *target, Capture *capture, TraceWriter *writer, GError **error)
 {
 	capture_lock(capture);
@@ -101,7 +121,7 @@ bool target_start(Target *target, Capture *capture, TraceWriter *writer, GError 
 	if (is_told_to_stop())
 		return fail(error, "interrupted before the recording began");
 	if (!target->launch)
-		return capture_attach(capture, target->pid, error);
+		return attach(target, capture, error);
 	return capture_follow_launch(capture, target->launch, error) && launch_release(target->launch, error);
 }
 

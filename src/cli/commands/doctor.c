@@ -1,6 +1,6 @@
-#include "capture/readiness.h"
 #include "cli/calibrate.h"
 #include "cli/command.h"
+#include "record/readiness.h"
 #include "view/text/readiness.h"
 
 static int run(const Command *command, char **argv, GError **error)

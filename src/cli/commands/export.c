@@ -81,7 +81,7 @@ static int run_export(const Command *command, char **argv, GError **error)
 	    !check_options(format, &options, output, error))
 		return STATUS_FAILED;
 
-	g_autoptr(OutputFile) file = output ? destination_open(output, input.files[0], error) : NULL;
+	g_autoptr(OutputFile) file = output ? destination_open(output, OUTPUT_DERIVED, input.files[0], error) : NULL;
 	if (output && !file)
 		return STATUS_FAILED;
 	g_autoptr(Timeline) timeline = input_load(&input, input.files[0], error);

@@ -70,7 +70,7 @@ static GMappedFile *map_input(const char *path, GError **error)
 static bool convert(const char *path, const char *output, GStrv binaries, GError **error)
 {
 	bool is_stdin = g_str_equal(path, "-");
-	g_autoptr(OutputFile) file = destination_open(output, is_stdin ? "/dev/stdin" : path, error);
+	g_autoptr(OutputFile) file = destination_open(output, OUTPUT_TRACE, is_stdin ? "/dev/stdin" : path, error);
 	if (!file)
 		return false;
 	g_autoptr(GMappedFile) input = map_input(path, error);

@@ -45,7 +45,7 @@ static bool parse_flags(const Command *command, char **argv, Flags *flags, GErro
 		{ "trigger", 0, 0, text, &flags->trigger, "With --last, also write it when an execution takes longer",
 		  "TIME" },
 		{ "syscalls", 0, 0, none, &flags->syscalls, "Take stacks at syscalls too", NULL },
-		{ "event", 'e', 0, text, &flags->events, "Also sample these counters, such as cycles,instructions",
+		{ "event", 'e', 0, text, &flags->events, "Also sample up to four counters, such as cycles,instructions",
 		  "LIST" },
 		{ "label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags->labels,
 		  "Store a label for exports; may be repeated", "KEY=VALUE" },
@@ -124,6 +124,7 @@ static int record(const Command *command, char **argv, bool summarise, GError **
 	if (!parse_flags(command, argv, &flags, error) || !check_flags(&flags, error) ||
 	    !read_options(&flags, &options, error))
 		return status;
+	options.summary_follows = summarise;
 	g_autoptr(Recording) recording = recording_start(&options, &status, error);
 	if (!recording)
 		return status;
@@ -136,7 +137,10 @@ static int record(const Command *command, char **argv, bool summarise, GError **
 	else if (path)
 		command_note("wrote %s", path);
 	if (problem)
-		command_note("%s%s", problem->message, path ? "" : "; what was written before that can still be read");
+		command_note("%s%s", problem->message,
+		             path                              ? ""
+		             : recording_is_on_disk(recording) ? "; what was written before that can still be read"
+		                                               : "; the recording is lost");
 	if (recording_target_lives(recording))
 		launcher_announce_wait(&flags.launcher, "recording");
 	return launcher_exit_status(&flags.launcher, recording_wait(recording), problem);

@@ -37,7 +37,8 @@ static int run_report(const Command *command, char **argv, GError **error)
 	g_auto(Input) input = { 0 };
 	if (!input_parse(&input, command, flags, 1, argv, error))
 		return STATUS_FAILED;
-	g_autoptr(OutputFile) html = html_path ? destination_open(html_path, input.files[0], error) : NULL;
+	g_autoptr(OutputFile) html =
+		html_path ? destination_open(html_path, OUTPUT_DERIVED, input.files[0], error) : NULL;
 	if ((html_path && !html) || !report(&input, input.files[0], html, stdout, error))
 		return STATUS_FAILED;
 	return STATUS_OK;

@@ -225,8 +225,8 @@ static bool write_window(Flight *flight, GError **error)
 	g_free(flight->last_path);
 	flight->last_path = flight->written_count++ ? g_strdup_printf("%s.%u", flight->path, flight->written_count)
 	                                            : g_strdup(flight->path);
-	g_autoptr(OutputFile) output =
-		flight->output ? g_steal_pointer(&flight->output) : output_file_open(flight->last_path, error);
+	g_autoptr(OutputFile) output = flight->output ? g_steal_pointer(&flight->output)
+	                                              : output_file_open(flight->last_path, OUTPUT_TRACE, error);
 	if (!output)
 		return false;
 	ChunkWriter file = { .fd = output->fd };

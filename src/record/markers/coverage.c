@@ -5,7 +5,6 @@
 
 #include <poll.h>
 #include <sys/pidfd.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* How many of a file's probes are in place, in one process or in all. */
@@ -112,15 +111,10 @@ void coverage_add(Coverage *coverage, int32_t pid, MarkedFile *file)
 
 static bool is_program_of_stranger(const Coverage *coverage, const MarkedFile *file)
 {
-	struct stat own, other;
-	g_autoptr(GArray) family = procfs_family(coverage->target_pid);
-	g_autoptr(GDir) folder = fstat(file->fd, &own) == 0 ? g_dir_open("/proc", 0, NULL) : NULL;
-	for (const char *name; folder && (name = g_dir_read_name(folder));) {
-		int32_t pid = (int32_t)g_ascii_strtoll(name, NULL, 10);
-		g_autofree char *program = g_strdup_printf("/proc/%d/exe", pid);
-		bool is_stranger = pid && !g_hash_table_contains(coverage->processes, GINT_TO_POINTER(pid)) &&
-		                   stat(program, &other) == 0 && other.st_dev == own.st_dev &&
-		                   other.st_ino == own.st_ino;
+	g_autoptr(GArray) family = procfs_family(coverage->target_pid), users = procfs_processes_running(file->fd);
+	for (guint user = 0; user < users->len; user++) {
+		int32_t pid = g_array_index(users, int32_t, user);
+		bool is_stranger = !g_hash_table_contains(coverage->processes, GINT_TO_POINTER(pid));
 		for (guint i = 0; is_stranger && i < family->len; i++)
 			is_stranger = g_array_index(family, int32_t, i) != pid;
 		if (is_stranger)

@@ -2,11 +2,11 @@
 
 #include "base/text.h"
 #include "os/open_regular.h"
+#include "os/procfs.h"
 #include "record/markers/callers.h"
 #include "symbols/elf/needed.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -160,9 +160,7 @@ MarkedFile *marked_files_add(MarkedFiles *files, int fd, const char *path, int r
 /* The first way reaches even a file that was deleted or replaced, but needs more privileges. */
 MarkedFile *marked_files_add_mapped(MarkedFiles *files, int32_t pid, Range range, const char *path, int root_fd)
 {
-	g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, range.start, range.end);
-	g_autofree char *mapped = g_file_read_link(link, NULL);
-	int fd = mapped && g_str_has_prefix(mapped, path) ? open_regular_file(-1, link) : -1;
+	int fd = procfs_open_mapped(pid, range.start, range.end, path);
 	return marked_files_add(files, fd >= 0 ? fd : open_regular_file(root_fd, path), path, root_fd);
 }
 

@@ -89,6 +89,7 @@ MarkerCosts marker_hooks_costs(const MarkerHooks *hooks)
 			costs.busiest_span_ns = (int64_t)(cpu->last_ns - cpu->first_ns);
 		}
 		all_ns += (double)cost_ns(cpu);
+		costs.unfollowed_calls += cpu->unfollowed_calls;
 		costs.outer_calls += cpu->outer_calls;
 		costs.nested_calls += cpu->nested_calls;
 		costs.outer_calls_ns += (int64_t)cpu->outer_calls_ns;

@@ -35,8 +35,9 @@ typedef struct {
 
 	uint64_t outer_calls;
 	uint64_t nested_calls;
-	int64_t outer_calls_ns; /* How long those that have ended took. */
-	int64_t nested_ns;      /* The cost of the nested calls' probes. */
+	int64_t outer_calls_ns;    /* How long those that have ended took. */
+	int64_t nested_ns;         /* The cost of the nested calls' probes. */
+	uint64_t unfollowed_calls; /* There was no room to remember them. */
 } MarkerCosts;
 
 MarkerCosts marker_hooks_costs(const MarkerHooks *hooks);

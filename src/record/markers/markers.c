@@ -178,6 +178,15 @@ static void check_heat(Markers *markers)
 		          format_count(costs.busiest_hits * NS_PER_S / MAX(costs.busiest_span_ns, 1)).text);
 }
 
+static void check_room(Markers *markers)
+{
+	uint64_t lost = marker_hooks_costs(markers->hooks).unfollowed_calls;
+	if (lost)
+		warn_once(markers, "overflow",
+		          "The recorder lost %s call%s, for want of room: it follows at most %s that are open at once.",
+		          format_count(lost).text, plural(lost), format_count(MAX_GOROUTINE_CALLS).text);
+}
+
 static void tidy(Markers *markers, int64_t now_ns)
 {
 	g_autoptr(GError) error = NULL;
@@ -285,6 +294,7 @@ void markers_stop(Markers *markers, G_GNUC_UNUSED TraceWriter *writer)
 {
 	stop_planting(markers);
 	check_heat(markers);
+	check_room(markers);
 	marked_files_check_inlining(markers->files);
 	const MarkerPoint *point = marked_files_missing(markers->files);
 	if (!point)

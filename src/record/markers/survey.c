@@ -84,7 +84,7 @@ bool survey_processes(Survey survey, const GArray *family)
 		survey.pid = g_array_index(family, int32_t, i);
 		is_closed &= procfs_executable_mappings(survey.pid, add_if_wanted, &(Visit){ survey, NULL, true });
 		g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-		g_autofree char *program = g_strdup_printf("/proc/%d/exe", survey.pid);
+		g_autofree char *program = procfs_program_link(survey.pid);
 		is_closed = is_closed && needed_list(program, paths);
 	}
 	return is_closed;

@@ -1,6 +1,6 @@
 #include "view/text/readiness.h"
 
-#include "capture/readiness.h"
+#include "record/readiness.h"
 #include "view/json/json.h"
 #include "view/text/screen.h"
 

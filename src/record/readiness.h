@@ -1,4 +1,4 @@
-/* Finds out what can be recorded here, by trying it on our own process. */
+/* Finds out what can be recorded here, by rehearsing each kind of recording on a child that never runs. */
 #pragma once
 
 #include <glib.h>

@@ -1,0 +1,27 @@
+/* Notices what a recording misses without any ring overflowing, and says so in the trace's limitations. */
+#pragma once
+
+#include "capture/options.h"
+#include "capture/perf/perf_rings.h"
+
+typedef struct BlindSpots BlindSpots;
+
+BlindSpots *blind_spots_new(const CaptureOptions *options);
+void blind_spots_free(BlindSpots *spots);
+
+/* Call for each record, in order of time. */
+void blind_spots_see(BlindSpots *spots, PerfRecord record);
+
+/* Whether the kernel has taken its per-thread events off a process that runs on, as it does at a set-uid exec. */
+bool blind_spots_lost_a_process(const BlindSpots *spots);
+
+/* Call once a round. Returns whether blind_spots_write() has something new to say. */
+bool blind_spots_poll(BlindSpots *spots, int64_t now_ns);
+
+void blind_spots_write(BlindSpots *spots, bool has_bpf, TraceWriter *writer);
+
+/* For a target that has ended: names the descendants that live on. */
+void blind_spots_write_survivors(BlindSpots *spots, TraceWriter *writer);
+
+/* The sentences written so far, one to a line, or "". */
+char *blind_spots_describe(const BlindSpots *spots);
