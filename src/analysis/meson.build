@@ -47,7 +47,7 @@ if get_option('latency')
     'calls/inference.c',
     'calls/inference_function.c',
     'calls/inference_order.c',
-    'calls/inference_passages.c',
+    'calls/inference_intervals.c',
     'calls/inference_stacks.c',
     'calls/inference_step.c',
     'calls/latency.c',

@@ -41,6 +41,17 @@ def test_syscall_stacks_count_short_calls():
     assert all(c["count"] != "trusted" for c in ask("latency")["contexts"] if c["function"] == "write_record")
 
 
+@pytest.mark.parametrize("mode", ["batches", "wrapped", "alternating", "inlined"])
+def test_batches_of_short_calls_are_doubted_silent_and_add_up(mode):
+    record(build("short_calls.c"), mode)
+    answer = ask("latency")
+    assert {c["count"] for c in answer["contexts"] if c["function"].startswith("brief")} <= {"merged", "short"}
+    assert "vary widely" not in " ".join(whyslow("report").stdout.split())
+    assert answer["paths"][0]["function"].startswith("brief")
+    for path in answer["paths"]:
+        assert path["total_ns"] <= sum(c["total_ns"] for c in answer["contexts"] if c["function"] == path["function"])
+
+
 def test_layers_and_filters():
     truth = record(build_delays(), 20)
     assert_matches(context_of("serve"), {"calls": 20, "total_ns": truth["serve_ns"]})

@@ -38,8 +38,8 @@ sysctl kernel.perf_event_mlock_kb=516
 sysctl kernel.perf_event_max_sample_rate=400
 as_user plain record -o limited.trace -F 2000 -- lives steady 100 2> limited.said
 sysctl kernel.perf_event_max_sample_rate=100000
-whyslow record -o lowered.trace -F 1000 -- sh -c 'sysctl kernel.perf_event_max_sample_rate=250; lives steady 400' \
-    2> lowered.said
+whyslow record -o lowered.trace -F 1000 --timer thread -- \
+    sh -c 'sysctl kernel.perf_event_max_sample_rate=250; lives steady 400' 2> lowered.said
 """
 
 

@@ -247,7 +247,7 @@ static void test_recursion_and_exec(void)
 }
 
 /* Each `fetch` waits three times in quick succession. One in five of the longer pauses between them has a sample. */
-static void test_passages_share_their_samples(void)
+static void test_intervals_share_their_samples(void)
 {
 	Story story = story_begin();
 	for (int i = 0; i < 50; i++) {
@@ -360,7 +360,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/inference/absent-kernel-frames", test_absent_kernel_frames);
 	g_test_add_func("/inference/cut-and-missing-stacks", test_cut_and_missing_stacks);
 	g_test_add_func("/inference/recursion-and-exec", test_recursion_and_exec);
-	g_test_add_func("/inference/passages", test_passages_share_their_samples);
+	g_test_add_func("/inference/intervals", test_intervals_share_their_samples);
 	g_test_add_func("/inference/short-calls", test_short_calls_warn);
 	g_test_add_func("/inference/names", test_names);
 	g_test_add_func("/inference/random-schedules", test_random_schedules);

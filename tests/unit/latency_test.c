@@ -138,17 +138,19 @@ static void test_paths(void)
 	story_compute(&story, 5, "main sort sort merge");
 	g_autoptr(Timeline) timeline = story_finish(&story);
 	g_autoptr(Latency) latency = analyse(timeline, (LatencyOptions){ 0 });
-	g_assert_cmpuint(latency->paths->len, ==, 2);
+	g_assert_cmpuint(latency->paths->len, ==, 4);
 	const LatencyPath *paths = (const LatencyPath *)latency->paths->data;
-	assert_context(timeline, paths[0].leaf, "main sort sort merge");
-	g_assert_cmpint(paths[0].total_ns, ==, 651);
+	assert_context(timeline, paths[0].leaf, "main save write");
+	assert_context(timeline, paths[0].culprit, "main save");
+	g_assert_cmpint(paths[0].total_ns, ==, 500);
 	const PathFunction *first = &g_array_index(paths[0].functions, PathFunction, 0);
-	assert_context(timeline, first->context, "main sort");
-	g_assert_cmpint(first->self_ns, ==, 400);
-	assert_context(timeline, paths[1].leaf, "main save write copy");
-	assert_context(timeline, paths[1].culprit, "main save");
-	g_assert_cmpint(paths[1].total_ns, ==, 500);
+	assert_context(timeline, first->context, "main save write copy");
+	g_assert_cmpint(first->self_ns, ==, 300);
+	assert_context(timeline, paths[1].leaf, "main sort");
+	g_assert_cmpint(paths[1].total_ns, ==, 400);
 	g_assert_cmpuint(paths[1].copies, ==, 1);
+	assert_context(timeline, paths[2].leaf, "main sort merge");
+	g_assert_cmpint(paths[2].total_ns + paths[3].total_ns + 900, ==, latency->total_ns);
 }
 
 /* Short waits have a stack with a chance proportional to their length, and long ones always. */

@@ -1,16 +1,7 @@
 #include "analysis/calls/inference.h"
 
 #include "analysis/calls/inference_step.h"
-
-enum {
-	/* A look that was bound to happen counts as two that happened by chance. */
-	EVIDENCE_CHANCE = 1,
-	EVIDENCE_CERTAIN = 2,
-	/* Samples further apart than this have lost some between them. */
-	MAX_SURE_PERIODS = 4,
-	MIN_REPEATS = 2,
-	MAX_THINNED_PERCENT = 2,
-};
+#include "analysis/calls/thresholds.h"
 
 static ContextId open_context(const Inference *inference, uint32_t depth)
 {
@@ -26,10 +17,11 @@ static ContextId context_of(Inference *inference, StackId stack)
 	                            inference->timeline->trace, stack);
 }
 
-static void charge_time(const Inference *inference, ContextId context, const Look *look)
+static void charge_time(const Inference *inference, ContextId context, const Observation *observation)
 {
-	inference->visitor->time(&(InferredTime){ context, look->stack, look->span, look->state_ns },
-	                         inference->visitor->data);
+	inference->visitor->time(
+		&(InferredTime){ context, observation->stack, observation->span, observation->state_ns },
+		inference->visitor->data);
 }
 
 /* Lost stacks are charged to the calls that stayed open around them. */
@@ -51,25 +43,34 @@ static void note_last_seen(const Walk *walk, InferredCall *call, int64_t next_ns
 	call->end_ns = MIN(walk->last.reach_to_ns, next_ns);
 }
 
+/* A second call would have shown if the code cannot go from where this one was last seen to where it was first. */
+static bool may_be_batch(Inference *inference, const Step *step, uint32_t index)
+{
+	const OpenCall *open = &inference->open[index];
+	return open->batch_depth > step->kept_depth && !inference->walk.in_cut_run &&
+	       stacks_shared_depth(&inference->stacks, inference->walk.stack, open->first_stack) > index;
+}
+
 static void close_calls(Inference *inference, Step *step, CallFlags flags)
 {
 	Walk *walk = &inference->walk;
-	const Look *look = step->look;
-	int64_t next_ns = look ? look->from_ns : walk->thread->end_ns;
+	const Observation *observation = step->observation;
+	int64_t next_ns = observation ? observation->from_ns : walk->thread->end_ns;
 	while (walk->depth > step->kept_depth) {
 		uint32_t index = --walk->depth;
 		OpenCall *open = &inference->open[index];
 		InferredCall *call = &open->call;
 		if (index < walk->seen_depth)
 			note_last_seen(walk, call, next_ns);
-		if (index < walk->seen_depth && step->passage)
-			call->end_ns += passage_part_ns(step->passage, step->passage->with_before, index,
-			                                next_ns - call->last_seen_ns);
-		call->first_absent_ns = look ? next_ns : call->last_seen_ns;
+		if (index < walk->seen_depth && step->interval)
+			call->end_ns += interval_part_ns(step->interval, step->interval->with_before, index,
+			                                 next_ns - call->last_seen_ns);
+		call->first_absent_ns = observation ? next_ns : call->last_seen_ns;
 		call->latest_ns = MAX(next_ns, walk->next_whole_ns);
 		call->sure_ns = index < walk->anchored_depth ? walk->sure_ns - open->sure_before_ns : 0;
 		call->flags |= flags | (open->repeats >= MIN_REPEATS ? CALL_REPEATS : 0) |
 		               (inference->evidence - open->evidence_before == EVIDENCE_CHANCE ? CALL_GLIMPSED : 0);
+		call->flags |= may_be_batch(inference, step, index) ? CALL_MAY_BE_BATCH : 0;
 		step->boundary_ns = call->end_ns;
 		g_array_index(inference->left_at, uint64_t, call->context) = inference->evidence;
 		inference->visitor->call(call, inference->visitor->data);
@@ -80,20 +81,21 @@ static void close_calls(Inference *inference, Step *step, CallFlags flags)
 static void open_call(Inference *inference, const Step *step, uint32_t index, ContextId context, CallFlags flags)
 {
 	Walk *walk = &inference->walk;
-	const Look *look = step->look;
+	const Observation *observation = step->observation;
 	OpenCall *open = &inference->open[index];
 	open->evidence_before = inference->evidence;
-	open->repeats = 0;
+	open->repeats = open->batch_depth = 0;
+	open->first_stack = observation->stack;
 
 	InferredCall *call = &open->call;
 	call->thread = walk->thread->id;
 	call->context = context;
-	call->first_seen_ns = look->from_ns;
+	call->first_seen_ns = observation->from_ns;
 	call->earliest_ns = walk->last_whole_ns;
-	call->start_ns = look->reach_from_ns;
-	if (step->passage)
-		call->start_ns -= passage_part_ns(step->passage, step->passage->with_after, index,
-		                                  look->from_ns - walk->last.to_ns);
+	call->start_ns = observation->reach_from_ns;
+	if (step->interval)
+		call->start_ns -= interval_part_ns(step->interval, step->interval->with_after, index,
+		                                   observation->from_ns - walk->last.to_ns);
 	call->start_ns = MAX(call->start_ns, step->boundary_ns);
 	call->flags = flags | (walk->thinned ? CALL_THINNED : 0) | (walk->in_cut_run ? CALL_CALLERS_CUT : 0) |
 	              (!walk->stack && walk->thread->spans[0].flags & SPAN_BEGAN_EARLIER ? CALL_BEGAN_EARLIER : 0);
@@ -112,6 +114,22 @@ static void open_call(Inference *inference, const Step *step, uint32_t index, Co
 		open[-1].repeats++;
 }
 
+static uint32_t depth_parted_by_syscall(const Step *step)
+{
+	return step->observation->kind == OBSERVED_PREEMPTION ? UINT32_MAX : step->parted_depth;
+}
+
+/* `site` ends in the place where the outermost new call is made, or in the call itself if that is inlined. */
+static void note_batch(Inference *inference, const Step *step, StackId site, uint32_t depth)
+{
+	if (depth == step->kept_depth || step->kept_depth >= depth_parted_by_syscall(step) ||
+	    !(inference->open[step->kept_depth].call.flags & (CALL_RECURS | CALL_BARELY_APART)) ||
+	    !stacks_can_skip_pause(&inference->stacks, site, inference->walk.stack))
+		return;
+	for (uint32_t index = step->kept_depth; index < depth; index++)
+		inference->open[index].batch_depth = step->kept_depth + 1;
+}
+
 static void open_calls(Inference *inference, const Step *step, ContextId context)
 {
 	const ContextTree *tree = inference->timeline->contexts;
@@ -123,10 +141,13 @@ static void open_calls(Inference *inference, const Step *step, ContextId context
 	if (context >= inference->left_at->len)
 		g_array_set_size(inference->left_at, context_count(tree));
 	const Trace *trace = inference->timeline->trace;
-	const Stack *stack = trace_stack(trace, step->look->stack);
+	StackId id = step->observation->stack, site = STACK_NONE;
+	const Stack *stack = trace_stack(trace, id);
 	for (uint32_t index = depth; index > step->kept_depth;) {
 		uint32_t count = trace_frame(trace, stack->frame)->location_count;
-		stack = trace_stack(trace, stack->outer);
+		site = count > index - step->kept_depth ? id : stack->outer;
+		id = stack->outer;
+		stack = trace_stack(trace, id);
 		bool from_loop = order_repetition(inference->stacks.order, stack->frame) == REPETITION_LOOP;
 		while (count-- && index > step->kept_depth) {
 			ContextId caller = context_get(tree, context)->parent;
@@ -135,39 +156,40 @@ static void open_calls(Inference *inference, const Step *step, ContextId context
 			context = caller;
 		}
 	}
+	note_batch(inference, step, site, depth);
 	inference->walk.depth = inference->walk.seen_depth = depth;
 }
 
 /* Waits and syscalls come at moments that the program chose, so only a sample vouches for the time around it. */
-static void count_sure_time(Inference *inference, const Look *look)
+static void count_sure_time(Inference *inference, const Observation *observation)
 {
 	Walk *walk = &inference->walk;
-	if (!look->span)
+	if (!observation->span)
 		return;
-	int64_t gap_ns = look->from_ns - walk->anchor.to_ns;
+	int64_t gap_ns = observation->from_ns - walk->anchor.to_ns;
 	bool guessed = walk->graft_depth > 0;
-	if (!guessed && (look->kind == LOOK_SAMPLE || walk->anchor.kind == LOOK_SAMPLE) &&
-	    walk->anchor.reach_to_ns == look->reach_from_ns &&
+	if (!guessed && (observation->kind == OBSERVED_SAMPLE || walk->anchor.kind == OBSERVED_SAMPLE) &&
+	    walk->anchor.reach_to_ns == observation->reach_from_ns &&
 	    gap_ns <= MAX_SURE_PERIODS * inference->timeline->sample_period_ns)
 		walk->sure_ns += gap_ns;
 	for (; walk->anchored_depth < walk->seen_depth; walk->anchored_depth++)
 		inference->open[walk->anchored_depth].sure_before_ns = walk->sure_ns;
-	walk->sure_ns += guessed ? 0 : look->to_ns - look->from_ns;
-	walk->anchor = *look;
+	walk->sure_ns += guessed ? 0 : observation->to_ns - observation->from_ns;
+	walk->anchor = *observation;
 }
 
 /* Short waits and sightings never have kernel frames, so those calls may be going on unseen. */
 static bool hide_kernel_calls(Inference *inference, const Step *step, const StackFacts *facts)
 {
 	Walk *walk = &inference->walk;
-	const Look *look = step->look;
+	const Observation *observation = step->observation;
 	uint32_t depth = step->kept_depth;
-	if (look->kind == LOOK_SAMPLE || look->kind == LOOK_SYSCALL || depth == walk->depth ||
+	if (observation->kind == OBSERVED_SAMPLE || observation->kind == OBSERVED_SYSCALL || depth == walk->depth ||
 	    depth != walk->graft_depth + facts->depth ||
-	    stacks_facts(&inference->stacks, walk->stack)->user_stack != look->stack)
+	    stacks_facts(&inference->stacks, walk->stack)->user_stack != observation->stack)
 		return false;
 	for (uint32_t index = depth; index < walk->seen_depth; index++)
-		note_last_seen(walk, &inference->open[index].call, look->from_ns);
+		note_last_seen(walk, &inference->open[index].call, observation->from_ns);
 	walk->seen_depth = depth;
 	walk->anchored_depth = MIN(walk->anchored_depth, depth);
 	return true;
@@ -176,81 +198,87 @@ static bool hide_kernel_calls(Inference *inference, const Step *step, const Stac
 static void note_thinning(Walk *walk)
 {
 	walk->thinned = true;
-	walk->passage_stack = STACK_NONE;
+	walk->interval_stack = STACK_NONE;
 }
 
 /* Lengths that share a class differ by a quarter at most. */
-static uint64_t length_class(const Look *wait)
+static uint64_t length_class(const Observation *wait)
 {
 	uint64_t length_ns = wait->reach_to_ns - wait->from_ns;
 	unsigned shift = MAX(g_bit_storage(length_ns), 3) - 3;
 	return length_ns >> shift << shift;
 }
 
-static void take_look(Inference *inference, const Look *look)
+static void take_observation(Inference *inference, const Observation *observation)
 {
 	Walk *walk = &inference->walk;
-	const StackFacts *facts = stacks_facts(&inference->stacks, look->stack);
-	if (look->after_thinning)
+	const StackFacts *facts = stacks_facts(&inference->stacks, observation->stack);
+	if (observation->after_thinning)
 		note_thinning(walk);
-	Step step = inference_judge_step(inference, look, facts);
+	Step step = inference_judge_step(inference, observation, facts);
 	charge_missing_time(inference, step.kept_depth);
 	if (!facts->cut) {
 		walk->in_cut_run = false;
 		walk->graft_depth = 0;
 	}
 
-	ContextId context = facts->cut ? context_of(inference, look->stack) : facts->context;
+	ContextId context = facts->cut ? context_of(inference, observation->stack) : facts->context;
 	if (!hide_kernel_calls(inference, &step, facts)) {
 		close_calls(inference, &step, 0);
 		open_calls(inference, &step, context);
-		walk->stack = look->stack;
+		walk->stack = observation->stack;
 	}
-	count_sure_time(inference, look);
-	if (look->span && inference->visitor->time)
-		charge_time(inference, context, look);
+	for (uint32_t index = depth_parted_by_syscall(&step); index < walk->depth; index++)
+		inference->open[index].batch_depth = 0;
+	count_sure_time(inference, observation);
+	if (observation->span && inference->visitor->time)
+		charge_time(inference, context, observation);
 
-	bool certain =
-		(look->kind == LOOK_WAIT || (look->kind == LOOK_SYSCALL && walk->sees_syscalls)) && !walk->thinned;
+	bool certain = (observation->kind == OBSERVED_WAIT ||
+	                (observation->kind == OBSERVED_SYSCALL && walk->sees_syscalls)) &&
+	               !walk->thinned;
 	inference->evidence += certain ? EVIDENCE_CERTAIN : EVIDENCE_CHANCE;
-	if (look->kind == LOOK_WAIT && look->span && walk->thinned && !facts->cut)
-		id_table_set(&walk->recent_waits, look->span->syscall, length_class(look), look->stack);
+	if (observation->kind == OBSERVED_WAIT && observation->span && walk->thinned && !facts->cut)
+		id_table_set(&walk->recent_waits, observation->span->syscall, length_class(observation),
+		             observation->stack);
 	walk->thinned = false;
-	walk->last_whole_ns = facts->cut ? walk->last_whole_ns : look->to_ns;
-	if (!look_is_echo(look, walk->last.stack))
+	walk->last_whole_ns = facts->cut ? walk->last_whole_ns : observation->to_ns;
+	if (!observation_is_echo(observation, walk->last.stack))
 		walk->stack_before_last = walk->last.stack;
-	walk->last = *look;
+	walk->last = *observation;
 }
 
 /* Estimated stacks get the time right but not the count. Only waits of one length had the same chance of a stack. */
-static void report_unseen_wrappers(Inference *inference, const Look *look)
+static void report_unseen_wrappers(Inference *inference, const Observation *observation)
 {
 	StackId stack =
-		id_table_find(&inference->walk.recent_waits, look->span->syscall, length_class(look)) ?: look->stack;
+		id_table_find(&inference->walk.recent_waits, observation->span->syscall, length_class(observation))
+			?: observation->stack;
 	const StackFacts *facts = stacks_facts(&inference->stacks, stack);
 	ContextId context = context_of(inference, stack);
 	for (uint32_t depth = facts->depth; depth > facts->wrapper_depth; depth--) {
-		inference->visitor->unseen_call(context, look->reach_to_ns - look->from_ns, inference->visitor->data);
+		inference->visitor->unseen_call(context, observation->reach_to_ns - observation->from_ns,
+		                                inference->visitor->data);
 		context = context_get(inference->timeline->contexts, context)->parent;
 	}
 }
 
-static void pass_unseen_time(Inference *inference, const Look *look)
+static void pass_unseen_time(Inference *inference, const Observation *observation)
 {
 	Walk *walk = &inference->walk;
 	const InferenceVisitor *visitor = inference->visitor;
-	if (look->span->state != SPAN_RUNNING) {
+	if (observation->span->state != SPAN_RUNNING) {
 		note_thinning(walk);
-		if (visitor->unseen_call && stacks_wait_ends_syscall(&inference->stacks, look->span))
-			report_unseen_wrappers(inference, look);
+		if (visitor->unseen_call && stacks_wait_ends_syscall(&inference->stacks, observation->span))
+			report_unseen_wrappers(inference, observation);
 	}
 	if (!visitor->time)
 		return;
-	if (look->stack != STACK_MISSING)
-		charge_time(inference, context_of(inference, look->stack), look);
+	if (observation->stack != STACK_MISSING)
+		charge_time(inference, context_of(inference, observation->stack), observation);
 	else
 		for (int state = 0; state < SPAN_STATE_COUNT; state++)
-			walk->missing_ns[state] += look->state_ns[state];
+			walk->missing_ns[state] += observation->state_ns[state];
 }
 
 static bool sees_syscalls(const Thread *thread)
@@ -267,17 +295,17 @@ static void walk_thread(Inference *inference, const Thread *thread)
 	*walk = (Walk){
 		.thread = thread,
 		.sees_syscalls = sees_syscalls(thread),
-		.looks = looks_of(thread),
-		.last = { .to_ns = thread->start_ns, .kind = LOOK_NONE },
-		.anchor = { .reach_to_ns = -1, .kind = LOOK_NONE },
+		.observations = observations_of(thread),
+		.last = { .to_ns = thread->start_ns, .kind = OBSERVED_NONE },
+		.anchor = { .reach_to_ns = -1, .kind = OBSERVED_NONE },
 		.last_whole_ns = thread->start_ns,
 		.first_evidence = inference->evidence,
 	};
-	for (Look look; looks_next(&walk->looks, &look);) {
-		if (look.kind == LOOK_NONE)
-			pass_unseen_time(inference, &look);
+	for (Observation observation; observations_next(&walk->observations, &observation);) {
+		if (observation.kind == OBSERVED_NONE)
+			pass_unseen_time(inference, &observation);
 		else
-			take_look(inference, &look);
+			take_observation(inference, &observation);
 	}
 	charge_missing_time(inference, 0);
 	close_calls(inference, &(Step){ 0 }, thread->exited ? 0 : CALL_UNFINISHED);
@@ -288,11 +316,11 @@ void inference_visit(const Timeline *timeline, const InferenceVisitor *visitor)
 {
 	Inference inference = { timeline, visitor, .left_at = g_array_new(FALSE, TRUE, sizeof(uint64_t)) };
 	stacks_init(&inference.stacks, timeline);
-	passages_init(&inference.passages, &inference.stacks);
+	intervals_init(&inference.intervals, &inference.stacks);
 	for (ThreadId id = 1; id < timeline->thread_count; id++)
 		if (timeline->threads[id].selected)
 			walk_thread(&inference, &timeline->threads[id]);
-	passages_clear(&inference.passages);
+	intervals_clear(&inference.intervals);
 	stacks_clear(&inference.stacks);
 	g_array_unref(inference.left_at);
 	g_free(inference.open);

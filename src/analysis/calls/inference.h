@@ -10,12 +10,13 @@ typedef enum {
 	CALL_BEGAN_EARLIER = 1 << 0, /* Already open when the window began. */
 	CALL_UNFINISHED = 1 << 1,    /* Still open when it ended. */
 	CALL_GLIMPSED = 1 << 2,      /* Seen once and by chance, so others like it were missed. */
-	CALL_BARELY_APART = 1 << 3,  /* One chance look parts it from the last call in its context. */
+	CALL_BARELY_APART = 1 << 3,  /* One chance observation parts it from the last call in its context. */
 	CALL_REPEATS = 1 << 4,       /* It came back to a callee: either it loops, or it is several calls. */
 	CALL_FROM_LOOP = 1 << 5,     /* The program's own code calls it, from a place that lies in a loop. */
 	CALL_RECURS = 1 << 6,        /* The same call of its caller made an earlier one, clearly apart from this. */
 	CALL_THINNED = 1 << 7,       /* Waits or syscalls just before it went without stacks. */
 	CALL_CALLERS_CUT = 1 << 8,   /* Its stack was cut, so it may be the inner part of a recursion. */
+	CALL_MAY_BE_BATCH = 1 << 9,  /* Its caller can repeat it without the pause that was seen before it. */
 	CALL_CUT_BY_WINDOW = CALL_BEGAN_EARLIER | CALL_UNFINISHED,
 } CallFlags;
 
@@ -68,7 +69,7 @@ typedef enum {
 } CallDoubt;
 
 typedef struct {
-	uint64_t calls, glimpsed, thinned, barely_apart, may_follow, recurring;
+	uint64_t calls, glimpsed, thinned, barely_apart, may_follow, recurring, batches;
 } CallEvidence;
 
 static inline void call_evidence_add(CallEvidence *evidence, CallFlags flags)
@@ -79,6 +80,7 @@ static inline void call_evidence_add(CallEvidence *evidence, CallFlags flags)
 	evidence->barely_apart += !!(flags & CALL_BARELY_APART);
 	evidence->may_follow += !!(flags & (CALL_FROM_LOOP | CALL_CALLERS_CUT));
 	evidence->recurring += !!(flags & CALL_RECURS);
+	evidence->batches += !!(flags & CALL_MAY_BE_BATCH);
 }
 
 CallDoubt inference_doubt(const CallEvidence *evidence, bool callers_merge);

@@ -1,7 +1,8 @@
 /* The calls of one function, and how far inferred calls can be trusted. */
 #include "analysis/calls/inference.h"
 
-#include "analysis/calls/inference_looks.h"
+#include "analysis/calls/inference_observations.h"
+#include "analysis/calls/thresholds.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "timeline/places.h"
@@ -9,11 +10,7 @@
 #include <string.h>
 
 enum {
-	MIN_STACKS = 5,
-	MIN_PAUSES = 2,
-	MAX_NAMES_LISTED = 8,
-	/* Below this length, an error of one sample period at each end is too large a part of a call. */
-	MIN_PRECISE_PERIODS = 3,
+	MAX_NAMES_LISTED = 8
 };
 
 typedef enum {
@@ -35,12 +32,13 @@ bool inference_check_stacks(const Timeline *timeline, GError **error)
 	for (ThreadId id = 1; id < timeline->thread_count && count < MIN_STACKS; id++) {
 		if (!timeline->threads[id].selected)
 			continue;
-		Looks looks = looks_of(&timeline->threads[id]);
-		for (Look look; count < MIN_STACKS && looks_next(&looks, &look);) {
-			StackId root = trace_stack(timeline->trace, look.stack)->root;
+		Observations observations = observations_of(&timeline->threads[id]);
+		for (Observation observation; count < MIN_STACKS && observations_next(&observations, &observation);) {
+			StackId root = trace_stack(timeline->trace, observation.stack)->root;
 			bool shows_callers = root >= STACK_FIRST_FREE || root == STACK_TRUNCATED;
-			count += look.kind != LOOK_NONE && look.stack >= STACK_FIRST_FREE && shows_callers;
-			bare += look.kind != LOOK_NONE && root == STACK_MISSING;
+			count += observation.kind != OBSERVED_NONE && observation.stack >= STACK_FIRST_FREE &&
+			         shows_callers;
+			bare += observation.kind != OBSERVED_NONE && root == STACK_MISSING;
 		}
 	}
 	if (count >= MIN_STACKS)
@@ -54,16 +52,18 @@ bool inference_check_stacks(const Timeline *timeline, GError **error)
 	            count, format_time(timeline_duration_ns(timeline)).text, MIN_STACKS);
 }
 
-/* Calls or pauses of 1.6 sample periods are seen only once 40% of the time. None is missed until they fall to 1. */
 CallDoubt inference_doubt(const CallEvidence *evidence, bool callers_merge)
 {
-	if (5 * evidence->glimpsed > 2 * evidence->calls || 10 * evidence->thinned > evidence->calls)
+	if (100 * evidence->glimpsed > MAX_SEEN_ONCE_PERCENT * evidence->calls ||
+	    100 * evidence->thinned > MAX_AFTER_THINNING_PERCENT * evidence->calls)
 		return DOUBT_SHORT;
-	if (evidence->barely_apart > 1 && 5 * evidence->barely_apart > 2 * evidence->calls)
+	if ((evidence->barely_apart > 1 && 100 * evidence->barely_apart > MAX_SEEN_ONCE_PERCENT * evidence->calls) ||
+	    2 * evidence->batches > evidence->calls)
 		return DOUBT_MERGED;
 	/* Where calls can follow each other directly, it takes visible pauses to show that they do not. */
 	bool may_follow = callers_merge || 2 * evidence->may_follow > evidence->calls;
-	bool pauses_show = evidence->recurring >= MIN_PAUSES && 4 * evidence->recurring >= evidence->calls;
+	bool pauses_show =
+		evidence->recurring >= MIN_PAUSES && 100 * evidence->recurring >= MIN_PAUSED_PERCENT * evidence->calls;
 	return may_follow && !pauses_show ? DOUBT_MERGED : DOUBT_NONE;
 }
 

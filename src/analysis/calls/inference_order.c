@@ -32,9 +32,10 @@ typedef struct {
 struct Order {
 	const Trace *trace;
 	GArray *records;
-	Decoded *routines;   /* By record, decoded on use. */
-	Place *places;       /* By frame. */
-	GHashTable *reaches; /* By the last instruction of a block. */
+	Decoded *routines;     /* By record, decoded on use. */
+	Place *places;         /* By frame. */
+	GHashTable *reaches;   /* By the last instruction of a block. */
+	IdTable loops_without; /* By two frames: the answer plus 1. */
 	uint64_t work;
 };
 
@@ -57,6 +58,7 @@ void order_free(Order *order)
 	g_array_unref(order->records);
 	g_free(order->places);
 	g_hash_table_unref(order->reaches);
+	id_table_clear(&order->loops_without);
 	g_free(order);
 }
 
@@ -99,20 +101,30 @@ static void leave(Search *search, const Decoded *routine, uint32_t index)
 			arrive(search, i);
 }
 
-static const Reach *reach_from(Order *order, const Decoded *routine, uint32_t index)
+/* Control does not pass the instruction `barrier`, which may be FLOW_NONE. */
+static Reach *search_from(Order *order, const Decoded *routine, uint32_t index, uint32_t barrier)
 {
-	void *key = &routine->flow->instructions[index];
-	const Reach *known = g_hash_table_lookup(order->reaches, key);
-	if (known)
-		return known;
 	uint32_t count = routine->flow->count;
 	order->work += count;
 	g_autofree uint32_t *pending = g_new(uint32_t, count);
 	Search search = { .reach = g_malloc0(sizeof(Reach) + count / 8 + 1), .pending = pending };
-	for (leave(&search, routine, index); search.pending_count;)
-		leave(&search, routine, pending[--search.pending_count]);
-	g_hash_table_insert(order->reaches, key, search.reach);
+	for (leave(&search, routine, index); search.pending_count;) {
+		uint32_t next = pending[--search.pending_count];
+		if (next != barrier)
+			leave(&search, routine, next);
+	}
 	return search.reach;
+}
+
+static const Reach *reach_from(Order *order, const Decoded *routine, uint32_t index)
+{
+	void *key = &routine->flow->instructions[index];
+	Reach *reach = g_hash_table_lookup(order->reaches, key);
+	if (!reach) {
+		reach = search_from(order, routine, index, FLOW_NONE);
+		g_hash_table_insert(order->reaches, key, reach);
+	}
+	return reach;
 }
 
 static int compare_frame_to_code(const void *key, const void *record)
@@ -176,4 +188,17 @@ Repetition order_repetition(Order *order, FrameId frame)
 	if (place->reach && reaches(place->reach, place->index))
 		return REPETITION_LOOP;
 	return place->reach && !place->reach->anywhere ? REPETITION_ONCE : REPETITION_UNKNOWN;
+}
+
+bool order_loops_without(Order *order, FrameId frame, FrameId avoided)
+{
+	uint32_t known = id_table_find(&order->loops_without, frame, avoided);
+	if (known)
+		return known - 1;
+	const Place *place = place_of(order, frame), *barrier = place_of(order, avoided);
+	if (!place->routine || place->routine != barrier->routine || order->work > WORK_LIMIT)
+		return false;
+	g_autofree Reach *reach = search_from(order, place->routine, place->index, barrier->index);
+	id_table_set(&order->loops_without, frame, avoided, 1 + reaches(reach, place->index));
+	return reaches(reach, place->index);
 }

@@ -22,3 +22,6 @@ typedef enum {
 
 /* Whether one call of the function can reach the frame's address twice. */
 Repetition order_repetition(Order *order, FrameId frame);
+
+/* True only if the trace has the code, and a path leads from the frame's address back to it that avoids the other's. */
+bool order_loops_without(Order *order, FrameId frame, FrameId avoided);

@@ -122,6 +122,18 @@ uint32_t stacks_shared_depth(Stacks *stacks, StackId before, StackId after)
 	return depth_of(stacks->timeline, frame_that_repeats(stacks, before));
 }
 
+bool stacks_can_skip_pause(Stacks *stacks, StackId site, StackId pause)
+{
+	const Trace *trace = stacks->timeline->trace;
+	const Stack *call = trace_stack(trace, site), *other = trace_stack(trace, pause);
+	if (order_repetition(stacks->order, call->frame) != REPETITION_LOOP)
+		return false;
+	while (other->depth > call->depth)
+		other = trace_stack(trace, other->outer);
+	return other != call && other->outer == call->outer &&
+	       order_loops_without(stacks->order, call->frame, other->frame);
+}
+
 bool stacks_wait_ends_syscall(Stacks *stacks, const Span *wait)
 {
 	uint8_t *waits = &stacks->syscall_waits[wait->syscall];

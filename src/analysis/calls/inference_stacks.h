@@ -36,5 +36,8 @@ static inline const StackFacts *stacks_facts(Stacks *stacks, StackId stack)
 /* How many of the outer calls of `before` can still be going on in `after`. */
 uint32_t stacks_shared_depth(Stacks *stacks, StackId before, StackId after);
 
+/* Whether the function in which `site` ends can come there again without passing the place where `pause` has it. */
+bool stacks_can_skip_pause(Stacks *stacks, StackId site, StackId pause);
+
 /* Whether the wait is of a kind after which its syscall returns. Writes and disk reads can wait many times. */
 bool stacks_wait_ends_syscall(Stacks *stacks, const Span *wait);

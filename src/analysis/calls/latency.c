@@ -184,7 +184,7 @@ Latency *latency_new(const Timeline *timeline, const LatencyOptions *options, GE
 	if (!qualify_function(latency, error))
 		return NULL;
 	latency_table_fill(&latency->table, timeline);
-	/* Time without a stack may hang anywhere in the tree, but the layers look for it at the top. */
+	/* Time without a stack may hang anywhere in the tree, but the layers seek it at the top. */
 	timeline_context(timeline, STACK_MISSING);
 	if ((latency->options.baseline && !fill_baseline(latency, error)) || !include_contexts(latency, error))
 		return NULL;

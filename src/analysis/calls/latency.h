@@ -23,9 +23,9 @@ typedef struct {
 /* With a baseline, the times of a path are its growth. */
 typedef struct {
 	ContextId leaf;
-	ContextId culprit; /* The function of the program's own that accounts for most of it. */
-	int64_t total_ns;  /* Summed self time, without that of contexts which a heavier path holds. */
-	uint32_t copies;   /* Near-copies counted in with it. */
+	ContextId culprit; /* The function of the program's own that it leads to. */
+	int64_t total_ns;  /* The self time of that function and of the system code that it calls. */
+	uint32_t copies;   /* The same function at other depths of a recursion, counted in with it. */
 	GArray *functions; /* PathFunction, ranked. */
 } LatencyPath;
 

@@ -1,19 +1,9 @@
 /* What differs from the baseline, charged to the program's own functions. */
 #include "analysis/calls/latency.h"
 
-#include "base/units.h"
+#include "analysis/calls/thresholds.h"
 
 #include <math.h>
-
-/* A difference is real if it passes all three. Runs of one program differ by about a tenth on a busy machine. */
-static const double MIN_RELATIVE = 0.10;
-static const double MIN_SHARE_OF_RUN = 0.005;
-static const double MIN_STANDARD_ERRORS = 3;
-
-/* One factor, the number of calls or their length, explains a difference if this much of it is its own. */
-static const double MAIN_FACTOR_SHARE = 0.75;
-/* A thread that waits in one place for this much of its life is filling time. */
-static const double IDLE_SHARE = 0.8;
 
 typedef struct {
 	const ContextLatency *before, *after;

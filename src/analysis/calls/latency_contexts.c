@@ -1,9 +1,8 @@
 #include "analysis/calls/latency_contexts.h"
 
-#include <math.h>
+#include "analysis/calls/thresholds.h"
 
-/* Time that rests on n chance looks is bounded this many standard errors, each the root of n looks, away. */
-static const double MARGIN_ERRORS = 4;
+#include <math.h>
 
 /* What is needed only until the sums are complete. */
 typedef struct {
@@ -127,20 +126,21 @@ static CallDoubt judge_count(const ContextLatency *sums, const Evidence *evidenc
 		return DOUBT_SHORT;
 	/* Every wait of a wrapper was counted. Time on a CPU hints at calls that did not wait. */
 	if (sums->calls > 2 * evidence->seen.calls)
-		return 10 * sums->state_ns[SPAN_RUNNING] < 3 * sums->total_ns ? DOUBT_NONE : DOUBT_SHORT;
+		return 100 * sums->state_ns[SPAN_RUNNING] < MAX_WRAPPER_RUNNING_PERCENT * sums->total_ns ? DOUBT_NONE
+		                                                                                         : DOUBT_SHORT;
 	return inference_doubt(&evidence->seen, parent->doubt == DOUBT_MERGED);
 }
 
 /* The bounds of single calls say nothing of calls and pauses that were never seen. A margin of error covers those. */
 static void widen_bounds(const Summer *summer, ContextLatency *sums, const Evidence *evidence, int64_t ceiling_ns)
 {
-	double looks = (double)(sums->doubt ? evidence->seen.calls + 1
-	                                    : evidence->seen.glimpsed + evidence->seen.barely_apart);
+	double observations = (double)(sums->doubt ? evidence->seen.calls + 1
+	                                           : evidence->seen.glimpsed + evidence->seen.barely_apart);
 	double weight_ns = (double)summer->timeline->sample_period_ns;
 	if (sums->doubt || sums->calls > evidence->seen.calls)
 		weight_ns = MAX(weight_ns, (double)evidence->guessed_ns / (double)(evidence->seen.calls + 1));
-	/* With few looks, the count can fall short by more than its root suggests. */
-	double margin = looks ? MARGIN_ERRORS * sqrt(looks) + (sums->doubt ? MARGIN_ERRORS : 0) : 0;
+	/* With few observations, the count can fall short by more than its root suggests. */
+	double margin = observations ? MARGIN_ERRORS * sqrt(observations) + (sums->doubt ? MARGIN_ERRORS : 0) : 0;
 	int64_t margin_ns = (int64_t)MIN(margin * weight_ns, (double)ceiling_ns);
 	sums->high_ns = MIN(MAX(sums->high_ns, sums->total_ns + margin_ns), MAX(ceiling_ns, sums->total_ns));
 	sums->low_ns = MIN(sums->low_ns, MAX(sums->total_ns - margin_ns, evidence->waited_ns));

@@ -1,31 +1,31 @@
 /*
- * Ranks root-to-leaf paths by summed self time. The tree falls into chains: each context continues into its heaviest
- * callee, and every other callee heads a chain of its own. So no time counts twice, and a hot function does not fill
- * the list once for each of its callees.
+ * Ranks paths by summed self time. A path leads to a function of the program's own, and holds that function's self time
+ * and the system code that it calls. So no time counts twice, and no path has more time than its function.
  */
 #include "analysis/calls/latency.h"
 
 #include "base/units.h"
 
 enum {
-	MAX_PATHS = 100,
-	/* A path is shown down to where less than one part in this many of its time remains. */
-	TAIL_PARTS = 20,
+	MAX_PATHS = 100
 };
 
 typedef struct {
 	int64_t self_ns;
-	int64_t chain_ns; /* From here to the chain's leaf. */
-	ContextId heaviest;
-	uint32_t path; /* Its index plus 1, or 0. */
+	int64_t owned_ns;   /* With the callees that have the same culprit. */
+	ContextId heaviest; /* Of those callees. */
+	ContextId head;     /* The first context of the path that it belongs to. */
+	/* Of a head. */
+	int64_t path_ns;
+	uint32_t members; /* Culprits with time of their own. Only recursion brings more than one. */
+	uint32_t path;    /* Its index plus 1, or 0. */
 } Node;
 
 typedef struct {
 	const ContextTree *tree;
 	Node *nodes;
 	GArray *paths;
-	IdTable names_on_path; /* By path and name. */
-	IdTable functions;     /* Likewise: the index in LatencyPath.functions, plus 1. */
+	IdTable functions; /* By path and name: the index in LatencyPath.functions, plus 1. */
 } Ranker;
 
 /* With a baseline, the time that each change caused is shared among its contexts that grew. */
@@ -49,90 +49,98 @@ static void weigh_growth(const Latency *latency, const ContextTree *tree, Node *
 	}
 }
 
-static int compare_chains(const void *left, const void *right, void *data)
+/* The head above with this name, if the call is a recursive one. */
+static ContextId find_recursion(const Ranker *ranker, ContextId head, const char *name)
+{
+	while (head && context_get(ranker->tree, head)->name != name)
+		head = ranker->nodes[context_get(ranker->tree, head)->parent].head;
+	return head;
+}
+
+static void assign_heads(Ranker *ranker, const bool *included)
+{
+	g_auto(IdTable) callees = { 0 };
+	for (ContextId id = 1; id < context_count(ranker->tree); id++) {
+		const Context *context = context_get(ranker->tree, id);
+		ContextId above = ranker->nodes[context->parent].head, *head = &ranker->nodes[id].head;
+		if (!included[id])
+			continue;
+		if (above && context->culprit != id) {
+			*head = above;
+			continue;
+		}
+		*head = id_table_find(&callees, above, (uintptr_t)context->name) ?: find_recursion(ranker, above, context->name) ?: id;
+		id_table_set(&callees, above, (uintptr_t)context->name, *head);
+	}
+}
+
+static void sum_nodes(Ranker *ranker)
+{
+	Node *nodes = ranker->nodes;
+	for (ContextId id = context_count(ranker->tree) - 1; id > 0; id--) {
+		const Context *context = context_get(ranker->tree, id);
+		Node *node = &nodes[id], *parent = &nodes[context->parent];
+		node->owned_ns += node->self_ns;
+		if (!node->owned_ns)
+			continue;
+		if (node->head == id || context->culprit == id) {
+			nodes[node->head].path_ns += node->owned_ns;
+			nodes[node->head].members++;
+			continue;
+		}
+		parent->owned_ns += node->owned_ns;
+		if (node->owned_ns > nodes[parent->heaviest].owned_ns)
+			parent->heaviest = id;
+	}
+}
+
+static int compare_heads(const void *left, const void *right, void *data)
 {
 	const Ranker *ranker = data;
 	ContextId a = *(const ContextId *)left, b = *(const ContextId *)right;
-	return COMPARE(ranker->nodes[b].chain_ns, ranker->nodes[a].chain_ns) ?: context_compare(ranker->tree, a, b);
+	return COMPARE(ranker->nodes[b].path_ns, ranker->nodes[a].path_ns) ?: context_compare(ranker->tree, a, b);
 }
 
-static GArray *find_chain_heads(Ranker *ranker)
+/* A path is shown as far into system code as all of its time goes. */
+static void begin_paths(Ranker *ranker)
 {
 	Node *nodes = ranker->nodes;
-	GArray *heads = g_array_new(FALSE, FALSE, sizeof(ContextId));
-	for (ContextId id = context_count(ranker->tree) - 1; id > 0; id--) {
-		nodes[id].chain_ns = nodes[id].self_ns + nodes[nodes[id].heaviest].chain_ns;
-		if (!nodes[id].chain_ns)
-			continue;
-		ContextId parent = context_get(ranker->tree, id)->parent, loser = id, *rival = &nodes[parent].heaviest;
-		if (parent && (!*rival || compare_chains(&id, rival, ranker) < 0)) {
-			loser = *rival;
-			*rival = id;
-		}
-		if (loser)
-			g_array_append_val(heads, loser);
+	g_autoptr(GArray) heads = g_array_new(FALSE, FALSE, sizeof(ContextId));
+	for (ContextId id = 1; id < context_count(ranker->tree); id++)
+		if (nodes[id].path_ns)
+			g_array_append_val(heads, id);
+	g_array_sort_with_data(heads, compare_heads, ranker);
+	for (guint i = 0; i < MIN(heads->len, MAX_PATHS); i++) {
+		ContextId head = g_array_index(heads, ContextId, i);
+		LatencyPath path = { head, head, nodes[head].path_ns, nodes[head].members - 1,
+			             g_array_new(FALSE, FALSE, sizeof(PathFunction)) };
+		while (nodes[nodes[path.leaf].heaviest].owned_ns == path.total_ns)
+			path.leaf = nodes[path.leaf].heaviest;
+		nodes[head].path = g_array_append_val(ranker->paths, path)->len;
 	}
-	g_array_sort_with_data(heads, compare_chains, ranker);
-	return heads;
 }
 
-/* A near-copy leaves its path only inside system code, or only for functions that the path has too, as in recursion. */
-static bool is_near_copy(const Ranker *ranker, ContextId head, uint32_t path)
+static void add_function(Ranker *ranker, ContextId id)
 {
-	const Context *fork = context_get(ranker->tree, context_get(ranker->tree, head)->parent);
-	bool in_system_code = !fork->own && context_get(ranker->tree, fork->culprit)->own, nothing_new = true;
-	for (ContextId id = head; id && (in_system_code || nothing_new); id = ranker->nodes[id].heaviest) {
-		const Context *context = context_get(ranker->tree, id);
-		in_system_code &= !context->own;
-		if (TAIL_PARTS * ranker->nodes[id].chain_ns >= ranker->nodes[head].chain_ns)
-			nothing_new &= id_table_find(&ranker->names_on_path, path, (uintptr_t)context->name) != 0;
-	}
-	return in_system_code || nothing_new;
-}
-
-static uint32_t begin_path(Ranker *ranker, ContextId head)
-{
-	const Node *nodes = ranker->nodes;
-	LatencyPath path = { .leaf = head, .functions = g_array_new(FALSE, FALSE, sizeof(PathFunction)) };
-	while (TAIL_PARTS * nodes[nodes[path.leaf].heaviest].chain_ns >= nodes[head].chain_ns)
-		path.leaf = nodes[path.leaf].heaviest;
-	g_array_append_val(ranker->paths, path);
-	for (ContextId id = path.leaf; id; id = context_get(ranker->tree, id)->parent)
-		id_table_set(&ranker->names_on_path, ranker->paths->len, (uintptr_t)context_get(ranker->tree, id)->name,
-		             1);
-	return ranker->paths->len;
-}
-
-static void add_chain(Ranker *ranker, ContextId head, uint32_t number)
-{
-	LatencyPath *path = &g_array_index(ranker->paths, LatencyPath, number - 1);
-	path->total_ns += ranker->nodes[head].chain_ns;
-	for (ContextId id = head; id; id = ranker->nodes[id].heaviest) {
-		Node *node = &ranker->nodes[id];
-		node->path = number;
-		if (!node->self_ns)
-			continue;
-		uintptr_t name = (uintptr_t)context_get(ranker->tree, id)->name;
-		uint32_t place = id_table_intern(&ranker->functions, number, name, path->functions->len + 1);
-		if (place > path->functions->len)
-			g_array_append_vals(path->functions, &(PathFunction){ .context = id }, 1);
-		PathFunction *function = &g_array_index(path->functions, PathFunction, place - 1);
-		function->self_ns += node->self_ns;
-		if (node->self_ns > ranker->nodes[function->context].self_ns)
-			function->context = id;
-	}
+	const Node *node = &ranker->nodes[id];
+	uint32_t number = ranker->nodes[node->head].path;
+	if (!number || !node->self_ns)
+		return;
+	GArray *functions = g_array_index(ranker->paths, LatencyPath, number - 1).functions;
+	uint32_t place = id_table_intern(&ranker->functions, number, (uintptr_t)context_get(ranker->tree, id)->name,
+	                                 functions->len + 1);
+	if (place > functions->len)
+		g_array_append_vals(functions, &(PathFunction){ .context = id }, 1);
+	PathFunction *function = &g_array_index(functions, PathFunction, place - 1);
+	function->self_ns += node->self_ns;
+	if (node->self_ns > ranker->nodes[function->context].self_ns)
+		function->context = id;
 }
 
 static int compare_functions(const void *left, const void *right, void *tree)
 {
 	const PathFunction *a = left, *b = right;
 	return COMPARE(b->self_ns, a->self_ns) ?: context_compare(tree, a->context, b->context);
-}
-
-static int compare_paths(const void *left, const void *right, void *tree)
-{
-	const LatencyPath *a = left, *b = right;
-	return COMPARE(b->total_ns, a->total_ns) ?: context_compare(tree, a->leaf, b->leaf);
 }
 
 static void clear_path(void *path)
@@ -151,25 +159,13 @@ GArray *latency_rank_paths(const Latency *latency)
 
 	Ranker ranker = { tree, nodes, .paths = g_array_new(FALSE, FALSE, sizeof(LatencyPath)) };
 	g_array_set_clear_func(ranker.paths, clear_path);
-	g_autoptr(GArray) heads = find_chain_heads(&ranker);
-	for (guint i = 0; i < heads->len; i++) {
-		ContextId head = g_array_index(heads, ContextId, i), fork = context_get(tree, head)->parent;
-		uint32_t host = latency->included[fork] ? nodes[fork].path : 0;
-		if (host && is_near_copy(&ranker, head, host)) {
-			g_array_index(ranker.paths, LatencyPath, host - 1).copies++;
-			add_chain(&ranker, head, host);
-		} else if (ranker.paths->len < MAX_PATHS) {
-			add_chain(&ranker, head, begin_path(&ranker, head));
-		}
-	}
-
-	for (guint i = 0; i < ranker.paths->len; i++) {
-		LatencyPath *path = &g_array_index(ranker.paths, LatencyPath, i);
-		g_array_sort_with_data(path->functions, compare_functions, tree);
-		path->culprit = context_get(tree, g_array_index(path->functions, PathFunction, 0).context)->culprit;
-	}
-	g_array_sort_with_data(ranker.paths, compare_paths, tree);
-	id_table_clear(&ranker.names_on_path);
+	assign_heads(&ranker, latency->included);
+	sum_nodes(&ranker);
+	begin_paths(&ranker);
+	for (ContextId id = 1; id < context_count(tree); id++)
+		add_function(&ranker, id);
+	for (guint i = 0; i < ranker.paths->len; i++)
+		g_array_sort_with_data(g_array_index(ranker.paths, LatencyPath, i).functions, compare_functions, tree);
 	id_table_clear(&ranker.functions);
 	return ranker.paths;
 }

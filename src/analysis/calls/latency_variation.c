@@ -2,28 +2,18 @@
 
 #include "analysis/calls/inference.h"
 #include "analysis/calls/latency_histogram.h"
-#include "base/units.h"
+#include "analysis/calls/thresholds.h"
 #include "timeline/waits.h"
 
 enum {
-	MIN_CALLS = 20,
-	MIN_SLOW_CALLS = 3,
-	/* A slow call takes this many times the median, and this many sample periods more. */
-	SLOW_FACTOR = 3,
-	SLOW_PERIODS = 4,
-	/* Calls that merge by chance have a geometric tail, of which under 1% lies this far past the third quartile. */
-	MERGED_FACTOR = 4,
-	MAX_VARIATIONS = 2,
+	MAX_VARIATIONS = 2
 };
 
-static const double MIN_SHARE_OF_FUNCTION = 0.15;
-static const double MIN_SHARE_OF_RUN = 0.03;
-/* A callee with this much of its caller's excess is the better one to name. */
-static const double CALLEE_SHARE = 0.75;
-
 typedef struct {
-	Durations busy;     /* Each call's length, less its excused time. */
-	int64_t excused_ns; /* Of the open call. */
+	Durations busy;          /* Each call's length, less its excused time. */
+	Durations batches;       /* Those of them that may be many calls, and that no one wait made long. */
+	int64_t excused_ns;      /* Of the open call. */
+	int64_t longest_wait_ns; /* Likewise, among the others. */
 	CallEvidence evidence;
 	ContextId parent;
 	bool own;
@@ -74,17 +64,24 @@ static void note_time(const InferredTime *time, void *data)
 	tally->excused_ns += time->state_ns[SPAN_RUNNABLE];
 	if (time->state_ns[SPAN_BLOCKED] && (!time->span || awaits_work(finder, time)))
 		tally->excused_ns += time->state_ns[SPAN_BLOCKED];
+	else
+		tally->longest_wait_ns = MAX(tally->longest_wait_ns, time->state_ns[SPAN_BLOCKED]);
 }
 
 static void note_call(const InferredCall *call, void *data)
 {
 	Tally *tally = tally_of(data, call->context);
 	if (tally->own && !(call->flags & CALL_CUT_BY_WINDOW)) {
-		durations_add(&tally->busy, MAX(0, call->end_ns - call->start_ns - tally->excused_ns));
+		int64_t busy_ns = MAX(0, call->end_ns - call->start_ns - tally->excused_ns);
+		durations_add(&tally->busy, busy_ns);
+		if (call->flags & CALL_MAY_BE_BATCH && 2 * tally->longest_wait_ns < busy_ns)
+			durations_add(&tally->batches, busy_ns);
 		call_evidence_add(&tally->evidence, call->flags);
 	}
-	tally_of(data, tally->parent)->excused_ns += tally->excused_ns;
-	tally->excused_ns = 0;
+	Tally *caller = tally_of(data, tally->parent);
+	caller->excused_ns += tally->excused_ns;
+	caller->longest_wait_ns = MAX(caller->longest_wait_ns, tally->longest_wait_ns);
+	tally->excused_ns = tally->longest_wait_ns = 0;
 }
 
 /* The excess is 0 unless the variation is real and matters. */
@@ -95,16 +92,20 @@ static Variation judge(const Timeline *timeline, const Tally *tally, ContextId c
 		return (Variation){ 0 };
 	Variation variation = { context, busy->count, .usual_ns = durations_quantile(busy, 0.5) };
 	variation.counted = !inference_doubt(&tally->evidence, false);
-	int64_t limit_ns = MAX(SLOW_FACTOR * variation.usual_ns,
-	                       variation.usual_ns + SLOW_PERIODS * MAX(timeline->sample_period_ns, NS_PER_MS / 4));
-	if (!variation.counted || 10 * tally->evidence.barely_apart > busy->count)
+	int64_t limit_ns =
+		MAX(SLOW_FACTOR * variation.usual_ns,
+	            variation.usual_ns + SLOW_PERIODS * MAX(timeline->sample_period_ns, LEAST_SLOW_PERIOD_NS));
+	if (!variation.counted || 100 * tally->evidence.barely_apart > MAX_BARELY_APART_PERCENT * busy->count)
 		limit_ns = MAX(limit_ns, MERGED_FACTOR * durations_quantile(busy, 0.75));
 
 	DurationSum slow = durations_between(busy, limit_ns, INT64_MAX);
+	DurationSum batches = durations_between(&tally->batches, limit_ns, INT64_MAX);
+	slow.count -= MIN(batches.count, slow.count);
+	slow.total_ns -= batches.total_ns;
 	int64_t excess_ns = slow.total_ns - (int64_t)slow.count * variation.usual_ns;
 	if (slow.count < MIN_SLOW_CALLS ||
-	    (double)excess_ns < MIN_SHARE_OF_FUNCTION * (double)durations_between(busy, 0, INT64_MAX).total_ns ||
-	    (double)excess_ns < MIN_SHARE_OF_RUN * (double)timeline_duration_ns(timeline))
+	    (double)excess_ns < MIN_EXCESS_OF_FUNCTION * (double)durations_between(busy, 0, INT64_MAX).total_ns ||
+	    (double)excess_ns < MIN_EXCESS_OF_RUN * (double)timeline_duration_ns(timeline))
 		return (Variation){ 0 };
 	variation.slow_calls = slow.count;
 	variation.slow_ns = durations_quantile(busy, 1 - (double)slow.count / 2 / (double)busy->count);
@@ -168,6 +169,7 @@ static void *find_variations(void *data)
 		if (variation.excess_ns)
 			g_array_append_val(found, variation);
 		durations_clear(&tally_of(&finder, id)->busy);
+		durations_clear(&tally_of(&finder, id)->batches);
 	}
 	g_array_sort_with_data(found, compare_excess, timeline->contexts);
 	return choose(timeline->contexts, found);
