@@ -1,4 +1,5 @@
 sources += files(
+  'x86_64/atomics.c',
   'x86_64/calibration_loops.c',
   'x86_64/extent.c',
   'x86_64/flow.c',

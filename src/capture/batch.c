@@ -1,10 +1,13 @@
 #include "capture/batch.h"
 
+#include "arch/x86_64/atomics.h"
+
+#include <linux/perf_event.h>
 #include <string.h>
 
 Batch *batch_new(void)
 {
-	Batch *batch = g_new(Batch, 1);
+	Batch *batch = g_new0(Batch, 1);
 	batch->events = g_byte_array_new();
 	batch->stacks = g_array_new(FALSE, FALSE, sizeof(TakenStack));
 	batch->frames = g_array_new(FALSE, FALSE, sizeof(UnwoundFrame));
@@ -75,6 +78,19 @@ static TakenStack *add_entry(Batch *batch, const struct raw_event *event, StackI
 	return &g_array_index(batch->stacks, TakenStack, batch->stacks->len - 1);
 }
 
+static SampledMemory sampled_memory(const AddressView *view, int32_t pid, const UnwoundFrame *leaf,
+                                    const Registers *registers)
+{
+	const Binary *binary = ((const CodeModule *)leaf->module)->binary;
+	SampledMemory memory = { .pid = pid, .distance = ATOMIC_NONE };
+	if (binary)
+		memory.distance =
+			atomic_guess_target(leaf->elf_address, binary_peek, binary, registers, &memory.address);
+	if (memory.address)
+		memory.module = address_view_find_data(view, memory.address, &memory.elf_address);
+	return memory;
+}
+
 TakenStack *batch_add_stack(Batch *batch, Walker *walker, const struct raw_event *event, int32_t pid,
                             UnwindInput *input)
 {
@@ -93,6 +109,8 @@ TakenStack *batch_add_stack(Batch *batch, Walker *walker, const struct raw_event
 	TakenStack *stack = add_entry(batch, event, unwound->whole ? STACK_NONE : STACK_TRUNCATED);
 	stack->frame_count = unwound->count;
 	g_array_append_vals(batch->frames, unwound->frames, unwound->count);
+	if (event->kind == EVENT_SAMPLE && unwound->count && !input->in_syscall)
+		stack->memory = sampled_memory(&view, pid, unwound->frames, &input->registers);
 	return stack;
 }
 
@@ -101,8 +119,10 @@ static TakenStack *add_user_half(Batch *batch, Walker *walker, const struct raw_
 	/* io_uring's workers have no user side. */
 	if (record->root || record->event.kind == RAW_WAIT_KERNEL_STACK || !record->registers[WORD_IP])
 		return add_entry(batch, &record->event, record->root);
-	if ((uint16_t)record->registers[WORD_CS] == USER_32_BIT_CS)
+	if ((uint16_t)record->registers[WORD_CS] == USER_32_BIT_CS) {
+		batch->has_32_bit_stack = true;
 		return add_entry(batch, &record->event, STACK_TRUNCATED);
+	}
 
 	UnwindInput input = {
 		.registers = registers_from_kernel(record->registers),
@@ -123,6 +143,17 @@ void batch_add_raw_stack(Batch *batch, Walker *walker, const struct raw_stack *r
 	if (!stack)
 		return;
 	stack->first_kernel_frame = batch->kernel_frames->len;
-	stack->kernel_frame_count = MIN(record->kernel_depth, RAW_KERNEL_DEPTH);
-	g_array_append_vals(batch->kernel_frames, record->kernel_frames, stack->kernel_frame_count);
+	/* The chain of a precise event has perf's markers among its addresses. */
+	for (uint32_t i = 0; i < MIN(record->kernel_depth, RAW_KERNEL_DEPTH); i++)
+		if (record->kernel_frames[i] < PERF_CONTEXT_MAX)
+			g_array_append_val(batch->kernel_frames, record->kernel_frames[i]);
+	stack->kernel_frame_count = batch->kernel_frames->len - stack->first_kernel_frame;
+
+	if (record->precise_ip) {
+		AddressView view =
+			address_spaces_view(walker->spaces, (int32_t)record->pid, (int64_t)record->event.time_ns);
+		const CodeRegion *region = address_view_find(record->precise_ip, &view);
+		if (region)
+			stack->precise_leaf = (UnwoundFrame){ region->module, record->precise_ip - region->bias };
+	}
 }

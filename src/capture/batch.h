@@ -4,8 +4,19 @@
 #include "capture/bpf/shared.h"
 #include "capture/code/address_space.h"
 
+/* The memory that a sampled locked instruction seems to have used. */
+typedef struct {
+	uint64_t address; /* 0 if there is none. */
+	const CodeModule *module;
+	uint64_t elf_address;
+	int32_t pid;
+	int32_t distance; /* As atomic_guess_target() gives it. */
+} SampledMemory;
+
 typedef struct {
 	struct raw_event event;
+	SampledMemory memory;
+	UnwoundFrame precise_leaf; /* Without a module if the first frame is the one. */
 	StackId root;
 	uint32_t first_frame;
 	uint32_t first_kernel_frame;
@@ -18,6 +29,7 @@ typedef struct {
 	GArray *stacks;        /* TakenStack */
 	GArray *frames;        /* UnwoundFrame */
 	GArray *kernel_frames; /* uint64_t */
+	bool has_32_bit_stack;
 	GArray *unmapped_pids; /* int32_t: processes that were executing where we know of no mapping. */
 } Batch;
 

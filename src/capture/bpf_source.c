@@ -33,9 +33,13 @@ struct BpfSource {
 	Timers *timers;
 };
 
+/* A rejection can come with almost any errno, but only a rejection comes with the verifier's log. */
+static bool verifier_has_spoken;
+
 /* libbpf's own messages are for developers, who can see them with G_MESSAGES_DEBUG=all. */
 G_GNUC_PRINTF(2, 0) static int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
 {
+	verifier_has_spoken |= strstr(format, "PROG LOAD LOG") != NULL;
 	if (level == LIBBPF_WARN)
 		g_logv("libbpf", G_LOG_LEVEL_DEBUG, format, arguments);
 	return 0;
@@ -113,6 +117,7 @@ static bool configure(BpfSource *source, const CaptureOptions *options, GError *
 	settings->schedule_stacks = options->schedule_stacks;
 	source->memory.settings = *settings;
 	memcpy(source->skeleton->rodata->syscall_rows, SYSCALL_ROWS, sizeof SYSCALL_ROWS);
+	syscall_map_32_bit(source->skeleton->rodata->syscalls_of_32_bit);
 	/* A socket keeps its timeouts in ticks, by which the coarse clock moves. */
 	struct timespec tick;
 	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
@@ -137,7 +142,7 @@ static bool load(BpfSource *source, GError **error)
 {
 	struct recorder_bpf *skeleton = source->skeleton;
 	int result = recorder_bpf__load(skeleton);
-	if (result == -EACCES)
+	if (result != 0 && verifier_has_spoken)
 		return fail(error,
 		            "this kernel's verifier rejected whyslow's BPF programs (G_MESSAGES_DEBUG=all shows why)");
 	if (result != 0)
@@ -281,7 +286,7 @@ void bpf_source_losses(const BpfSource *source, uint64_t losses[LOSS_KIND_COUNT]
 	const struct recorder_bpf *skeleton = source->skeleton;
 	losses[LOSS_EVENTS] = recursion_misses(skeleton->progs.on_sched_switch) +
 	                      recursion_misses(skeleton->progs.on_sched_waking) +
-	                      recursion_misses(skeleton->progs.on_sched_process_fork);
+	                      recursion_misses(skeleton->progs.on_task_newtask);
 	losses[LOSS_STACKS] = losses[LOSS_THINNED] = 0;
 	for (uint32_t cpu = 0; cpu < source->memory.cpu_count; cpu++)
 		for (LossKind kind = LOSS_EVENTS; kind <= LOSS_THINNED; kind++)

@@ -3,8 +3,10 @@
 #include "base/units.h"
 #include "capture/objects.h"
 #include "os/clock.h"
+#include "os/network.h"
 
 #include <time.h>
+#include <unistd.h>
 
 /* The user and kernel halves of a wait's stack are taken at different moments, and either may come first. */
 typedef struct {
@@ -40,9 +42,12 @@ struct Transcriber {
 
 	Roster *roster;
 	ObjectWriter *objects;
-	GArray *waits;           /* Wait, by ThreadId. */
-	GHashTable *early_waits; /* By ThreadId, while they last. */
-	bool met_threads;        /* In this round. */
+	GArray *waits;             /* Wait, by ThreadId. */
+	GHashTable *early_waits;   /* By ThreadId, while they last. */
+	bool met_threads;          /* In this round. */
+	uint64_t listen_overflows; /* At the start. */
+	bool saw_listen_overflow;
+	bool saw_32_bit_stack;
 	int64_t last_event_ns;
 };
 
@@ -62,6 +67,7 @@ Transcriber *transcriber_new(TraceWriter *writer, FrameWriter *frames, EventWatc
 		                      .waits = g_array_new(FALSE, TRUE, sizeof(Wait)),
 		                      .early_waits = g_hash_table_new_full(NULL, NULL, NULL, g_free) };
 	transcriber->objects = objects_new(writer, frames, transcriber->roster);
+	transcriber->listen_overflows = network_listen_overflows(getpid());
 	g_array_set_clear_func(transcriber->waits, clear_wait);
 	return transcriber;
 }
@@ -154,6 +160,16 @@ static void write_terms(Transcriber *transcriber, const struct raw_event *raw)
 		write_event(transcriber, &terms);
 }
 
+/* A firewall can drop a connection just as silently. Another network namespace has counters of its own. */
+static bool saw_listen_overflow(Transcriber *transcriber, int32_t pid)
+{
+	if (!transcriber->saw_listen_overflow) {
+		uint64_t theirs = network_listen_overflows(pid), ours = network_listen_overflows(getpid());
+		transcriber->saw_listen_overflow = ours > transcriber->listen_overflows || (theirs && theirs != ours);
+	}
+	return transcriber->saw_listen_overflow;
+}
+
 static void note_present(Transcriber *transcriber, const Event *event, uint64_t key)
 {
 	transcriber->met_threads = true;
@@ -203,6 +219,9 @@ static inline void write_raw_event(Transcriber *transcriber, const struct raw_ev
 		return;
 	}
 	Event event = event_from_raw(transcriber, raw);
+	if (raw->kind == EVENT_SOCKET_STATE && raw->detail & SOCKET_ACCEPT_QUEUE_FULL &&
+	    !saw_listen_overflow(transcriber, (int32_t)raw->count))
+		event.detail &= ~SOCKET_ACCEPT_QUEUE_FULL;
 	if (is_over && transcriber->last_event_ns)
 		event.time_ns = transcriber->last_event_ns;
 	write_event(transcriber, &event);
@@ -283,6 +302,27 @@ static bool join_halves(Transcriber *transcriber, Event *event, const uint64_t *
 	return true;
 }
 
+static bool share_function(FrameWriter *writer, const UnwoundFrame *a, const UnwoundFrame *b)
+{
+	Symbolizer *symbolizer = a->module == b->module ? frames_symbolizer(writer, a->module) : NULL;
+	uint64_t start, size;
+	return symbolizer && symbolizer_bounds(symbolizer, a->elf_address, &start, &size) &&
+	       b->elf_address - start < size;
+}
+
+/* After the instruction that a counter blames, the thread may have made a call or returned before it was stopped. */
+static StackId add_user_frames(FrameWriter *writer, const TakenStack *taken, const UnwoundFrame *frames)
+{
+	const UnwoundFrame *leaf = &taken->precise_leaf;
+	if (!leaf->module)
+		return frames_add_user(writer, taken->root, frames, taken->frame_count);
+	uint32_t dropped = share_function(writer, leaf, frames)                                 ? 1
+	                   : taken->frame_count > 1 && share_function(writer, leaf, frames + 1) ? 2
+	                                                                                        : 0;
+	StackId callers = frames_add_user(writer, taken->root, frames + dropped, taken->frame_count - dropped);
+	return frames_add_user(writer, callers, leaf, 1);
+}
+
 static void write_stack(Transcriber *transcriber, const TakenStack *taken, const Batch *batch)
 {
 	const UnwoundFrame *frames =
@@ -291,8 +331,12 @@ static void write_stack(Transcriber *transcriber, const TakenStack *taken, const
 		taken->kernel_frame_count ? &g_array_index(batch->kernel_frames, uint64_t, taken->first_kernel_frame)
 					  : NULL;
 	Event event = event_from_raw(transcriber, &taken->event);
-	event.stack =
-		frames ? frames_add_user(transcriber->frames, taken->root, frames, taken->frame_count) : taken->root;
+	event.stack = frames ? add_user_frames(transcriber->frames, taken, frames) : taken->root;
+	const SampledMemory *memory = &taken->memory;
+	if (memory->address && !kernel_frames &&
+	    frames_atomic_distance(transcriber->frames, frames) == memory->distance)
+		event.value = objects_memory(transcriber->objects, memory->pid, memory->address, memory->module,
+		                             memory->elf_address);
 
 	if (event.kind == EVENT_WAIT_STACK || event.kind == RAW_WAIT_KERNEL_STACK) {
 		if (!join_halves(transcriber, &event, kernel_frames, taken->kernel_frame_count))
@@ -301,7 +345,9 @@ static void write_stack(Transcriber *transcriber, const TakenStack *taken, const
 		event.stack = frames_add_kernel(transcriber->frames, event.stack, kernel_frames,
 		                                taken->kernel_frame_count, true);
 	} else if (frames && (event.kind == EVENT_SAMPLE || event.kind == EVENT_COUNTER_SAMPLE)) {
-		frames_note_sample(transcriber->frames, frames, taken->frame_count);
+		bool is_precise = taken->precise_leaf.module;
+		frames_note_sample(transcriber->frames, is_precise ? &taken->precise_leaf : frames,
+		                   is_precise ? 1 : taken->frame_count);
 	}
 	if (event.stack)
 		write_event(transcriber, &event);
@@ -319,6 +365,12 @@ static void write_stacks(Transcriber *transcriber, const GPtrArray *batches)
 	g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(PendingStack));
 	for (guint i = 0; i < batches->len; i++) {
 		const Batch *batch = batches->pdata[i];
+		if (batch->has_32_bit_stack && !transcriber->saw_32_bit_stack)
+			trace_writer_set_property(
+				transcriber->writer, PROPERTY_LIMITATION "32_bit",
+				"A 32-bit program ran, and whyslow unwinds only 64-bit code. Its time and waits "
+				"are counted, but have no stacks.");
+		transcriber->saw_32_bit_stack |= batch->has_32_bit_stack;
 		for (guint j = 0; j < batch->stacks->len; j++) {
 			PendingStack entry = { &g_array_index(batch->stacks, TakenStack, j), batch };
 			g_array_append_val(pending, entry);

@@ -2,6 +2,7 @@ sources += files(
   'clock.c',
   'invoker.c',
   'mapped_code.c',
+  'network.c',
   'open_regular.c',
   'output_file.c',
   'processors.c',

@@ -4,7 +4,11 @@
 #include <stdint.h>
 
 enum {
-	SYSCALL_LIMIT = 512
+	SYSCALL_LIMIT = 512,
+	SYSCALL_UNKNOWN = SYSCALL_LIMIT - 1,
+	/* A 32-bit process may make all its calls on sockets through one, and they are numbered on from the other. */
+	SYSCALL_SOCKETCALL_32_BIT = 102,
+	SYSCALL_SOCKET_CALLS = SYSCALL_LIMIT - 21,
 };
 
 /* How the arguments say what a call waits for. */

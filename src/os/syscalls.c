@@ -45,6 +45,49 @@ static const char LATE[] =
 	"process_mrelease futex_waitv set_mempolicy_home_node cachestat fchmodat2 map_shadow_stack futex_wake "
 	"futex_wait futex_requeue ";
 
+/* What each number of a 32-bit process does, by its name above. From pidfd_send_signal on, the numbers agree. */
+static const char EARLY_32_BIT[] =
+	"restart_syscall exit fork read write open close wait4 creat link unlink execve chdir time mknod chmod lchown "
+	"- - lseek getpid mount umount2 setuid getuid - ptrace alarm - pause utime - - access - - sync kill rename "
+	"mkdir rmdir dup pipe times - brk setgid getgid - geteuid getegid acct umount2 - ioctl fcntl - setpgid - - "
+	"umask chroot ustat dup2 getppid getpgrp setsid rt_sigaction - - setreuid setregid rt_sigsuspend - "
+	"sethostname setrlimit getrlimit getrusage gettimeofday settimeofday getgroups setgroups - symlink - readlink "
+	"uselib swapon reboot - mmap munmap truncate ftruncate fchmod fchown getpriority setpriority - statfs fstatfs "
+	"ioperm - syslog setitimer getitimer stat lstat fstat - iopl vhangup - - wait4 swapoff sysinfo - fsync "
+	"rt_sigreturn clone setdomainname uname modify_ldt adjtimex mprotect rt_sigprocmask create_module init_module "
+	"delete_module get_kernel_syms quotactl getpgid fchdir - sysfs personality afs_syscall setfsuid setfsgid "
+	"lseek getdents select flock msync readv writev getsid fdatasync _sysctl mlock munlock mlockall munlockall "
+	"sched_setparam sched_getparam sched_setscheduler sched_getscheduler sched_yield sched_get_priority_max "
+	"sched_get_priority_min sched_rr_get_interval nanosleep mremap setresuid getresuid - query_module poll "
+	"nfsservctl setresgid getresgid prctl rt_sigreturn rt_sigaction rt_sigprocmask rt_sigpending rt_sigtimedwait "
+	"rt_sigqueueinfo rt_sigsuspend pread64 pwrite64 chown getcwd capget capset sigaltstack sendfile getpmsg "
+	"putpmsg vfork getrlimit mmap truncate ftruncate stat lstat fstat lchown getuid getgid geteuid getegid "
+	"setreuid setregid getgroups setgroups fchown setresuid getresuid setresgid getresgid chown setuid setgid "
+	"setfsuid setfsgid pivot_root mincore madvise getdents64 fcntl - - gettid readahead setxattr lsetxattr "
+	"fsetxattr getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr removexattr lremovexattr fremovexattr "
+	"tkill sendfile futex sched_setaffinity sched_getaffinity set_thread_area get_thread_area io_setup io_destroy "
+	"io_getevents io_submit io_cancel fadvise64 - exit_group lookup_dcookie epoll_create epoll_ctl epoll_wait "
+	"remap_file_pages set_tid_address timer_create timer_settime timer_gettime timer_getoverrun timer_delete "
+	"clock_settime clock_gettime clock_getres clock_nanosleep statfs fstatfs tgkill utimes fadvise64 vserver "
+	"mbind get_mempolicy set_mempolicy mq_open mq_unlink mq_timedsend mq_timedreceive mq_notify mq_getsetattr "
+	"kexec_load waitid - add_key request_key keyctl ioprio_set ioprio_get inotify_init inotify_add_watch "
+	"inotify_rm_watch migrate_pages openat mkdirat mknodat fchownat futimesat newfstatat unlinkat renameat linkat "
+	"symlinkat readlinkat fchmodat faccessat pselect6 ppoll unshare set_robust_list get_robust_list splice "
+	"sync_file_range tee vmsplice move_pages getcpu epoll_pwait utimensat signalfd timerfd_create eventfd "
+	"fallocate timerfd_settime timerfd_gettime signalfd4 eventfd2 epoll_create1 dup3 pipe2 inotify_init1 preadv "
+	"pwritev rt_tgsigqueueinfo perf_event_open recvmmsg fanotify_init fanotify_mark prlimit64 name_to_handle_at "
+	"open_by_handle_at clock_adjtime syncfs sendmmsg setns process_vm_readv process_vm_writev kcmp finit_module "
+	"sched_setattr sched_getattr renameat2 seccomp getrandom memfd_create bpf execveat socket socketpair bind "
+	"connect listen accept4 getsockopt setsockopt getsockname getpeername sendto sendmsg recvfrom recvmsg "
+	"shutdown userfaultfd membarrier mlock2 copy_file_range preadv2 pwritev2 pkey_mprotect pkey_alloc pkey_free "
+	"statx arch_prctl io_pgetevents rseq - - - - - - semget semctl shmget shmctl shmat shmdt msgget msgsnd msgrcv "
+	"msgctl clock_gettime clock_settime clock_adjtime clock_getres clock_nanosleep timer_gettime timer_settime "
+	"timerfd_gettime timerfd_settime utimensat pselect6 ppoll - io_pgetevents recvmmsg mq_timedsend "
+	"mq_timedreceive semtimedop rt_sigtimedwait futex sched_rr_get_interval";
+static const char SOCKET_CALLS_32_BIT[] =
+	"- socket bind connect listen accept getsockname getpeername socketpair sendto recvfrom sendto recvfrom "
+	"shutdown setsockopt getsockopt sendmsg recvmsg accept4 recvmmsg sendmmsg";
+
 /* Newer than the headers of Debian 12. */
 #ifndef SYS_futex_wait
 #define SYS_futex_wait 455
@@ -146,4 +189,24 @@ const char *syscall_name(long number)
 {
 	const char *const *names = syscall_names();
 	return (unsigned long)number < g_strv_length((GStrv)names) && *names[number] ? names[number] : NULL;
+}
+
+static void number_names(const char *list, uint16_t *numbers)
+{
+	g_auto(GStrv) names = g_strsplit(list, " ", -1);
+	const char *const *known = syscall_names();
+	for (size_t i = 0; names[i]; i++) {
+		uint16_t number = 0;
+		while (known[number] && !g_str_equal(known[number], names[i]))
+			number++;
+		numbers[i] = known[number] ? number : SYSCALL_UNKNOWN;
+	}
+}
+
+void syscall_map_32_bit(uint16_t numbers[SYSCALL_LIMIT])
+{
+	for (int number = 0; number < SYSCALL_LIMIT; number++)
+		numbers[number] = number;
+	number_names(EARLY_32_BIT, numbers);
+	number_names(SOCKET_CALLS_32_BIT, numbers + SYSCALL_SOCKET_CALLS);
 }

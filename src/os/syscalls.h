@@ -35,3 +35,6 @@ const char *const *syscall_names(void);
 
 /* NULL for a number that is unknown or negative. */
 const char *syscall_name(long number);
+
+/* Gives the number of each syscall of a 32-bit process, or SYSCALL_UNKNOWN. */
+void syscall_map_32_bit(uint16_t numbers[SYSCALL_LIMIT]);

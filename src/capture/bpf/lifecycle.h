@@ -23,9 +23,11 @@ static __always_inline void enrol(struct raw_cpu *cpu, struct task_struct *task,
 	thread->key = key;
 }
 
-SEC("tp_btf/sched_process_fork")
-int BPF_PROG(on_sched_process_fork, struct task_struct *task, struct task_struct *new_task)
+/* Unlike sched_process_fork, this fires for the threads of io_uring too. */
+SEC("tp_btf/task_newtask")
+int BPF_PROG(on_task_newtask, struct task_struct *new_task)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct raw_thread *parent = target_thread(task);
 	struct raw_cpu *cpu = parent ? this_cpu() : 0;
 	if (!cpu)

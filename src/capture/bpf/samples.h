@@ -2,9 +2,9 @@
 #pragma once
 
 #include "capture/bpf/budget.h"
+#include "capture/bpf/calls.h"
 #include "capture/bpf/identity.h"
 #include "capture/bpf/stacks.h"
-#include "capture/bpf/waits.h"
 
 static __always_inline int send_sample(struct bpf_perf_event_data *context, struct raw_event event)
 {
@@ -26,12 +26,9 @@ static __always_inline int send_sample(struct bpf_perf_event_data *context, stru
 		send_usage(cpu, task, thread, false, event.time_ns);
 
 	struct taken_stack taken = take_stack(context, cpu, task, thread, TAKE_USER | TAKE_KERNEL_OF_CONTEXT);
-	/* A precise event reports the registers of an earlier instruction than the one that was interrupted. */
-	if (taken.record && in_user_code && event.kind == EVENT_COUNTER_SAMPLE) {
-#pragma unroll
-		for (int word = 0; word < KERNEL_WORD_COUNT; word++)
-			taken.record->registers[word] = ((volatile uint64_t *)context->registers)[word];
-	}
+	/* A precise event names an earlier instruction than the one that was interrupted, whose stack we have. */
+	if (taken.record && in_user_code && context->registers[WORD_IP] != taken.record->registers[WORD_IP])
+		taken.record->precise_ip = context->registers[WORD_IP];
 	if (taken.record)
 		taken.record->registers[WORD_IP] =
 			address_behind_uprobe(task, thread, taken.record->registers[WORD_IP], in_user_code);
@@ -62,9 +59,8 @@ ON_COUNTER(2)
 ON_COUNTER(3)
 
 SEC("tp_btf/sys_enter")
-int BPF_PROG(on_sys_enter, void *registers, long number)
+int BPF_PROG(on_sys_enter)
 {
-	(void)registers;
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct raw_thread *thread = target_thread(task);
 	struct raw_cpu *cpu = thread ? this_cpu() : 0;
@@ -75,7 +71,7 @@ int BPF_PROG(on_sys_enter, void *registers, long number)
 		.time_ns = bpf_ktime_get_ns(),
 		.thread = thread->key,
 		.count = ++thread->skipped_syscalls,
-		.syscall = SYSCALL_ID(number),
+		.syscall = current_syscall(task),
 	};
 	if (!budget_allows(cpu, cpu->syscall_spent_ns, event.time_ns)) {
 		cpu->losses[LOSS_THINNED]++;

@@ -145,6 +145,7 @@ struct raw_stack {
 	uint16_t root; /* A built-in stack that stands for the user frames, or STACK_NONE. */
 	uint16_t kernel_depth;
 	uint64_t stack_top;
+	uint64_t precise_ip; /* The instruction that a counter blames, if not the one in `registers`. */
 	uint64_t registers[KERNEL_WORD_COUNT];
 	struct raw_copy copies[2];
 	uint64_t kernel_frames[RAW_KERNEL_DEPTH];

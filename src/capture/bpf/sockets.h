@@ -42,10 +42,24 @@ static __always_inline struct sock *asked_socket(const struct raw_thread *thread
 	return BPF_CORE_READ(socket, sk);
 }
 
+static __always_inline bool talks_to_this_machine(struct sock_common *socket)
+{
+	uint32_t remote = BPF_CORE_READ(socket, skc_daddr);
+	if (BPF_CORE_READ(socket, skc_family) == AF_INET || !bpf_core_field_exists(socket->skc_v6_daddr))
+		return (uint8_t)remote == LOOPBACK_NETWORK || remote == BPF_CORE_READ(socket, skc_rcv_saddr);
+	uint64_t ends[2][2];
+	bpf_core_read(ends[0], sizeof ends[0], &socket->skc_v6_daddr);
+	bpf_core_read(ends[1], sizeof ends[1], &socket->skc_v6_rcv_saddr);
+	return ends[0][0] == ends[1][0] && ends[0][1] == ends[1][1];
+}
+
 /* As the wait begins, since whatever holds data back is gone by its end. */
 __noinline int tcp_state(uint64_t address)
 {
 	struct tcp_sock *tcp = (struct tcp_sock *)address;
+	/* A listener on this machine has answered a connect before it sleeps, unless it had no room. */
+	if (BPF_CORE_READ((struct sock *)address, __sk_common.skc_state) == TCP_SYN_SENT)
+		return talks_to_this_machine((struct sock_common *)address) ? SOCKET_ACCEPT_QUEUE_FULL : 0;
 	uint32_t next = BPF_CORE_READ(tcp, snd_nxt), unsent = BPF_CORE_READ(tcp, write_seq) - next;
 	if (!unsent)
 		return 0;
@@ -65,7 +79,7 @@ static __always_inline void watch_socket(struct raw_wait *wait, struct sock *soc
 	wait->retransmissions = BPF_CORE_READ((struct tcp_sock *)socket, total_retrans);
 }
 
-/* As a long wait ends, or the recording does. */
+/* As a long wait ends, or the recording does. The recorder looks for proof of a full queue, by the process id. */
 static __noinline void send_socket_state(struct raw_cpu *cpu, const struct raw_thread *thread, uint64_t now_ns)
 {
 	const struct raw_wait *wait = &thread->wait;
@@ -79,6 +93,7 @@ static __noinline void send_socket_state(struct raw_cpu *cpu, const struct raw_t
 		event.detail |= SOCKET_RETRANSMITTED;
 	if (!event.detail)
 		return;
+	event.count = thread->pid;
 	event.value = socket_object(socket, now_ns);
 	send_event(cpu, &event);
 }

@@ -123,6 +123,7 @@ static __always_inline struct taken_stack take_stack(void *context, struct raw_c
 	record->pid = thread->pid;
 	record->root = root;
 	record->stack_top = thread->stack_top;
+	record->precise_ip = 0;
 	bpf_probe_read_kernel(record->registers, sizeof record->registers, registers);
 	copy_stack(record, &record->copies[0], task, sp, top, 0, flags);
 	copy_stack(record, &record->copies[1], task, second_sp, thread->stack_top, first_size, flags);

@@ -1,9 +1,9 @@
 /* Reads what a thread waits for, and on what terms, from the arguments of its syscall. */
 #pragma once
 
+#include "capture/bpf/calls.h"
 #include "capture/bpf/holders.h"
 #include "capture/bpf/sockets.h"
-#include "os/syscall_row.h"
 
 #include <linux/futex.h>
 
@@ -28,42 +28,7 @@ enum {
 	RWLOCK_WRITE_LOCKED = 3, /* The futex's value. */
 };
 
-const volatile SyscallRow syscall_rows[SYSCALL_LIMIT] = { 0 };
 const volatile uint32_t tick_ns = 0;
-
-static __always_inline uint16_t current_syscall(struct task_struct *task)
-{
-	uint64_t number = user_registers(task)->orig_ax;
-	return number < SYSCALL_LIMIT ? SYSCALL_ID(number) : SYSCALL_NONE;
-}
-
-static __always_inline const volatile SyscallRow *row_of(uint16_t syscall)
-{
-	uint64_t index = syscall - 1;
-	OPAQUE(index);
-	return &syscall_rows[index % SYSCALL_LIMIT];
-}
-
-static __always_inline uint64_t argument(struct task_struct *task, uint32_t index)
-{
-	const struct pt_regs *registers = user_registers(task);
-	uint64_t all[] = { registers->di, registers->si, registers->dx, registers->r10, registers->r8, registers->r9 };
-	return index == 0   ? all[0]
-	       : index == 1 ? all[1]
-	       : index == 2 ? all[2]
-	       : index == 3 ? all[3]
-	       : index == 4 ? all[4]
-	                    : all[5];
-}
-
-/* The file behind the descriptor on which the task's syscall works, or NULL. */
-static __always_inline struct file *file_in_use(struct task_struct *task, uint16_t syscall)
-{
-	uint8_t subject = row_of(syscall)->subject;
-	return subject == SUBJECT_DESCRIPTOR || subject == SUBJECT_LOCKED_FILE
-	               ? file_of_descriptor(task, argument(task, 0))
-	               : 0;
-}
 
 static __always_inline bool is_priority_inheriting(uint32_t command)
 {
@@ -82,10 +47,10 @@ static __always_inline void read_futex_holder(struct user user, uint64_t address
 	terms->count = holder < MAX_THREAD_ID ? holder : 0;
 }
 
-static __always_inline uint64_t awaited_futex(struct raw_cpu *cpu, struct user user, const struct raw_thread *thread,
-                                              struct raw_event *terms)
+static __always_inline uint64_t awaited_futex(struct raw_cpu *cpu, struct user user, const struct arguments *arguments,
+                                              const struct raw_thread *thread, struct raw_event *terms)
 {
-	uint64_t address = argument(user.task, 0), flags = argument(user.task, 1);
+	uint64_t address = arguments->at[0], flags = arguments->at[1];
 	if (thread->wait.subject == SUBJECT_FUTEX) {
 		uint32_t command = flags & FUTEX_CMD_MASK;
 		if (is_priority_inheriting(command))
@@ -93,10 +58,10 @@ static __always_inline uint64_t awaited_futex(struct raw_cpu *cpu, struct user u
 		else if (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET && command != FUTEX_WAIT_REQUEUE_PI)
 			return 0;
 	} else if (thread->wait.subject == SUBJECT_FUTEX2) {
-		flags = argument(user.task, 3);
+		flags = arguments->at[3];
 	} else {
 		struct futex_waitv only;
-		if ((uint32_t)argument(user.task, 1) != 1 || !read_user(user, &only, sizeof only, address))
+		if ((uint32_t)arguments->at[1] != 1 || !read_user(user, &only, sizeof only, address))
 			return 0;
 		address = only.uaddr;
 		flags = only.flags;
@@ -150,11 +115,11 @@ static long look_at_other_sets(uint32_t index, void *search)
 	return look_at_sets(index, search, true);
 }
 
-static __always_inline int32_t selected_descriptor(struct user user)
+static __always_inline int32_t selected_descriptor(struct user user, const struct arguments *arguments)
 {
 	struct select_search search = { user.task,
-		                        { argument(user.task, 1), argument(user.task, 2), argument(user.task, 3) },
-		                        (uint32_t)argument(user.task, 0),
+		                        { arguments->at[1], arguments->at[2], arguments->at[3] },
+		                        (uint32_t)arguments->at[0],
 		                        NO_DESCRIPTOR };
 	if (search.limit > SELECT_WORDS * 64)
 		return MANY_DESCRIPTORS;
@@ -162,11 +127,11 @@ static __always_inline int32_t selected_descriptor(struct user user)
 	return search.descriptor;
 }
 
-static __always_inline int32_t polled_descriptor(struct user user)
+static __always_inline int32_t polled_descriptor(struct user user, const struct arguments *arguments)
 {
-	uint32_t count = argument(user.task, 1);
+	uint32_t count = arguments->at[1];
 	int32_t descriptor;
-	if (count != 1 || !read_user(user, &descriptor, sizeof descriptor, argument(user.task, 0)))
+	if (count != 1 || !read_user(user, &descriptor, sizeof descriptor, arguments->at[0]))
 		return count ? MANY_DESCRIPTORS : NO_DESCRIPTOR;
 	return descriptor < 0 ? NO_DESCRIPTOR : descriptor;
 }
@@ -181,23 +146,24 @@ static __always_inline struct file *only_file_of_epoll(struct file *file)
 }
 
 /* NULL unless the wait is on exactly one. */
-static __always_inline struct file *awaited_file(struct user user, struct raw_wait *wait, struct raw_event *terms)
+static __always_inline struct file *awaited_file(struct user user, const struct arguments *arguments,
+                                                 struct raw_wait *wait, struct raw_event *terms)
 {
 	if (wait->subject == SUBJECT_POLL_LIST || wait->subject == SUBJECT_SELECT_SETS) {
-		int32_t descriptor =
-			wait->subject == SUBJECT_POLL_LIST ? polled_descriptor(user) : selected_descriptor(user);
+		int32_t descriptor = wait->subject == SUBJECT_POLL_LIST ? polled_descriptor(user, arguments)
+		                                                        : selected_descriptor(user, arguments);
 		wait->is_on_many = descriptor == MANY_DESCRIPTORS;
 		terms->detail = descriptor == NO_DESCRIPTOR ? TERMS_ONLY_SLEEPS : 0;
 		return file_of_descriptor(user.task, descriptor);
 	}
-	struct file *file = wait->subject == SUBJECT_RING ? 0 : file_of_descriptor(user.task, argument(user.task, 0));
+	struct file *file = wait->subject == SUBJECT_RING ? 0 : file_of_descriptor(user.task, arguments->at[0]);
 	wait->file = (uint64_t)file;
 	if (wait->subject == SUBJECT_EPOLL || wait->subject == SUBJECT_RING) {
 		file = only_file_of_epoll(file);
 		wait->is_on_many = !file;
 	} else if (wait->subject == SUBJECT_LOCKED_FILE) {
 		/* Unlike flock's operations, fcntl's commands that wait are 7 and 38. */
-		uint32_t command = argument(user.task, 1);
+		uint32_t command = arguments->at[1];
 		terms->count = file_lock_holder(wait->file, user.task->tgid, command == 1 || command == 2);
 		terms->cpu = HOLDER_SOLE_THREAD;
 		terms->detail = TERMS_HOLDER_CERTAIN;
@@ -205,30 +171,32 @@ static __always_inline struct file *awaited_file(struct user user, struct raw_wa
 	return file;
 }
 
-static __always_inline uint32_t awaited_child(struct task_struct *task, struct raw_thread *thread)
+static __always_inline uint32_t awaited_child(const struct arguments *arguments, const struct raw_thread *thread)
 {
-	int32_t first = argument(task, 0), second = argument(task, 1);
+	int32_t first = arguments->at[0], second = arguments->at[1];
 	return thread->wait.subject == SUBJECT_CHILD_ID ? (first == P_PID ? second : 0) : first > 0 ? first : 0;
 }
 
-static __always_inline void read_timeout(struct user user, const volatile SyscallRow *row, struct raw_event *terms)
+static __always_inline void read_timeout(struct user user, const struct arguments *arguments,
+                                         const volatile SyscallRow *row, struct raw_event *terms)
 {
-	uint64_t given = argument(user.task, row->timeout_argument);
-	uint32_t form = row->timeout, flags = argument(user.task, 1), command = flags & FUTEX_CMD_MASK;
+	uint64_t given = arguments->at[row->timeout_argument % ARGUMENT_SLOTS];
+	uint32_t form = row->timeout, flags = arguments->at[1], command = flags & FUTEX_CMD_MASK;
 	if (form == TIMEOUT_MILLISECONDS) {
 		terms->value = (int32_t)given < 0 ? 0 : (uint32_t)given * 1000000ULL;
 		terms->detail |= terms->value ? TERMS_HAS_TIMEOUT : 0;
 		return;
 	}
 	uint64_t time[2];
-	if (!given || !read_user(user, time, sizeof time, given) || time[0] > MAX_TIMEOUT_S)
+	if (!given || is_in_32_bit_call(user.task) || !read_user(user, time, sizeof time, given) ||
+	    time[0] > MAX_TIMEOUT_S)
 		return;
 	terms->value = time[0] * 1000000000 + time[1] * (form == TIMEOUT_TIMEVAL ? 1000 : 1);
 	terms->detail |= TERMS_HAS_TIMEOUT;
 	if (form == TIMEOUT_DEADLINE)
-		terms->syscall = argument(user.task, row->timeout_argument + 1);
+		terms->syscall = arguments->at[(row->timeout_argument + 1U) % ARGUMENT_SLOTS];
 	else if (form == TIMEOUT_BY_FLAGS && flags & TIMER_ABSTIME)
-		terms->syscall = argument(user.task, 0);
+		terms->syscall = arguments->at[0];
 	else if (form == TIMEOUT_BY_OPERATION && command != FUTEX_WAIT)
 		terms->syscall =
 			flags & FUTEX_CLOCK_REALTIME || command == FUTEX_LOCK_PI ? CLOCK_REALTIME : CLOCK_MONOTONIC;
@@ -255,19 +223,21 @@ static __always_inline uint64_t read_wait(struct raw_cpu *cpu, struct user user,
 	uint64_t key = 0, now_ns = terms->time_ns;
 	uint32_t subject = row->subject, form = row->timeout;
 	thread->wait = (struct raw_wait){ .subject = subject };
+	struct arguments arguments[1];
+	read_arguments(user.task, arguments);
 
 	if (subject == SUBJECT_FUTEX || subject == SUBJECT_FUTEX2 || subject == SUBJECT_FUTEX_LIST) {
-		key = awaited_futex(cpu, user, thread, terms);
+		key = awaited_futex(cpu, user, arguments, thread, terms);
 	} else if (subject == SUBJECT_CHILD_PID || subject == SUBJECT_CHILD_ID) {
-		key = child_object(cpu, thread, awaited_child(user.task, thread), now_ns);
+		key = child_object(cpu, thread, awaited_child(arguments, thread), now_ns);
 	} else if (subject == SUBJECT_NEW_CHILD) {
 		key = thread->vfork_child ? child_object(cpu, thread, thread->vfork_child, now_ns) : 0;
 	} else if (subject == SUBJECT_SEMAPHORE) {
 		uint16_t index;
-		read_user(user, &index, sizeof index, argument(user.task, 1));
-		key = semaphore_object(cpu, user.task, argument(user.task, 0), index, now_ns);
+		read_user(user, &index, sizeof index, arguments->at[1]);
+		key = semaphore_object(cpu, user.task, arguments->at[0], index, now_ns);
 	} else if (subject != SUBJECT_NONE) {
-		key = file_object((uint64_t)awaited_file(user, &thread->wait, terms), now_ns);
+		key = file_object((uint64_t)awaited_file(user, arguments, &thread->wait, terms), now_ns);
 		struct sock *socket = (struct sock *)(key ? known_object(cpu, key)->socket : 0);
 		if (socket && form >= TIMEOUT_TO_RECEIVE)
 			read_socket_timeout(socket, form, terms);
@@ -275,7 +245,7 @@ static __always_inline uint64_t read_wait(struct raw_cpu *cpu, struct user user,
 	}
 	thread->vfork_child = 0;
 	if (form != TIMEOUT_NONE && form < TIMEOUT_TO_RECEIVE)
-		read_timeout(user, row, terms);
+		read_timeout(user, arguments, row, terms);
 	return key;
 }
 

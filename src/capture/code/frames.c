@@ -1,5 +1,6 @@
 #include "capture/code/frames.h"
 
+#include "arch/x86_64/atomics.h"
 #include "arch/x86_64/idioms.h"
 #include "base/id_table.h"
 #include "capture/code/code_notes.h"
@@ -26,6 +27,7 @@ struct FrameWriter {
 	ModuleId kernel;
 	uint32_t epoch;
 	uint32_t doubtful_frames;
+	IdTable atomics;         /* One more than atomic_distance(), by module and address. */
 	IdTable generated_names; /* By module and address. */
 };
 
@@ -53,6 +55,7 @@ void frames_free(FrameWriter *frames)
 	g_array_unref(frames->modules);
 	g_clear_pointer(&frames->kernel_symbols, kernel_symbols_free);
 	id_table_clear(&frames->generated_names);
+	id_table_clear(&frames->atomics);
 	g_free(frames);
 }
 
@@ -178,11 +181,23 @@ FrameId frames_intern(FrameWriter *frames, const CodeModule *module, uint64_t ad
 		note_debug_fault(frames, module, names);
 		code_notes_seen(frames->code, names->id, module->binary, names->symbolizer, &source);
 		FrameFlags flags = idiom_is_at_pause(address, binary_peek, module->binary) ? FRAME_SPINS : 0;
+		int distance = source.function_size
+		                       ? atomic_distance(address, source.function_start, binary_peek, module->binary)
+		                       : ATOMIC_NONE;
+		if (distance != ATOMIC_NONE) {
+			flags |= FRAME_ATOMIC;
+			id_table_set(&frames->atomics, names->id, address, distance + 1);
+		}
 		return trace_writer_add_frame(frames->writer, names->id, address, &source, flags);
 	}
 	g_autofree char *file = g_path_get_basename(module->path);
 	g_autofree char *name = g_strdup_printf("%s+0x%" PRIx64, file, address);
 	return add_named_frame(frames, names->id, address, name, address, 0);
+}
+
+int frames_atomic_distance(FrameWriter *frames, const UnwoundFrame *frame)
+{
+	return (int)id_table_find(&frames->atomics, frames_module(frames, frame->module), frame->elf_address) - 1;
 }
 
 StackId frames_add_user(FrameWriter *frames, StackId outer, const UnwoundFrame *unwound, uint32_t count)

@@ -26,6 +26,9 @@ Symbolizer *frames_symbolizer(FrameWriter *frames, const CodeModule *module);
 
 FrameId frames_intern(FrameWriter *frames, const CodeModule *module, uint64_t address);
 
+/* atomic_distance() at a frame that has been added. */
+int frames_atomic_distance(FrameWriter *frames, const UnwoundFrame *frame);
+
 /* These extend `outer` by frames that are given innermost first. Each `module` is a CodeModule. */
 StackId frames_add_user(FrameWriter *frames, StackId outer, const UnwoundFrame *unwound, uint32_t count);
 StackId frames_add_kernel(FrameWriter *frames, StackId outer, const uint64_t *addresses, uint32_t count,

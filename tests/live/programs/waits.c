@@ -1,26 +1,18 @@
 /* Waits on each kind of object. `waits SCENE...` plays those scenes, each in a thread of that name. */
-#include "program.h"
+#include "scenes.h"
 
-#include <arpa/inet.h>
-#include <fcntl.h>
 #include <linux/futex.h>
 #include <poll.h>
-#include <sched.h>
 #include <semaphore.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/sem.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 
-#define MUST(condition) ((condition) ? (void)0 : (perror(#condition), abort()))
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 enum {
@@ -34,18 +26,6 @@ static struct {
 static pthread_mutex_t first_lock, second_lock, urgent_lock;
 static pthread_rwlock_t index_lock;
 static char byte;
-
-static void name(const char *text)
-{
-	prctl(PR_SET_NAME, text);
-}
-
-static pthread_t start(void *(*function)(void *), void *argument)
-{
-	pthread_t thread;
-	MUST(pthread_create(&thread, NULL, function, argument) == 0);
-	return thread;
-}
 
 static void *take_mutex(void *lock)
 {
@@ -173,21 +153,6 @@ static void *answer(void *listener)
 	return NULL;
 }
 
-static int listen_at(void *address, socklen_t size)
-{
-	int listener = socket(((struct sockaddr *)address)->sa_family, SOCK_STREAM, 0);
-	MUST(bind(listener, address, size) == 0 && listen(listener, 1) == 0 &&
-	     getsockname(listener, address, &size) == 0);
-	return listener;
-}
-
-static int connect_to(void *address, socklen_t size)
-{
-	int client = socket(((struct sockaddr *)address)->sa_family, SOCK_STREAM, 0);
-	MUST(connect(client, address, size) == 0);
-	return client;
-}
-
 static void ask(void *address, socklen_t size)
 {
 	pthread_t server = start(answer, (void *)(long)listen_at(address, size));
@@ -198,11 +163,6 @@ static void ask(void *address, socklen_t size)
 	MUST(write(client, &byte, 1) == 1 && read(client, &byte, 1) == 1);
 	pthread_join(server, NULL);
 }
-
-#define LOOPBACK                                                                                                       \
-	{                                                                                                              \
-		.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)                                       \
-	}
 
 static void tcp(void)
 {
@@ -308,10 +268,7 @@ static void *relay(void *first)
 static void flood(void)
 {
 	static int words[FLOOD_WORDS + 2] = { 1 };
-	cpu_set_t here;
-	CPU_ZERO(&here);
-	CPU_SET(sched_getcpu(), &here);
-	MUST(sched_setaffinity(0, sizeof here, &here) == 0);
+	stay_on_one_cpu();
 	MUST(sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 }) == 0);
 	pthread_t other = start(relay, words + 1);
 	relay(words);
@@ -362,30 +319,13 @@ static void unread_pipe(void)
 	wait(NULL);
 }
 
-#define SCENE(function)                                                                                                \
-	{                                                                                                              \
-#function, function                                                                                    \
-	}
-static const struct scene {
-	const char *name;
-	void (*play)(void);
-} SCENES[] = {
-	SCENE(mutex),      SCENE(inheriting), SCENE(rwlock),   SCENE(shared),   SCENE(file_locks),  SCENE(spawn),
-	SCENE(semaphores), SCENE(tcp),        SCENE(local),    SCENE(polls),    SCENE(unanswered),  SCENE(deadlines),
-	SCENE(reuse),      SCENE(flood),      SCENE(deadlock), SCENE(own_pipe), SCENE(shared_pipe), SCENE(unread_pipe),
-};
-
-static void *play(void *title)
-{
-	name(title);
-	for (size_t i = 0; i < COUNT(SCENES); i++)
-		if (strcmp(SCENES[i].name, title) == 0)
-			SCENES[i].play();
-	return NULL;
-}
-
 int main(int argc, char **argv)
 {
-	for (int i = 1; i < argc; i++)
-		pthread_join(start(play, argv[i]), NULL);
+	static const Scene SCENES[] = {
+		SCENE(mutex),      SCENE(inheriting),  SCENE(rwlock),      SCENE(shared), SCENE(file_locks),
+		SCENE(spawn),      SCENE(semaphores),  SCENE(tcp),         SCENE(local),  SCENE(polls),
+		SCENE(unanswered), SCENE(deadlines),   SCENE(reuse),       SCENE(flood),  SCENE(deadlock),
+		SCENE(own_pipe),   SCENE(shared_pipe), SCENE(unread_pipe), { 0 }
+	};
+	play_scenes(SCENES, argv + 1, argc - 1);
 }
