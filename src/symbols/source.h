@@ -5,14 +5,14 @@
 #include <stdint.h>
 
 typedef struct {
-	const char *function;     /* Demangled, without parameters or compiler suffixes. Never NULL. */
-	const char *linkage_name; /* As the compiler spelled it, or NULL. */
-	const char *file;         /* Or NULL. */
-	uint32_t line;            /* 0 if unknown, like the next two. */
-	uint32_t function_line;   /* Where the function is declared. */
-	uint32_t discriminator;
+	const char *function;      /* Demangled, without parameters or compiler suffixes. Never NULL. */
+	const char *linkage_name;  /* As the compiler spelled it, or NULL. */
+	const char *file;          /* Or NULL. */
 	const char *function_file; /* Where the function is declared, or NULL. */
-	bool is_system;            /* Part of a C library that was linked into the binary. */
+	uint32_t line;             /* 0 if unknown, like the next two. */
+	uint32_t function_line;    /* Where the function is declared. */
+	uint32_t discriminator;
+	bool is_system; /* Part of a C library that was linked into the binary. */
 } SourceLocation;
 
 typedef struct {

@@ -42,6 +42,9 @@ static bool has_any_prefix(const char *text, const char *const *prefixes)
 static bool is_in_runtime(const Location *location)
 {
 	const char *file = location->file;
+	/* Anyone may implement a trait for one of Rust's types, as in <alloc::string::String as Trait>::method. */
+	if (*location->function == '<' && *file && !strstr(file, "library/"))
+		return false;
 	if (has_any_prefix(location->function, rust_prefixes))
 		return name_is_rust(location->linkage_name) || g_str_has_suffix(file, ".rs");
 	if (has_any_prefix(location->function, go_prefixes))

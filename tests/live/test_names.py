@@ -79,6 +79,22 @@ def test_names_of_another_languages_runtime_are_free(scope, flags):
     assert blamed("--not-own", "engine", "--own", "main") == "main"
 
 
+def test_rust_trait_implemented_for_a_standard_type_is_own():
+    Path("sums.rs").write_text("""
+        trait Churn { fn churn(&self) -> u64; }
+        impl Churn for String {
+            #[inline(never)] fn churn(&self) -> u64 {
+                let (mut sum, mut left) = (1u64, self.len() as u64 * 20_000_000);
+                while left > 0 { sum = sum * sum + left; left -= 1; }
+                sum
+            }
+        }
+        fn main() { println!("{}", std::env::args().next().unwrap().churn()); }""")
+    run("/usr/bin/rustc", "-O", "-g", "sums.rs")
+    record("./sums")
+    assert blamed() == "<alloc::string::String as sums::Churn>::churn"
+
+
 def test_library_named_like_a_system_one_is_own_until_disowned():
     library = build(write("pool.c", "FRAME void drain(void) { COMPUTE_US(60000); }"), "-shared", "-fPIC",
                     output="libpthreadpool.so")
@@ -101,11 +117,11 @@ def test_libc_is_system_code_however_it_is_linked(compiler, flags):
 
 @pytest.mark.parametrize("linker", ["gold", "lld", "mold"])
 def test_folded_functions_show_all_their_names(linker):
-    record(build(write("folded.c", """
+    source = write("folded.c", """
         FRAME void verify(void) { COMPUTE_US(60000); }
         FRAME void compress(void) { COMPUTE_US(60000); }
-        int main(int count, char **words) { count > 5 ? compress() : verify(); return 0; }"""),
-        "-ffunction-sections", f"-fuse-ld={linker}", "-Wl,--icf=all"))
+        int main(int count, char **words) { count > 5 ? compress() : verify(); return 0; }""")
+    record(build(source, "-ffunction-sections", f"-fuse-ld={linker}", "-Wl,--icf=all"))
     assert hot_names() == ["compress or verify"]
     assert ask("hot", "--annotate", "verify")["annotation"]["function"] == "compress or verify"
 

@@ -31,7 +31,8 @@ int main(int argc, char **argv)
 	enum {
 		WORDS = 8192
 	};
-	uintptr_t *top = (uintptr_t *)malloc(WORDS * sizeof *top) + WORDS - 3;
+	static _Alignas(16) uintptr_t stack[WORDS];
+	uintptr_t *top = stack + WORDS - 3;
 	const char *way = argv[argc - 1];
 	*top = !strcmp(way, "filler")     ? 0xdeaddeaddeaddead
 	       : !strcmp(way, "function") ? (uintptr_t)returned
