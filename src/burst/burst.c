@@ -8,34 +8,42 @@
 #include <unistd.h>
 
 enum {
-	/* What a stop costs the thread beyond our own work: two context switches and two wake-ups. */
-	STOP_COST_NS = 20000,
-	/* Kernel time that the timer counts between a resume and the next stop. */
-	STRETCH_OVERHEAD_NS = 6000,
+	LEAD_IN_NS = NS_PER_MS,
+	LEAD_IN_FOR_CALLS_NS = 5 * NS_PER_MS,
+	CATCH_TICK_NS = 100 * NS_PER_US,
+	/* How long to wait for a thread that has gone to sleep. */
+	PATIENCE_NS = 50 * NS_PER_MS,
+	/* A thread with this many calls in its lead-in is paced by them. */
+	MIN_PACING_CALLS = 6,
+	/* Stops at system calls may make a burst this many times its length. */
+	MAX_STRETCH = 4,
+	MIN_STRETCH_NS = 20 * NS_PER_US,
+	MAX_INTERRUPTIONS = 16,
 	/* Each miss is paid for only once, and more cheaply in a burst that is already under way. */
-	MAX_HELD_FOR_MISSES_NS = 2 * NS_PER_MS,
+	MIN_HELD_FOR_MISSES_NS = 2 * NS_PER_MS,
 };
 
 typedef struct {
 	Space *space;
 	Tracee tracee;
 	const BurstPlan *plan;
+	volatile struct burst_watch *watch;
+	uint64_t stopping_signals;
 	bool has_other_threads;
-	int64_t refreshed_ns;
-	int64_t stopped_ns;
-	int64_t held_ns;
-	int64_t timer_end_ns;
+	uint32_t remaps; /* As of the last look at the mappings. */
+
+	bool is_paced;    /* Its native time is told by its calls. */
+	bool is_counting; /* A paced burst counts from its first call on, so that it sees whole stretches. */
+	double native_ns_per_call;
+	unsigned calls; /* Those that are work. */
+
+	int64_t waited_ns; /* In the thread's own calls. */
+	int64_t missed_ns; /* Held for misses. */
+	unsigned interruptions;
+	int64_t counting_ns;
+	int64_t idle_ns; /* The last two, since counting began. */
 	BurstResult result;
 } Burst;
-
-const char *burst_obstacle(const ThreadStatus *status, int inherited_filters)
-{
-	if (status->has_shadow_stack)
-		return "it uses a shadow stack, which translated calls would not keep in step";
-	if (status->has_seccomp && (inherited_filters == 0 || (int)status->seccomp_filters != inherited_filters))
-		return "it has a seccomp filter, which could kill it for the system calls that a burst adds";
-	return NULL;
-}
 
 static bool refuse(Burst *burst)
 {
@@ -43,79 +51,118 @@ static bool refuse(Burst *burst)
 	return false;
 }
 
-static bool may_go_on(Burst *burst, const ThreadStatus *status, GError **error)
+static bool refresh(Burst *burst)
 {
-	const char *obstacle = burst_obstacle(status, burst->plan->inherited_filters);
-	return !obstacle || fail(error, "%s", obstacle) || refuse(burst);
+	burst->remaps = burst->watch->remaps;
+	return space_refresh(burst->space, burst->watch->thread.tid, burst->has_other_threads);
 }
 
-static bool attach(Burst *burst, pid_t pid, pid_t tid, GError **error)
+/* All that can be done while the thread still runs. */
+static bool prepare(Burst *burst, const ThreadStatus *status, GError **error)
 {
-	ThreadStatus status;
-	if (!task_read_status(pid, tid, &status) || !may_go_on(burst, &status, error))
-		return false;
-	if (status.tracer) {
+	if (status->tracer) {
 		/* A thread of ours that has just ended may still be on record. */
 		ThreadStatus own;
-		if (!task_read_status(getpid(), status.tracer, &own) && kill(status.tracer, 0) == 0)
-			return fail(error, "process %d is tracing it", status.tracer) || refuse(burst);
+		if (!task_read_status(getpid(), status->tracer, &own) && kill(status->tracer, 0) == 0)
+			return fail(error, "process %d is tracing it", status->tracer) || refuse(burst);
 		return false;
 	}
-	int signal = tracee_choose_signal(&status);
-	if (!signal)
+	burst->stopping_signals = scout_choose_signals(burst->plan->scout, status);
+	if (!(burst->stopping_signals & ~status->blocked_signals))
 		return fail(error, "it blocks SIGURG and SIGWINCH, one of which must be able to stop it") ||
 		       refuse(burst);
+	burst->has_other_threads = status->thread_count > 1;
+	return refresh(burst);
+}
 
+/* Times the thread's system calls, if it makes any. Returns how much more it should run before it is caught, or 0. */
+static int64_t lead_in(Burst *burst)
+{
+	volatile struct burst_watch *watch = burst->watch;
+	if (!scout_lead_in(burst->plan->scout, LEAD_IN_NS) ||
+	    (watch->native_calls && !scout_lead_in(burst->plan->scout, LEAD_IN_FOR_CALLS_NS)))
+		return 0;
+	burst->is_paced = watch->native_calls >= MIN_PACING_CALLS;
+	burst->is_counting = !burst->is_paced;
+	burst->native_ns_per_call = (double)watch->native_ns / MAX(watch->native_calls, 1);
+	/* A thread that has gone to sleep meanwhile must not always be caught as it wakes. */
+	return watch->native_ns && !burst->is_paced ? g_random_int_range(CATCH_TICK_NS, LEAD_IN_NS) : CATCH_TICK_NS;
+}
+
+static bool attach(Burst *burst, GError **error)
+{
+	pid_t pid = burst->watch->thread.pid, tid = burst->watch->thread.tid;
+	int64_t delay_ns = lead_in(burst);
 	g_autoptr(GError) refusal = NULL;
-	if (tracee_seize(&burst->tracee, pid, tid, signal, &refusal))
+	if (delay_ns && scout_arm(burst->plan->scout, delay_ns, &refusal) &&
+	    tracee_seize(&burst->tracee, pid, tid, &burst->watch->sent_signal, &refusal))
 		return true;
 	TaskActivity activity;
-	if (!task_read_activity(pid, tid, &activity) || !activity.is_running || activity.is_exiting)
+	if (!refusal || !task_read_activity(pid, tid, &activity) || !activity.is_running || activity.is_exiting)
 		return false;
 	g_propagate_error(error, g_steal_pointer(&refusal));
 	return refuse(burst);
 }
 
-static bool refresh(Burst *burst)
-{
-	burst->refreshed_ns = monotonic_ns();
-	return space_refresh(burst->space, &burst->tracee, burst->has_other_threads);
-}
-
-/* Waits for the timer to stop the thread in user mode, and checks again what may have changed meanwhile. */
-static bool catch_thread(Burst *burst, GError **error)
+static bool catch_thread(Burst *burst)
 {
 	Tracee *tracee = &burst->tracee;
-	int64_t deadline_ns = monotonic_ns() + burst->plan->patience_ns;
-	if (!tracee_set_timer(tracee, burst->plan->delay_ns))
-		return false;
-	while (tracee_wait(tracee, deadline_ns) == STOP_SIGNAL && tracee->signal.si_signo &&
-	       monotonic_ns() < deadline_ns)
+	int64_t deadline_ns = monotonic_ns() + PATIENCE_NS;
+	/* A call that signals keep restarting would never time out. */
+	while (tracee_wait_or_give_up(tracee, deadline_ns) == STOP_SIGNAL && tracee->signal.si_signo &&
+	       !tracee_was_interrupted(tracee) && monotonic_ns() < deadline_ns)
 		tracee_resume(tracee, RESUME_FREELY);
-	if (tracee->stop != STOP_TIMER || thread_syscall(&tracee->registers).number >= 0)
-		return false;
+	scout_disarm(burst->plan->scout);
+	burst->watch->is_caught = true;
+	if (tracee->stop == STOP_NONE && burst->watch->sent_signal)
+		tracee_wait(tracee, monotonic_ns() + PATIENCE_NS);
+	return tracee->stop == STOP_TIMER && thread_syscall(&tracee->registers).number < 0;
+}
 
+/* Checks again what may have changed since prepare(). */
+static bool may_enter(Burst *burst, GError **error)
+{
+	Tracee *tracee = &burst->tracee;
 	ThreadStatus status;
-	if (!task_read_status(tracee->pid, tracee->tid, &status) || !may_go_on(burst, &status, error))
+	if (!task_read_status(tracee->pid, tracee->tid, &status) ||
+	    !memory_owner_equal(memory_owner_of(tracee->tid, &status), space_owner(burst->space)))
 		return false;
-	burst->has_other_threads = status.thread_count > 1;
+	const char *obstacle = obstacles_recheck(burst->plan->obstacles, tracee->pid, tracee->tid, &status);
+	if (obstacle)
+		return fail(error, "%s", obstacle) || refuse(burst);
 	if (tracee_is_in_rseq(tracee)) {
 		burst->result.outcome = BURST_UNTRANSLATABLE;
 		return false;
 	}
-	return refresh(burst);
+	bool has_new_threads = status.thread_count > 1 && !burst->has_other_threads;
+	burst->has_other_threads |= has_new_threads;
+	return !has_new_threads || refresh(burst);
 }
 
 /* Calls after which the thread is no longer the one that we checked, or that should not find it traced. */
 static bool ends_burst(long syscall)
 {
-	static const long enders[] = { SYS_arch_prctl, SYS_clone,      SYS_clone3, SYS_execve,       SYS_execveat,
-		                       SYS_exit,       SYS_exit_group, SYS_fork,   SYS_prctl,        SYS_ptrace,
-		                       SYS_rseq,       SYS_seccomp,    SYS_vfork,  SYS_rt_sigaction, SYS_rt_sigreturn };
+	static const long enders[] = {
+		SYS_arch_prctl, SYS_clone,        SYS_clone3,       SYS_execve,   SYS_execveat,  SYS_exit,
+		SYS_exit_group, SYS_fork,         SYS_prctl,        SYS_ptrace,   SYS_rseq,      SYS_seccomp,
+		SYS_vfork,      SYS_rt_sigaction, SYS_rt_sigreturn, SYS_unshare,  SYS_setns,     SYS_setrlimit,
+		SYS_prlimit64,  SYS_mlockall,     SYS_setuid,       SYS_setreuid, SYS_setresuid,
+	};
 	for (size_t i = 0; i < G_N_ELEMENTS(enders); i++)
 		if (syscall == enders[i])
 			return true;
 	return false;
+}
+
+/* Takes the cache out of the process first: the call may last for long, or depend on what is mapped. */
+static bool step_out(Burst *burst)
+{
+	Tracee *tracee = &burst->tracee;
+	space_withdraw(burst->space, tracee);
+	if (tracee->stop != STOP_SYSCALL_EXIT)
+		return false;
+	tracee_resume(tracee, RESUME_TO_SYSCALL);
+	return tracee_wait(tracee, INT64_MAX) == STOP_SYSCALL_ENTRY;
 }
 
 /* Lets the original code make its system call. Returns whether the burst can go on after it. */
@@ -123,88 +170,138 @@ static bool follow_syscall(Burst *burst)
 {
 	Tracee *tracee = &burst->tracee;
 	Syscall call = thread_syscall(&tracee->registers);
-	if (ends_burst(call.number))
+	if (ends_burst(call.number) || !step_out(burst))
 		return false;
+	int64_t start_ns = monotonic_ns();
 	tracee_resume(tracee, RESUME_TO_SYSCALL);
-	if (tracee_wait(tracee, monotonic_ns() + burst->plan->patience_ns) != STOP_SYSCALL_EXIT)
+	StopKind stop = tracee_wait_or_give_up(tracee, start_ns + PATIENCE_NS);
+	burst->waited_ns += monotonic_ns() - start_ns;
+	burst->idle_ns += monotonic_ns() - start_ns;
+	if (stop != STOP_SYSCALL_EXIT || tracee_was_interrupted(tracee) ||
+	    (call.number == SYS_rt_sigprocmask && !(burst->stopping_signals & ~tracee_blocked_signals(tracee))))
 		return false;
-	burst->stopped_ns = monotonic_ns();
-	if (tracee_was_interrupted(tracee) || (call.number == SYS_rt_sigprocmask && tracee_blocks_timer(tracee)))
-		return false;
-	bool is_old = burst->has_other_threads && burst->stopped_ns - burst->refreshed_ns > 4 * burst->plan->length_ns;
-	return !(is_old || space_is_affected(burst->space, &call)) || refresh(burst);
+
+	if (!burst->is_counting) {
+		g_array_set_size(space_take_edges(burst->space), 0);
+		burst->result.translated_ns = 0;
+		burst->counting_ns = monotonic_ns();
+		burst->idle_ns = 0;
+		burst->is_counting = true;
+	}
+	burst->calls += burst_call_is_work(call.number, thread_syscall_result(&tracee->registers));
+	return !space_is_affected(burst->space, &call) || refresh(burst);
 }
 
-/* Runs the thread in the cache until its next stop. Returns whether the burst can go on from there. */
-static bool run_stretch(Burst *burst)
+static int64_t translated_limit_ns(const Burst *burst)
+{
+	return burst->plan->length_ns * (burst->is_paced ? MAX_STRETCH : 1);
+}
+
+/* How much of what it may take it has used. It ends at 1. */
+static double progress(const Burst *burst)
+{
+	double delay_ns = monotonic_ns() - burst->counting_ns - burst->idle_ns;
+	double stretched = delay_ns / (MAX_STRETCH * burst->plan->length_ns);
+	/* A few calls would be too coarse a clock. */
+	if (burst->is_paced && burst->calls < MIN_PACING_CALLS)
+		stretched /= MAX_STRETCH;
+	return MAX(stretched, (double)burst->result.translated_ns / translated_limit_ns(burst));
+}
+
+/* Runs the thread in the cache until its next stop, which comes after `length_ns` at the latest. */
+static CacheExit run_stretch(Burst *burst, int64_t length_ns)
 {
 	Tracee *tracee = &burst->tracee;
-	int64_t cpu_before_ns = tracee_timer_ns(tracee);
-	burst->held_ns += monotonic_ns() - burst->stopped_ns;
+	int64_t cpu_before_ns = task_cpu_ns(tracee->pid, tracee->tid);
 	tracee_resume(tracee, RESUME_TO_SYSCALL);
-	StopKind stop = tracee_wait(tracee, INT64_MAX);
-	burst->stopped_ns = monotonic_ns();
-	int64_t cpu_after_ns = tracee_timer_ns(tracee);
-	CacheExit left = stop == STOP_NONE ? (CacheExit){ 0 } : space_leave(burst->space, tracee);
+	uint64_t end_ticks = 0;
+	if (tracee_wait(tracee, monotonic_ns() + length_ns) == STOP_NONE && !tracee->has_ended) {
+		tracee_interrupt(tracee);
+		end_ticks = thread_read_ticks();
+		tracee_wait(tracee, INT64_MAX);
+	}
+	if (tracee->stop == STOP_NONE)
+		return (CacheExit){ 0 };
+	end_ticks = end_ticks ?: thread_read_ticks();
+	int64_t cpu_ns = task_cpu_ns(tracee->pid, tracee->tid) - cpu_before_ns;
+	CacheExit left = space_leave(burst->space, tracee);
 
 	/* The ticks are exact, unless the thread was preempted. */
-	int64_t cpu_ns = cpu_after_ns - cpu_before_ns;
-	burst->result.translated_ns += left.ticks ? MIN(left.ticks * burst->plan->ns_per_tick, cpu_ns)
-	                                          : MAX(cpu_ns - STRETCH_OVERHEAD_NS, cpu_ns / 2);
-	burst->held_ns += 2 * STOP_COST_NS;
-	if (cpu_after_ns >= burst->timer_end_ns || left.must_run_natively)
+	int64_t ticks = left.entered_ticks ? (left.left_ticks ?: end_ticks) - left.entered_ticks : 0;
+	burst->result.translated_ns += CLAMP(ticks * burst->plan->ns_per_tick, 0, cpu_ns ?: length_ns);
+	return left;
+}
+
+/* Returns whether the burst can go on from the thread's next stop. */
+static bool advance(Burst *burst)
+{
+	Tracee *tracee = &burst->tracee;
+	int64_t limit_ns = translated_limit_ns(burst);
+	if (run_stretch(burst, MAX(limit_ns - burst->result.translated_ns, MIN_STRETCH_NS)).must_run_natively)
 		return false;
-	if (tracee->stop == STOP_MISS)
-		return burst->held_ns < MAX(burst->plan->length_ns, MAX_HELD_FOR_MISSES_NS);
-	return tracee->stop == STOP_SYSCALL_ENTRY && burst->held_ns < burst->plan->length_ns && follow_syscall(burst);
+	switch (tracee->stop) {
+	case STOP_MISS:
+		return burst->result.translated_ns < limit_ns;
+	case STOP_TIMER: /* It may have spent the time waiting for a CPU. */
+		return burst->result.translated_ns < limit_ns / 2 && ++burst->interruptions < MAX_INTERRUPTIONS;
+	case STOP_SYSCALL_ENTRY:
+		return (progress(burst) < 1 || !burst->is_counting) && follow_syscall(burst);
+	default:
+		return false;
+	}
+}
+
+static Entry enter(Burst *burst, GError **error)
+{
+	int64_t start_ns = monotonic_ns();
+	bool is_miss = burst->tracee.stop == STOP_MISS;
+	if (is_miss && burst->missed_ns > MAX(burst->plan->length_ns, MIN_HELD_FOR_MISSES_NS))
+		return ENTRY_UNREADY;
+	if (burst->remaps != burst->watch->remaps && !refresh(burst))
+		return ENTRY_INTERRUPTED;
+	Entry entry = space_enter(burst->space, &burst->tracee, error);
+	if (is_miss) {
+		burst->missed_ns += monotonic_ns() - start_ns;
+		burst->idle_ns += monotonic_ns() - start_ns;
+	}
+	return entry;
 }
 
 static void run_translated(Burst *burst, GError **error)
 {
 	static const BurstOutcome outcomes[] = {
-		[ENTRY_DONE] = BURST_DONE,
-		[ENTRY_LATER] = BURST_MISSED,
-		[ENTRY_UNTRANSLATABLE] = BURST_UNTRANSLATABLE,
+		[ENTRY_DONE] = BURST_DONE,       [ENTRY_INTERRUPTED] = BURST_MISSED,
+		[ENTRY_UNREADY] = BURST_UNREADY, [ENTRY_UNTRANSLATABLE] = BURST_UNTRANSLATABLE,
 		[ENTRY_REFUSED] = BURST_REFUSED,
 	};
-	Tracee *tracee = &burst->tracee;
-	Entry entry = space_enter(burst->space, tracee, error);
+	burst->tracee.stops_often = burst->is_paced;
+	Entry entry = enter(burst, error);
 	burst->result.outcome = outcomes[entry];
-	burst->result.lacked_code = entry == ENTRY_LATER;
-	if (entry != ENTRY_DONE)
-		return;
+	burst->result.start_ns = monotonic_ns();
+	while (entry == ENTRY_DONE && advance(burst))
+		entry = enter(burst, NULL);
 
-	burst->result.start_ns = burst->stopped_ns = monotonic_ns();
-	burst->timer_end_ns = tracee_timer_ns(tracee) + burst->plan->length_ns;
-	if (!tracee_set_timer(tracee, burst->plan->length_ns)) {
-		space_leave(burst->space, tracee);
-		burst->result.outcome = BURST_MISSED;
-		return;
-	}
-	while (run_stretch(burst) && (entry = space_enter(burst->space, tracee, NULL)) == ENTRY_DONE)
-		;
-	burst->result.lacked_code =
-		tracee->stop == STOP_MISS && (entry == ENTRY_LATER || burst->held_ns >= burst->plan->length_ns);
+	if (entry == ENTRY_UNREADY)
+		burst->result.unready_share = MAX(1 - progress(burst), 0);
+	if (burst->is_paced && burst->calls > 1 && burst->tracee.stop != STOP_TIMER)
+		burst->result.native_ns = burst->calls * burst->native_ns_per_call;
 }
 
-BurstResult burst_run(Space *space, pid_t pid, pid_t tid, const BurstPlan *plan, GError **error)
+BurstResult burst_run(Space *space, const ThreadStatus *status, const BurstPlan *plan, GError **error)
 {
-	Burst burst = { .space = space, .plan = plan, .result.outcome = BURST_MISSED };
-	if (!attach(&burst, pid, tid, error))
+	Burst burst = {
+		.space = space, .plan = plan, .watch = scout_watch(plan->scout), .result.outcome = BURST_MISSED
+	};
+	if (!prepare(&burst, status, error) || !attach(&burst, error))
 		return burst.result;
-	if (catch_thread(&burst, error))
+	bool is_caught = catch_thread(&burst);
+	int64_t tracer_ns = thread_cpu_ns();
+	int64_t caught_ns = burst.counting_ns = monotonic_ns();
+	if (is_caught && may_enter(&burst, error))
 		run_translated(&burst, error);
+	space_withdraw(space, &burst.tracee);
 	burst.result.is_still_attached = !tracee_release(&burst.tracee);
-	return burst.result;
-}
-
-BurstResult burst_remove_cache(Space *space, pid_t pid, pid_t tid, const BurstPlan *plan)
-{
-	Burst burst = { .space = space, .plan = plan, .result.outcome = BURST_MISSED };
-	if (!attach(&burst, pid, tid, NULL))
-		return burst.result;
-	if (catch_thread(&burst, NULL))
-		space_remove_cache(space, &burst.tracee);
-	burst.result.is_still_attached = !tracee_release(&burst.tracee);
+	burst.result.delay_ns = monotonic_ns() - caught_ns - burst.waited_ns;
+	burst.result.tracer_ns = thread_cpu_ns() - tracer_ns;
 	return burst.result;
 }

@@ -1,19 +1,20 @@
-/* One burst: catch a thread in user mode, run it translated for a while, and give it back. */
+/* One burst: catch the thread that the scout has drawn, run it translated for a while, and give it back. */
 #pragma once
 
+#include "burst/obstacles.h"
 #include "burst/space.h"
 
 typedef struct {
-	int64_t length_ns;     /* Of the thread's CPU time. It may be held at stops for as long again. */
-	int64_t delay_ns;      /* Of its CPU time, before the start. */
-	int64_t patience_ns;   /* How long to wait for a thread that has gone to sleep. */
-	int inherited_filters; /* Seccomp filters that are known to be ours too. */
+	Scout *scout;
+	const Obstacles *obstacles;
+	int64_t length_ns; /* Of the thread's CPU time. */
 	double ns_per_tick;
 } BurstPlan;
 
 typedef enum {
 	BURST_DONE,
-	BURST_MISSED, /* The thread was not caught, or its code was not ready. */
+	BURST_MISSED, /* The thread was not caught. */
+	BURST_UNREADY,
 	BURST_UNTRANSLATABLE,
 	BURST_REFUSED, /* With an error that says why. */
 } BurstOutcome;
@@ -21,19 +22,13 @@ typedef enum {
 typedef struct {
 	BurstOutcome outcome;
 	int64_t start_ns;
-	int64_t translated_ns;  /* Spent in translated code. */
-	bool lacked_code;       /* It ended early, or could not begin, for want of translations. */
+	int64_t translated_ns;  /* Spent on what was counted. */
+	int64_t native_ns;      /* What that would have taken, if the thread's system calls tell. Else 0. */
+	int64_t delay_ns;       /* From the first stop to the last, less the thread's own calls. */
+	int64_t tracer_ns;      /* Our CPU time in that span. */
+	double unready_share;   /* How much of its length it lost for want of translations. */
 	bool is_still_attached; /* The calling thread must end: see tracee.h. */
 } BurstResult;
 
-/* Why a thread in this state must be left alone, as a clause about "it". NULL if there is no reason. */
-const char *burst_obstacle(const ThreadStatus *status, int inherited_filters);
-
-/*
- * The counts are left for space_take_edges(). A signal must interrupt the calling thread now and then, or its patience
- * has no end.
- */
-BurstResult burst_run(Space *space, pid_t pid, pid_t tid, const BurstPlan *plan, GError **error);
-
-/* Catches a thread in the same way, to have it unmap the cache. */
-BurstResult burst_remove_cache(Space *space, pid_t pid, pid_t tid, const BurstPlan *plan);
+/* `status` is the thread's. The counts are left for space_take_edges(). Needs tracer_begin(). */
+BurstResult burst_run(Space *space, const ThreadStatus *status, const BurstPlan *plan, GError **error);

@@ -1,10 +1,12 @@
 sources += files(
   'burst.c',
-  'census.c',
   'controller.c',
   'edge_log.c',
+  'injection.c',
   'modules.c',
+  'obstacles.c',
   'regions.c',
+  'scout.c',
   'session.c',
   'shared_memory.c',
   'slowdown.c',

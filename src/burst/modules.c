@@ -1,10 +1,8 @@
 #include "burst/modules.h"
 
-#include "os/open_regular.h"
+#include "os/procfs.h"
+#include "os/task_files.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 struct BurstModules {
@@ -56,17 +54,8 @@ static Binary *open_mapped_file(pid_t tid, const MapsLine *mapping)
 {
 	if (mapping->inode == 0)
 		return binary_open_vdso(NULL);
-	g_autofree char *link =
-		g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start, mapping->end);
-	int fd = open_regular_file(-1, link);
-	if (fd < 0)
-		return NULL;
-	/* Another thread may have replaced the mapping by now. */
-	struct stat file;
-	if (fstat(fd, &file) == 0 && file.st_ino == mapping->inode)
-		return binary_open_fd(fd, mapping->path, NULL);
-	close(fd);
-	return NULL;
+	int fd = task_open_mapped_file(tid, mapping);
+	return fd < 0 ? NULL : binary_open_fd(fd, mapping->path, NULL);
 }
 
 BurstModule *burst_modules_open(BurstModules *modules, pid_t tid, const MapsLine *mapping)
@@ -81,10 +70,8 @@ BurstModule *burst_modules_open(BurstModules *modules, pid_t tid, const MapsLine
 	if (!binary)
 		return NULL;
 
-	g_autofree char *program_link = g_strdup_printf("/proc/%d/exe", tid);
-	g_autofree char *program = g_file_read_link(program_link, NULL);
-	g_autofree char *root = g_strdup_printf("/proc/%d/root", tid);
-	int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	g_autofree char *program = task_program_path(tid);
+	int root_fd = procfs_open_root(tid);
 	BurstModule *module = g_new(BurstModule, 1);
 	*module = (BurstModule){
 		.id = modules->opened->len + 1,

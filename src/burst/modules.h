@@ -1,9 +1,8 @@
 /* The ELF files whose code runs in bursts, shared by all the processes that map them. */
 #pragma once
 
+#include "os/task_maps.h"
 #include "symbols/symbolizer.h"
-
-#include <sys/types.h>
 
 typedef struct {
 	uint32_t id; /* From 1, in the order of opening. */
@@ -26,17 +25,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(BurstModules, burst_modules_free)
 void burst_modules_expect(BurstModules *modules, const char *build_id, uint64_t elf_address);
 
 BurstModule *burst_modules_get(const BurstModules *modules, uint32_t id);
-
-/* A line of /proc/PID/maps. */
-typedef struct {
-	uint64_t start;
-	uint64_t end;
-	uint64_t file_offset;
-	uint64_t device;
-	uint64_t inode; /* 0 for the vDSO. */
-	char permissions[5];
-	const char *path;
-} MapsLine;
 
 /* The file behind a thread's mapping, or NULL if that is no ELF file. It lives as long as `modules`. */
 BurstModule *burst_modules_open(BurstModules *modules, pid_t tid, const MapsLine *mapping);

@@ -1,10 +1,8 @@
 #include "burst/regions.h"
 
 #include "burst/translator/thread_state.h"
-#include "os/task_files.h"
 
 #include <elf.h>
-#include <fcntl.h>
 #include <linux/rseq.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,13 +17,9 @@ enum {
 };
 
 struct Regions {
-	pid_t pid;
 	pid_t tid;
 	BurstModules *modules;
-	GString *text;
-	GString *fresh_text;
-	char *split_text; /* What the paths point into. */
-	GArray *lines;
+	TaskMaps maps;
 	GArray *regions;
 };
 
@@ -42,15 +36,12 @@ static GArray *new_region_list(void)
 	return regions;
 }
 
-Regions *regions_new(pid_t pid, BurstModules *modules)
+Regions *regions_new(BurstModules *modules)
 {
 	Regions *map = g_new(Regions, 1);
 	*map = (Regions){
-		.pid = pid,
 		.modules = modules,
-		.text = g_string_new(NULL),
-		.fresh_text = g_string_new(NULL),
-		.lines = g_array_new(false, false, sizeof(MapsLine)),
+		.maps = task_maps_new(),
 		.regions = new_region_list(),
 	};
 	return map;
@@ -58,37 +49,9 @@ Regions *regions_new(pid_t pid, BurstModules *modules)
 
 void regions_free(Regions *map)
 {
-	g_string_free(map->text, true);
-	g_string_free(map->fresh_text, true);
-	g_free(map->split_text);
-	g_array_unref(map->lines);
+	task_maps_clear(&map->maps);
 	g_array_unref(map->regions);
 	g_free(map);
-}
-
-/* The kernel writes: start-end permissions offset major:minor inode path */
-static MapsLine parse_line(char *at)
-{
-	MapsLine line = { .start = strtoull(at, &at, 16) };
-	line.end = strtoull(at + 1, &at, 16);
-	memcpy(line.permissions, at + 1, 4);
-	line.file_offset = strtoull(at + 5, &at, 16);
-	line.device = strtoull(at, &at, 16) << 32;
-	line.device |= strtoull(at + 1, &at, 16);
-	line.inode = strtoull(at, &at, 10);
-	line.path = at + strspn(at, " ");
-	return line;
-}
-
-static void parse_lines(Regions *map)
-{
-	g_free(map->split_text);
-	map->split_text = g_strdup(map->text->str);
-	g_array_set_size(map->lines, 0);
-	for (char *rest = map->split_text, *text; (text = strsep(&rest, "\n")) && *text;) {
-		MapsLine line = parse_line(text);
-		g_array_append_val(map->lines, line);
-	}
 }
 
 static bool is_same_file(const MapsLine *a, const MapsLine *b)
@@ -117,8 +80,8 @@ static bool rebuild_regions(Regions *map)
 {
 	g_autoptr(GArray) old_regions = map->regions;
 	map->regions = new_region_list();
-	for (guint i = 0; i < map->lines->len; i++) {
-		const MapsLine *line = &g_array_index(map->lines, MapsLine, i);
+	for (guint i = 0; i < map->maps.lines->len; i++) {
+		const MapsLine *line = &g_array_index(map->maps.lines, MapsLine, i);
 		if (strcmp(line->permissions, "r-xp") != 0 || (line->inode == 0 && strcmp(line->path, "[vdso]") != 0))
 			continue;
 		CodeRegion region = { 0 };
@@ -149,29 +112,20 @@ static bool is_excluded(const CodeRegion *region, uint64_t address)
  */
 static bool exclude_written_pages(CodeRegion *region, int pagemap_fd)
 {
-	const uint64_t present_or_swapped = UINT64_C(3) << 62, file_page = UINT64_C(1) << 61;
 	if (region->mapping.inode == 0) /* The vDSO holds our own stub. */
 		return false;
-	size_t count = (region->mapping.end - region->mapping.start) / PAGE_BYTES;
-	g_autofree uint64_t *pages = g_new(uint64_t, count);
-	ssize_t size = count * sizeof *pages;
-	bool is_known = pread(pagemap_fd, pages, size, region->mapping.start / PAGE_BYTES * sizeof *pages) == size;
-
+	g_autoptr(GArray) written = g_array_new(false, false, sizeof(AddressRange));
+	if (!task_find_written_pages(pagemap_fd, &region->mapping, written))
+		g_array_append_val(written, ((AddressRange){ region->mapping.start, region->mapping.end }));
 	bool found = false;
-	for (size_t i = 0; i < count; i++) {
-		AddressRange page = { region->mapping.start + i * PAGE_BYTES,
-			              region->mapping.start + (i + 1) * PAGE_BYTES };
-		bool is_written = !is_known || ((pages[i] & present_or_swapped) && !(pages[i] & file_page));
-		if (!is_written || (is_excluded(region, page.start) && is_excluded(region, page.end - 1)))
-			continue;
-		AddressRange *last = region->excluded->len
-		                             ? &g_array_index(region->excluded, AddressRange, region->excluded->len - 1)
-		                             : NULL;
-		if (last && last->end == page.start)
-			last->end = page.end;
-		else
-			g_array_append_val(region->excluded, page);
-		found = true;
+	for (guint i = 0; i < written->len; i++) {
+		const AddressRange *range = &g_array_index(written, AddressRange, i);
+		bool is_new = false;
+		for (uint64_t page = range->start; page < range->end && !is_new; page += PAGE_BYTES)
+			is_new = !is_excluded(region, page) || !is_excluded(region, page + PAGE_BYTES - 1);
+		if (is_new)
+			g_array_append_val(region->excluded, *range);
+		found |= is_new;
 	}
 	return found;
 }
@@ -179,18 +133,13 @@ static bool exclude_written_pages(CodeRegion *region, int pagemap_fd)
 RegionsChange regions_refresh(Regions *map, pid_t tid)
 {
 	map->tid = tid;
-	if (!task_read(map->pid, tid, "maps", map->fresh_text) || map->fresh_text->len == 0)
+	if (!task_maps_read(&map->maps, tid))
 		return REGIONS_UNREADABLE;
-	int pagemap_fd = task_open(map->pid, tid, "pagemap", O_RDONLY);
+	int pagemap_fd = task_open_page_map(tid);
 	if (pagemap_fd < 0)
 		return REGIONS_UNREADABLE;
 
-	bool is_stale = false;
-	if (!g_string_equal(map->text, map->fresh_text)) {
-		g_string_assign(map->text, map->fresh_text->str);
-		parse_lines(map);
-		is_stale = !rebuild_regions(map);
-	}
+	bool is_stale = !rebuild_regions(map);
 	for (guint i = 0; i < map->regions->len; i++) {
 		CodeRegion *region = &g_array_index(map->regions, CodeRegion, i);
 		if (region->module)
@@ -259,7 +208,7 @@ static bool is_data(const Regions *map, const MapsLine *line)
 {
 	const MapsLine *next = line + 1;
 	return line->permissions[1] == 'w' ||
-	       (line->permissions[2] != 'x' && next < &g_array_index(map->lines, MapsLine, map->lines->len) &&
+	       (line->permissions[2] != 'x' && next < &g_array_index(map->maps.lines, MapsLine, map->maps.lines->len) &&
 	        is_same_file(line, next) && next->permissions[1] == 'w');
 }
 
@@ -275,14 +224,14 @@ static void open_region(Regions *map, CodeRegion *region)
 	region->load_bias = code->start - code->file_offset - shift;
 	region->excluded = g_array_new(false, false, sizeof(AddressRange));
 
-	int pagemap_fd = task_open(map->pid, map->tid, "pagemap", O_RDONLY);
+	int pagemap_fd = task_open_page_map(map->tid);
 	exclude_written_pages(region, pagemap_fd);
 	if (pagemap_fd >= 0)
 		close(pagemap_fd);
 
 	const MapsLine *header = NULL;
-	for (guint i = 0; code->inode && i < map->lines->len; i++) {
-		const MapsLine *line = &g_array_index(map->lines, MapsLine, i);
+	for (guint i = 0; code->inode && i < map->maps.lines->len; i++) {
+		const MapsLine *line = &g_array_index(map->maps.lines, MapsLine, i);
 		if (!is_same_file(line, code) || line->permissions[0] != 'r')
 			continue;
 		if (line->file_offset == 0 && line->start <= code->start)
@@ -334,30 +283,7 @@ bool regions_overlaps(const Regions *map, AddressRange range)
 	return false;
 }
 
-uint64_t regions_find_gap(const Regions *map, uint64_t size, uint64_t alignment)
+const TaskMaps *regions_maps(const Regions *map)
 {
-	/* The gap under the stack is for its growth. */
-	const MapsLine *stack = regions_mapping_named(map, "[stack]");
-	for (const MapsLine *line = stack ? stack - 1 : NULL; line && line > (MapsLine *)map->lines->data; line--) {
-		uint64_t start = (line->start - size) / alignment * alignment;
-		if (line->start > size && start >= line[-1].end)
-			return start;
-	}
-	return 0;
-}
-
-const MapsLine *regions_mapping_at(const Regions *map, uint64_t start)
-{
-	for (guint i = 0; i < map->lines->len; i++)
-		if (g_array_index(map->lines, MapsLine, i).start == start)
-			return &g_array_index(map->lines, MapsLine, i);
-	return NULL;
-}
-
-const MapsLine *regions_mapping_named(const Regions *map, const char *name)
-{
-	for (guint i = 0; i < map->lines->len; i++)
-		if (strcmp(g_array_index(map->lines, MapsLine, i).path, name) == 0)
-			return &g_array_index(map->lines, MapsLine, i);
-	return NULL;
+	return &map->maps;
 }

@@ -7,11 +7,6 @@
 #include "burst/modules.h"
 
 typedef struct {
-	uint64_t start;
-	uint64_t end;
-} AddressRange;
-
-typedef struct {
 	MapsLine mapping;
 	BurstModule *module; /* NULL until the region is opened. */
 	uint64_t load_bias;  /* An address less this is an ELF address. */
@@ -25,7 +20,7 @@ typedef struct {
 
 typedef struct Regions Regions;
 
-Regions *regions_new(pid_t pid, BurstModules *modules);
+Regions *regions_new(BurstModules *modules);
 void regions_free(Regions *map);
 
 typedef enum {
@@ -51,9 +46,5 @@ bool code_region_clip(const CodeRegion *region, uint64_t address, AddressRange *
 
 bool regions_overlaps(const Regions *map, AddressRange range);
 
-/* The highest aligned place of this size that is free, below the libraries. 0 if there is none. */
-uint64_t regions_find_gap(const Regions *map, uint64_t size, uint64_t alignment);
-
-/* The mapping that starts at an address, or the one with a name such as "[vdso]". NULL if there is none. */
-const MapsLine *regions_mapping_at(const Regions *map, uint64_t start);
-const MapsLine *regions_mapping_named(const Regions *map, const char *name);
+/* As of the last refresh. */
+const TaskMaps *regions_maps(const Regions *map);

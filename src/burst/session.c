@@ -20,19 +20,12 @@ struct BurstSession {
 	BurstModules *modules;
 	EdgeLog *log;
 	_Atomic(Controller *) controller;
-	uint64_t sampled_ns; /* Under capture_lock(). */
 };
 
 static bool on_sample(int32_t pid, uint64_t address, void *data)
 {
 	Controller *controller = ((BurstSession *)data)->controller;
 	return !controller || controller_note_sample(controller, pid, address);
-}
-
-static void on_event(const Event *event, void *session)
-{
-	if (event->kind == EVENT_SAMPLE)
-		((BurstSession *)session)->sampled_ns += event->count;
 }
 
 static void on_write_failure(G_GNUC_UNUSED const GError *error, void *session)
@@ -110,10 +103,30 @@ static bool start_capture(BurstSession *session, GError **error)
 		.needs_bpf = true,
 		.keep_sample = on_sample,
 		.data = session,
-		.writing = { .event = on_event, .failed = on_write_failure, .data = session },
+		.writing = { .failed = on_write_failure, .data = session },
 	};
 	session->capture = capture_new(&session->capture_options, session->writer, error);
-	return session->capture && target_start(session->target, session->capture, session->writer, error);
+	return session->capture != NULL;
+}
+
+static bool start_controller(BurstSession *session, GError **error)
+{
+	const BurstOptions *options = &session->options;
+	ControllerOptions controlling = {
+		.pid = session->target->pid,
+		.is_attached = !options->command,
+		.burst_ns = options->burst_ns,
+		.period_ns = options->period_ns,
+		.budget = options->budget,
+		.prefill = options->prefill,
+		.source = capture_bpf(session->capture),
+		.modules = session->modules,
+		.on_burst = on_burst,
+		.on_refusal = on_refusal,
+		.data = session,
+	};
+	session->controller = controller_start(&controlling, error);
+	return session->controller != NULL;
 }
 
 static bool start(BurstSession *session, GError **error)
@@ -123,21 +136,9 @@ static bool start(BurstSession *session, GError **error)
 		return false;
 	session->target = options->command ? target_launch(options->command, options->as_root, error)
 	                                   : target_attach(options->pid, error);
-	if (!session->target || (!options->command && !controller_can_attach(session->target->pid, error)) ||
-	    !start_capture(session, error))
-		return false;
-	session->controller = controller_start(&(ControllerOptions){
-		.pid = session->target->pid,
-		.is_attached = !options->command,
-		.burst_ns = options->burst_ns,
-		.period_ns = options->period_ns,
-		.prefill = options->prefill,
-		.modules = session->modules,
-		.on_burst = on_burst,
-		.on_refusal = on_refusal,
-		.data = session,
-	});
-	return true;
+	return session->target && (options->command || controller_can_attach(session->target->pid, error)) &&
+	       start_capture(session, error) && start_controller(session, error) &&
+	       target_start(session->target, session->capture, session->writer, error);
 }
 
 BurstSession *burst_session_start(const BurstOptions *options, int *status, GError **error)
@@ -162,8 +163,6 @@ bool burst_session_run(BurstSession *session, BurstTotals *totals, GError **erro
 	if (has_ended)
 		target_reap(session->target, session->writer);
 
-	/* The samples also see the processes that came and went between two bursts. */
-	totals->cpu_ns = MAX(totals->cpu_ns, session->sampled_ns);
 	burst_totals_write(session->writer, totals);
 	edge_log_finish(session->log, session->writer);
 	return is_published && trace_writer_finish(session->writer, error);

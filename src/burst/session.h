@@ -10,7 +10,8 @@ typedef struct {
 	bool as_root;
 	int64_t duration_ns; /* 0 for no limit. */
 	int64_t burst_ns;
-	int64_t period_ns;
+	int64_t period_ns; /* Like the next, as in ControllerOptions. */
+	double budget;
 	unsigned frequency_hz;
 	bool prefill;
 	const char *earlier_trace;         /* Or NULL. */

@@ -1,35 +1,50 @@
-/* Memory for a code cache, mapped both in a traced process and in ours. */
+/*
+ * Memory for a code cache, which we keep mapped and lend to one process at a time.
+ *
+ * It is System V memory, which a process can map by number. A file would for a moment take a descriptor that another of
+ * its threads may be counting on.
+ */
 #pragma once
 
-#include "burst/regions.h"
-#include "burst/tracee.h"
+#include "burst/injection.h"
 
-/* All zeroes is none. */
+/* Processes that can map the same memory, and that can do no more to each other through it than they could anyway. */
 typedef struct {
-	uint64_t base; /* In the target. */
-	uint64_t inode;
-	void *view;
-	unsigned steps_done;
+	uid_t user;
+	uint64_t ipc_namespace;
+} MemoryOwner;
+
+typedef struct {
+	MemoryOwner owner;
+	int data_id;
+	int code_id;
+	uint8_t *view;
 	uint32_t huge_pages;
+	uint64_t base;     /* In the process that it is lent to. */
+	size_t lent_size;  /* How much of it is mapped there. */
+	Injector injector; /* Open while that is not 0. */
 } SharedMemory;
 
+MemoryOwner memory_owner_of(pid_t tid, const ThreadStatus *status);
+
+static inline bool memory_owner_equal(MemoryOwner a, MemoryOwner b)
+{
+	return a.user == b.user && a.ipc_namespace == b.ipc_namespace;
+}
+
+/* `tid` is one of the owner's threads. The memory goes with its last mapping, however we end. */
+bool shared_memory_create(SharedMemory *memory, MemoryOwner owner, pid_t tid, GError **error);
+void shared_memory_destroy(SharedMemory *memory);
+
 /*
- * Has a thread that is stopped in user mode make the system calls. If a signal stops it first, this returns false
- * without an error, and the next call goes on from there. Either way the thread keeps its registers.
+ * Has a stopped thread map it at `base`. False without an error if a signal came first or the place was taken. Call
+ * shared_memory_reclaim() either way.
  */
-bool shared_memory_install(SharedMemory *memory, Tracee *tracee, Regions *map, GError **error);
+bool shared_memory_lend(SharedMemory *memory, Tracee *tracee, const TaskMaps *maps, bool has_other_threads,
+                        GError **error);
 
-bool shared_memory_is_ready(const SharedMemory *memory);
+/* Has the thread unmap it, as injector_insist() does. */
+void shared_memory_reclaim(SharedMemory *memory, Tracee *tracee);
 
-/* False after an exec, or if the process has unmapped it. */
-bool shared_memory_is_mapped(const SharedMemory *memory, const Regions *map);
-
-/* Asks for these to be huge pages, one bit for each. That spares bursts their page faults and most misses of the TLB.
- */
+/* Asks for these to be huge pages, one bit for each. That spares each loan all but a few page faults. */
 void shared_memory_merge_pages(SharedMemory *memory, uint32_t pages);
-
-/* Unmaps it from the process. */
-void shared_memory_remove(SharedMemory *memory, Tracee *tracee, Regions *map);
-
-/* Frees the pages, even if the process still maps them, and resets `memory`. No thread may be running in them. */
-void shared_memory_clear(SharedMemory *memory);

@@ -1,6 +1,6 @@
 #include "burst/space.h"
 
-#include "burst/shared_memory.h"
+#include "burst/regions.h"
 #include "trace/edges.h"
 
 #include <sys/mman.h>
@@ -21,6 +21,7 @@ struct Space {
 	Regions *map;
 	SharedMemory memory;
 	CodeCache *cache;
+	bool has_other_threads;
 	bool is_guarded;
 	bool has_counts;
 	GArray *queues[CALLEE_MAX_DEPTH +
@@ -30,12 +31,16 @@ struct Space {
 	GByteArray *bytes;
 };
 
-Space *space_new(pid_t pid, BurstModules *modules, SpaceOptions options)
+Space *space_new(MemoryOwner owner, pid_t tid, BurstModules *modules, SpaceOptions options, GError **error)
 {
+	SharedMemory memory;
+	if (!shared_memory_create(&memory, owner, tid, error))
+		return NULL;
 	Space *space = g_new(Space, 1);
 	*space = (Space){
 		.options = options,
-		.map = regions_new(pid, modules),
+		.memory = memory,
+		.map = regions_new(modules),
 		.transfers = g_array_new(false, false, sizeof(TransferCount)),
 		.edges = g_array_new(false, false, sizeof(Edge)),
 		.bytes = g_byte_array_new(),
@@ -45,15 +50,20 @@ Space *space_new(pid_t pid, BurstModules *modules, SpaceOptions options)
 	return space;
 }
 
-static void drop_cache(Space *space)
+MemoryOwner space_owner(const Space *space)
 {
-	g_clear_pointer(&space->cache, code_cache_free);
-	shared_memory_clear(&space->memory);
+	return space->memory.owner;
+}
+
+pid_t space_pid(const Space *space)
+{
+	return space->options.pid;
 }
 
 void space_free(Space *space)
 {
-	drop_cache(space);
+	g_clear_pointer(&space->cache, code_cache_free);
+	shared_memory_destroy(&space->memory);
 	regions_free(space->map);
 	for (size_t depth = 0; depth < G_N_ELEMENTS(space->queues); depth++)
 		g_array_unref(space->queues[depth]);
@@ -123,14 +133,24 @@ static void flush(Space *space)
 		code_cache_flush(space->cache);
 }
 
-bool space_refresh(Space *space, const Tracee *tracee, bool has_other_threads)
+bool space_refresh(Space *space, pid_t tid, bool has_other_threads)
 {
 	collect_edges(space);
-	RegionsChange change = regions_refresh(space->map, tracee->tid);
+	RegionsChange change = regions_refresh(space->map, tid);
 	if (change == REGIONS_UNREADABLE)
 		return false;
-	if (space->memory.base && !shared_memory_is_mapped(&space->memory, space->map))
-		drop_cache(space);
+	SharedMemory *memory = &space->memory;
+	const TaskMaps *maps = regions_maps(space->map);
+	AddressRange place = { memory->base, memory->base + CODE_CACHE_SIZE };
+	if (!memory->base || (!memory->lent_size && !task_maps_are_free(maps, place))) {
+		flush(space);
+		g_clear_pointer(&space->cache, code_cache_free);
+		memory->base = task_maps_find_gap(maps, CODE_CACHE_SIZE, HUGE_PAGE_SIZE);
+		if (!memory->base)
+			return false;
+		space->cache = code_cache_new(memory->view, memory->base, space->options.code_limit);
+	}
+	space->has_other_threads = has_other_threads;
 	/* Another thread could swap one library for the next during a burst, which only a guard in the code can see. */
 	if (change == REGIONS_STALE || (has_other_threads && !space->is_guarded))
 		flush(space);
@@ -243,13 +263,13 @@ static Entry translate_entry(Space *space, const CodeRegion *region, uint64_t ad
 	AddressRange function;
 	if (space->options.prefill && !region->module->has_read_bounds) {
 		space_want(space, address);
-		return ENTRY_LATER;
+		return ENTRY_UNREADY;
 	}
 	find_function(region, address, &function);
 	if (space->options.prefill && function.end - function.start > URGENT_PIECE_MAX_SIZE &&
 	    !code_cache_has(space->cache, function.start)) {
 		space_want(space, address);
-		return ENTRY_LATER;
+		return ENTRY_UNREADY;
 	}
 	translate(space, region, function, 0);
 	if (code_cache_is_full(space->cache))
@@ -268,24 +288,21 @@ Entry space_enter(Space *space, Tracee *tracee, GError **error)
 		return ENTRY_UNTRANSLATABLE;
 	if (space->is_guarded && region->guard_address &&
 	    tracee_peek(tracee, region->guard_address) != region->guard_value)
-		return ENTRY_LATER;
+		return ENTRY_INTERRUPTED;
 	want_earlier_hot_code(space, region);
 
-	if (!space->cache) {
-		g_autoptr(GError) refusal = NULL;
-		if (!shared_memory_install(&space->memory, tracee, space->map, &refusal)) {
-			if (!refusal)
-				return ENTRY_LATER;
-			g_propagate_error(error, g_steal_pointer(&refusal));
-			return ENTRY_REFUSED;
-		}
-		space->cache = code_cache_new(space->memory.view, space->memory.base, space->options.code_limit);
-	}
 	if (code_cache_is_full(space->cache))
 		flush(space);
 	Entry entry = code_cache_has(space->cache, address) ? ENTRY_DONE : translate_entry(space, region, address);
 	if (entry != ENTRY_DONE)
 		return entry;
+	g_autoptr(GError) refusal = NULL;
+	if (!shared_memory_lend(&space->memory, tracee, regions_maps(space->map), space->has_other_threads, &refusal)) {
+		if (!refusal)
+			return ENTRY_INTERRUPTED;
+		g_propagate_error(error, g_steal_pointer(&refusal));
+		return ENTRY_REFUSED;
+	}
 
 	CodePiece piece = empty_piece(space, region);
 	code_cache_enter(space->cache, &piece, &tracee->registers);
@@ -323,10 +340,7 @@ uint64_t space_cache_address(const Space *space)
 	return space->memory.base;
 }
 
-void space_remove_cache(Space *space, Tracee *tracee)
+void space_withdraw(Space *space, Tracee *tracee)
 {
-	if (!space->memory.base)
-		return;
-	g_clear_pointer(&space->cache, code_cache_free);
-	shared_memory_remove(&space->memory, tracee, space->map);
+	shared_memory_reclaim(&space->memory, tracee);
 }

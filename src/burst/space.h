@@ -2,32 +2,37 @@
 #pragma once
 
 #include "burst/modules.h"
-#include "burst/tracee.h"
+#include "burst/shared_memory.h"
 #include "burst/translator/code_cache.h"
 
 typedef struct {
 	bool prefill;      /* Leave slow and speculative translation to space_prefill(). */
 	size_t code_limit; /* As for code_cache_new(). */
+	pid_t pid;
 } SpaceOptions;
 
 typedef struct Space Space;
 
-Space *space_new(pid_t pid, BurstModules *modules, SpaceOptions options);
+/* `tid` is one of the owner's threads. */
+Space *space_new(MemoryOwner owner, pid_t tid, BurstModules *modules, SpaceOptions options, GError **error);
+MemoryOwner space_owner(const Space *space);
+pid_t space_pid(const Space *space);
 void space_free(Space *space);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Space, space_free)
 
 /*
- * Checks the translations against the process as it is now, and drops them if its code has changed. The thread must be
- * stopped. False if the process cannot be read.
+ * Checks the translations against the process as it is now, and drops them if its code has changed. No thread may be
+ * in the cache. False if the process cannot be read.
  */
-bool space_refresh(Space *space, const Tracee *tracee, bool has_other_threads);
+bool space_refresh(Space *space, pid_t tid, bool has_other_threads);
 
 /* Whether a system call may change the code, so that a refresh must follow it. */
 bool space_is_affected(const Space *space, const Syscall *call);
 
 typedef enum {
 	ENTRY_DONE,
-	ENTRY_LATER, /* A signal came first, or the code needs space_prefill(). */
+	ENTRY_INTERRUPTED, /* A signal came first, or the mappings have changed. */
+	ENTRY_UNREADY,     /* The code needs space_prefill(). */
 	ENTRY_UNTRANSLATABLE,
 	ENTRY_REFUSED, /* With an error. */
 } Entry;
@@ -51,5 +56,5 @@ bool space_prefill(Space *space, bool may_guess);
 /* Where the process maps the cache, or 0. */
 uint64_t space_cache_address(const Space *space);
 
-/* Has a stopped thread unmap the cache. */
-void space_remove_cache(Space *space, Tracee *tracee);
+/* Has a stopped thread unmap the cache, which space_enter() has it map. */
+void space_withdraw(Space *space, Tracee *tracee);

@@ -5,11 +5,8 @@
 #include "os/clock.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/perf_event.h>
 #include <linux/rseq.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -22,82 +19,62 @@ enum {
 	RESTART_LAST = 516,
 };
 
-static bool has_signal(uint64_t set, int signal)
+enum {
+	/* Going to sleep and being woken takes about this long in a virtual machine, and most stops come sooner. */
+	SPIN_NS = 50 * NS_PER_US,
+	/* A tracee that waits for our own CPU cannot stop while we spin. */
+	MAX_VAIN_SPINS = 3,
+	/* The first alarm may come just before the wait begins. */
+	ALARM_REPEAT_NS = NS_PER_MS,
+	/* No wake-up tells of a thread whose id another has taken over by an exec. */
+	RECHECK_NS = 20 * NS_PER_MS,
+};
+
+static __thread timer_t alarm_timer;
+static __thread unsigned vain_spins; /* In a row. */
+
+static void ignore_signal(G_GNUC_UNUSED int signal)
 {
-	return set >> (signal - 1) & 1;
 }
 
-int tracee_choose_signal(const ThreadStatus *status)
+bool tracer_begin(void)
 {
-	/* C libraries keep this one unblocked for themselves, and their handlers ignore other senders. */
-	const int library_signal = 33;
-	uint64_t ignored = ~status->blocked_signals & ~status->caught_signals;
-	uint64_t caught = ~status->blocked_signals & status->caught_signals;
-	if (has_signal(ignored, SIGURG))
-		return SIGURG;
-	if (has_signal(ignored, SIGWINCH))
-		return SIGWINCH;
-	/* With a full queue, the kernel would send the fatal SIGIO in its place. */
-	if (has_signal(caught, library_signal) && status->can_queue_signals)
-		return library_signal;
-	return has_signal(caught, SIGWINCH) ? SIGWINCH : 0;
+	sigaction(SIGRTMIN, &(struct sigaction){ .sa_handler = ignore_signal }, NULL);
+	sigset_t alarm_only;
+	sigemptyset(&alarm_only);
+	sigaddset(&alarm_only, SIGRTMIN);
+	pthread_sigmask(SIG_UNBLOCK, &alarm_only, NULL);
+	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
+		                  .sigev_signo = SIGRTMIN,
+		                  ._sigev_un._tid = gettid() };
+	return timer_create(CLOCK_MONOTONIC, &event, &alarm_timer) == 0;
 }
 
-static bool open_timer(Tracee *tracee, GError **error)
+void tracer_end(void)
 {
-	struct perf_event_attr attributes = {
-		.size = sizeof attributes,
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_TASK_CLOCK,
-		.sample_period = NS_PER_S,
-		.disabled = true,
-		.exclude_kernel = true,
-		.remove_on_exec = true,
-	};
-	int fd = syscall(SYS_perf_event_open, &attributes, tracee->tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-	if (fd < 0)
-		return fail_errno(error, "cannot set a timer on it with perf_event_open");
-	struct f_owner_ex owner = { .type = F_OWNER_TID, .pid = tracee->tid };
-	if (fcntl(fd, F_SETOWN_EX, &owner) < 0 || fcntl(fd, F_SETSIG, tracee->timer_signal) < 0 ||
-	    fcntl(fd, F_SETFL, O_ASYNC) < 0) {
-		fail_errno(error, "cannot direct a timer at it");
-		close(fd);
-		return false;
-	}
-	tracee->timer_fd = fd;
-	return true;
+	timer_delete(alarm_timer);
 }
 
-static void close_timer(Tracee *tracee)
+/* 0 turns it off. */
+static void set_alarm(int64_t after_ns)
 {
-	if (tracee->timer_fd >= 0)
-		close(tracee->timer_fd);
-	tracee->timer_fd = -1;
+	struct itimerspec times = { { 0, ALARM_REPEAT_NS }, { after_ns / NS_PER_S, after_ns % NS_PER_S } };
+	timer_settime(alarm_timer, 0, &times, NULL);
 }
 
-bool tracee_seize(Tracee *tracee, pid_t pid, pid_t tid, int timer_signal, GError **error)
+bool tracee_seize(Tracee *tracee, pid_t pid, pid_t tid, volatile uint32_t *timer_signal, GError **error)
 {
-	*tracee = (Tracee){ .pid = pid, .tid = tid, .timer_fd = -1, .timer_signal = timer_signal };
-	if (timer_signal && !open_timer(tracee, error))
-		return false;
+	*tracee = (Tracee){ .pid = pid, .tid = tid };
+	tracee->timer_signal = timer_signal;
+	vain_spins = MIN(vain_spins, MAX_VAIN_SPINS - 1);
 	/* Without this option, a thread whose tracer died during a system-call stop would get a SIGTRAP. */
-	if (ptrace(PTRACE_SEIZE, tid, NULL, PTRACE_O_TRACESYSGOOD) == 0)
-		return true;
-	fail_errno(error, "cannot attach to it with ptrace");
-	close_timer(tracee);
-	return false;
+	return ptrace(PTRACE_SEIZE, tid, NULL, PTRACE_O_TRACESYSGOOD) == 0 ||
+	       fail_errno(error, "cannot attach to it with ptrace");
 }
 
-bool tracee_set_timer(Tracee *tracee, int64_t cpu_ns)
+void tracee_interrupt(Tracee *tracee)
 {
-	return ioctl(tracee->timer_fd, PERF_EVENT_IOC_PERIOD, &cpu_ns) == 0 &&
-	       ioctl(tracee->timer_fd, PERF_EVENT_IOC_REFRESH, 1) == 0;
-}
-
-int64_t tracee_timer_ns(const Tracee *tracee)
-{
-	int64_t cpu_ns;
-	return read(tracee->timer_fd, &cpu_ns, sizeof cpu_ns) == sizeof cpu_ns ? cpu_ns : 0;
+	ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
 }
 
 bool tracee_was_interrupted(const Tracee *tracee)
@@ -147,8 +124,10 @@ static StopKind classify_signal(Tracee *tracee)
 	if (ptrace(PTRACE_GETSIGINFO, tracee->tid, NULL, signal) < 0)
 		return STOP_NONE;
 	hide_interruption(tracee);
-	bool is_timer = signal->si_signo == tracee->timer_signal && signal->si_code >= POLL_IN &&
-	                signal->si_code <= POLL_HUP && signal->si_fd == tracee->timer_fd;
+	bool is_timer =
+		tracee->timer_signal && signal->si_signo == (int)*tracee->timer_signal && signal->si_code == SI_KERNEL;
+	if (is_timer)
+		*tracee->timer_signal = 0;
 	bool is_step = tracee->is_stepping && signal->si_signo == SIGTRAP && signal->si_code != SI_KERNEL &&
 	               signal->si_code > 0;
 	if (!is_timer && !is_step)
@@ -165,7 +144,9 @@ static StopKind classify_stop(Tracee *tracee, const siginfo_t *report)
 	tracee->kernel_registers = tracee->registers;
 	if (report->si_status == (SIGTRAP | 0x80))
 		return tracee->is_in_syscall ? STOP_SYSCALL_EXIT : STOP_SYSCALL_ENTRY;
-	return report->si_status >> 8 ? STOP_SIGNAL : classify_signal(tracee);
+	if (report->si_status >> 8)
+		return (report->si_status & 0xff) == SIGTRAP ? STOP_TIMER : STOP_SIGNAL;
+	return classify_signal(tracee);
 }
 
 /* Such a thread only lacks a CPU. The signal may have interrupted its call, which we can hide only at its stop. */
@@ -178,15 +159,55 @@ static bool is_about_to_stop(const Tracee *tracee)
 	       task_read_activity(tracee->pid, tracee->tid, &activity) && activity.is_running;
 }
 
+/* Returns whether there is news. WNOWAIT leaves a signal with the thread if we are killed, and a status with its
+ * parent. */
+static bool take_report(const Tracee *tracee, int flags, siginfo_t *report)
+{
+	*report = (siginfo_t){ 0 };
+	int result = waitid(P_PID, tracee->tid, report, WEXITED | WSTOPPED | WNOWAIT | __WALL | flags);
+	return result < 0 ? errno != EINTR : report->si_pid != 0;
+}
+
+static bool spin_for_report(const Tracee *tracee, int64_t deadline_ns, siginfo_t *report)
+{
+	if (vain_spins >= MAX_VAIN_SPINS || (deadline_ns != INT64_MAX && !tracee->stops_often))
+		return take_report(tracee, WNOHANG, report);
+	for (int64_t end_ns = MIN(monotonic_ns() + SPIN_NS, deadline_ns); monotonic_ns() < end_ns;) {
+		if (take_report(tracee, WNOHANG, report)) {
+			vain_spins = 0;
+			return true;
+		}
+	}
+	vain_spins++;
+	return false;
+}
+
+static bool sleep_for_report(const Tracee *tracee, int64_t deadline_ns, siginfo_t *report)
+{
+	bool has_news = false;
+	set_alarm(deadline_ns == INT64_MAX ? RECHECK_NS : MAX(deadline_ns - monotonic_ns(), 1));
+	while (!has_news && monotonic_ns() < deadline_ns)
+		has_news = take_report(tracee, 0, report);
+	set_alarm(0);
+	return has_news;
+}
+
 StopKind tracee_wait(Tracee *tracee, int64_t deadline_ns)
 {
-	/* WNOWAIT leaves a pending signal with the thread if we are killed, and an exit status with its parent. */
-	siginfo_t report = { 0 };
-	while (waitid(P_PID, tracee->tid, &report, WEXITED | WSTOPPED | WNOWAIT | __WALL) < 0 && errno == EINTR)
-		if (monotonic_ns() >= deadline_ns &&
-		    (monotonic_ns() - deadline_ns > NS_PER_S || !is_about_to_stop(tracee)))
-			return STOP_NONE;
+	siginfo_t report;
+	if (!spin_for_report(tracee, deadline_ns, &report) && !sleep_for_report(tracee, deadline_ns, &report))
+		return STOP_NONE;
 	tracee->stop = classify_stop(tracee, &report);
+	tracee->has_ended = tracee->stop == STOP_NONE;
+	return tracee->stop;
+}
+
+StopKind tracee_wait_or_give_up(Tracee *tracee, int64_t deadline_ns)
+{
+	for (int64_t end_ns = deadline_ns; tracee_wait(tracee, end_ns) == STOP_NONE && !tracee->has_ended;
+	     end_ns += 10 * NS_PER_MS)
+		if (end_ns - deadline_ns > NS_PER_S || !is_about_to_stop(tracee))
+			return tracee_wait(tracee, monotonic_ns() + SPIN_NS);
 	return tracee->stop;
 }
 
@@ -197,11 +218,10 @@ bool tracee_has_fault(const Tracee *tracee)
 	                    (number == SIGBUS && code != BUS_MCEERR_AO));
 }
 
-bool tracee_blocks_timer(const Tracee *tracee)
+uint64_t tracee_blocked_signals(const Tracee *tracee)
 {
 	uint64_t blocked;
-	return ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof blocked, &blocked) < 0 ||
-	       has_signal(blocked, tracee->timer_signal);
+	return ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof blocked, &blocked) < 0 ? UINT64_MAX : blocked;
 }
 
 uint64_t tracee_peek(const Tracee *tracee, uint64_t address)
@@ -222,28 +242,14 @@ bool tracee_is_in_rseq(const Tracee *tracee)
 	return thread_address(&tracee->registers) - start < size;
 }
 
-/* A seccomp filter would see the skipped call, and might fail it or kill the thread. */
-static bool may_skip_syscall(const Tracee *tracee)
-{
-	ThreadStatus status;
-	return task_read_status(tracee->pid, tracee->tid, &status) && !status.has_seccomp;
-}
-
 bool tracee_release(Tracee *tracee)
 {
-	/* Closing the timer is slow, so the thread does not wait for that. */
-	if (tracee->stop != STOP_TIMER)
-		ioctl(tracee->timer_fd, PERF_EVENT_IOC_DISABLE, 0);
+	if (tracee->stop == STOP_NONE)
+		return false;
 	/* A detach looks like a pending signal to a call that is about to begin. */
-	if (tracee->stop == STOP_SYSCALL_ENTRY && may_skip_syscall(tracee))
+	if (tracee->stop == STOP_SYSCALL_ENTRY)
 		thread_take_back_syscall(&tracee->registers);
-	else if (tracee->stop == STOP_SYSCALL_ENTRY)
-		tracee_resume(tracee, RESUME_FREELY);
-	bool is_stopped = tracee->stop != STOP_NONE;
-	if (is_stopped) {
-		hide_interruption(tracee);
-		let_go(tracee, PTRACE_DETACH);
-	}
-	close_timer(tracee);
-	return is_stopped;
+	hide_interruption(tracee);
+	let_go(tracee, PTRACE_DETACH);
+	return true;
 }

@@ -1,8 +1,8 @@
 /*
  * One thread under ptrace, for the length of a burst.
  *
- * It is never stopped from outside, which could cut a system call short. A timer on its own CPU time sends it a
- * harmless signal instead, and only if it is in user mode at that moment.
+ * It is never stopped from outside while it could be in a system call, which that would cut short. The first stop comes
+ * from a signal that the scout raises in user mode. From then on every call stops it first.
  *
  * All calls must come from one thread. If tracee_release() returns false, that thread must end: the kernel then
  * detaches the tracee without disturbing it, which no ptrace request can do.
@@ -15,8 +15,8 @@
 #include <signal.h>
 
 typedef enum {
-	STOP_NONE, /* It runs, or has ended. */
-	STOP_TIMER,
+	STOP_NONE,   /* It runs, or has ended. */
+	STOP_TIMER,  /* The scout's signal, or tracee_interrupt(). */
 	STOP_SIGNAL, /* One of its own, or job control. */
 	STOP_SYSCALL_ENTRY,
 	STOP_SYSCALL_EXIT,
@@ -33,21 +33,17 @@ typedef struct {
 	siginfo_t signal; /* Delivered when it resumes, unless si_signo is 0. */
 	bool is_in_syscall;
 	bool is_stepping;
-	int timer_fd;
-	int timer_signal;
+	bool has_ended;
+	bool stops_often; /* Set by the caller, so that waits with a deadline spin before they sleep, like the rest. */
+	volatile uint32_t *timer_signal; /* Where the scout notes the signal that it has raised. May be NULL. */
 } Tracee;
 
-/* A signal that the thread would take, and that would do no harm if it arrived with no tracer. 0 if there is none. */
-int tracee_choose_signal(const ThreadStatus *status);
+/* The thread that traces calls these at its start and end. */
+bool tracer_begin(void);
+void tracer_end(void);
 
-/* Attaches without stopping the thread. With a `timer_signal` of 0 there is no timer. */
-bool tracee_seize(Tracee *tracee, pid_t pid, pid_t tid, int timer_signal, GError **error);
-
-/* Asks for one STOP_TIMER, after this much more CPU time or a multiple of it. */
-bool tracee_set_timer(Tracee *tracee, int64_t cpu_ns);
-
-/* CPU time that the thread used while a timer was set. */
-int64_t tracee_timer_ns(const Tracee *tracee);
+/* Attaches without stopping the thread. */
+bool tracee_seize(Tracee *tracee, pid_t pid, pid_t tid, volatile uint32_t *timer_signal, GError **error);
 
 typedef enum {
 	RESUME_FREELY,
@@ -57,11 +53,17 @@ typedef enum {
 
 void tracee_resume(Tracee *tracee, Resume how);
 
+/* Asks for a stop before its next instruction. Only with RESUME_TO_SYSCALL, and never inside a call. */
+void tracee_interrupt(Tracee *tracee);
+
 /* Makes changes to `registers` take effect now, so that they hold even if we are killed. */
 void tracee_store_registers(Tracee *tracee);
 
-/* Returns STOP_NONE if the thread ends, or if a signal interrupts the wait after `deadline_ns`. */
+/* Returns STOP_NONE if the thread ends, or if it has not stopped by `deadline_ns`. */
 StopKind tracee_wait(Tracee *tracee, int64_t deadline_ns);
+
+/* The same for a caller that will let go of it then: this waits longer if it has a signal to stop for. */
+StopKind tracee_wait_or_give_up(Tracee *tracee, int64_t deadline_ns);
 
 /* Whether the pending signal is a fault, which running the same instruction again will raise again. */
 bool tracee_has_fault(const Tracee *tracee);
@@ -72,6 +74,8 @@ bool tracee_was_interrupted(const Tracee *tracee);
 /* A word of its memory, or all ones. */
 uint64_t tracee_peek(const Tracee *tracee, uint64_t address);
 
-bool tracee_blocks_timer(const Tracee *tracee);
+/* Bit 0 is signal 1. */
+uint64_t tracee_blocked_signals(const Tracee *tracee);
+
 bool tracee_is_in_rseq(const Tracee *tracee);
 bool tracee_release(Tracee *tracee);

@@ -28,7 +28,7 @@ clang = find_program('clang')
 bpftool = find_program('bpftool', '/usr/sbin/bpftool')
 multiarch = host_machine.cpu_family() + '-linux-gnu'
 
-foreach name : ['recorder', 'markers']
+foreach name : ['recorder', 'markers', 'bursts']
   object = custom_target(
     input: 'bpf' / name + '.bpf.c',
     output: name + '.bpf.o',

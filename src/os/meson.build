@@ -9,4 +9,5 @@ sources += files(
   'procfs.c',
   'syscalls.c',
   'task_files.c',
+  'task_maps.c',
 )

@@ -1,10 +1,10 @@
 #include "os/task_files.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 int task_open(pid_t pid, pid_t tid, const char *name, int flags)
@@ -40,6 +40,9 @@ ThreadStatus task_status_parse(const char *text)
 	char *slash;
 	uint64_t queued = strtoull(field(text, "\nSigQ:"), &slash, 10);
 	const char *features = field(text, "\nx86_Thread_features:");
+	unsigned user = -1, real_group = 0, group = 0;
+	sscanf(field(text, "\nUid:"), "%*u %u", &user);
+	sscanf(field(text, "\nGid:"), "%u %u", &real_group, &group);
 	return (ThreadStatus){
 		.tracer = strtol(field(text, "\nTracerPid:"), NULL, 10),
 		.blocked_signals = strtoull(field(text, "\nSigBlk:"), NULL, 16),
@@ -51,6 +54,11 @@ ThreadStatus task_status_parse(const char *text)
 		.seccomp_filters = strtol(field(text, "\nSeccomp_filters:"), NULL, 10),
 		.has_shadow_stack = g_strstr_len(features, strcspn(features, "\n"), "shstk") != NULL,
 		.thread_count = strtol(field(text, "\nThreads:"), NULL, 10),
+		.parent = strtol(field(text, "\nPPid:"), NULL, 10),
+		.user = user,
+		.has_borrowed_group = group != real_group,
+		.has_capabilities = strtoull(field(text, "\nCapPrm:"), NULL, 16) != 0,
+		.mapped_bytes = strtoull(field(text, "\nVmSize:"), NULL, 10) << 10,
 	};
 }
 
@@ -70,10 +78,35 @@ bool task_read_activity(pid_t pid, pid_t tid, TaskActivity *activity)
 	const unsigned exiting_flag = 4;
 	char state;
 	unsigned flags;
-	if (!name_end || sscanf(name_end, ") %c %*s %*s %*s %*s %*s %u %*s %*s %*s %*s %" SCNu64 " %" SCNu64, &state,
-	                        &flags, &activity->user_ticks, &activity->kernel_ticks) != 4)
+	if (!name_end || sscanf(name_end, ") %c %*s %*s %*s %*s %*s %u", &state, &flags) != 2)
 		return false;
 	activity->is_running = state == 'R';
 	activity->is_exiting = flags & exiting_flag;
 	return true;
+}
+
+int64_t task_cpu_ns(pid_t pid, pid_t tid)
+{
+	g_autoptr(GString) text = g_string_sized_new(64);
+	return task_read(pid, tid, "schedstat", text) ? strtoll(text->str, NULL, 10) : 0;
+}
+
+uint64_t task_namespace(pid_t tid, const char *kind)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%d/ns/%s", tid, kind);
+	struct stat file;
+	return stat(link, &file) == 0 ? file.st_ino : 0;
+}
+
+char *task_program_path(pid_t tid)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%d/exe", tid);
+	return g_file_read_link(link, NULL);
+}
+
+unsigned kernel_max_sample_rate(void)
+{
+	g_autofree char *text = NULL;
+	g_file_get_contents("/proc/sys/kernel/perf_event_max_sample_rate", &text, NULL, NULL);
+	return MAX(strtoul(text ?: "1000", NULL, 10), 1);
 }

@@ -12,6 +12,7 @@ from harness import PROGRAMS, WHYSLOW, ask, build, run, whyslow
 
 AGGRESSIVE = ["--burst", "300us", "--period", "1ms"]
 HAZARDS = ("burst_hazards.c", "-fexceptions")
+HABITS = ("burst_habits.c", "-DWITHOUT_SYMBOL")
 
 
 def burst(*command, **options):
@@ -35,7 +36,7 @@ def wait_until(condition):
 
 
 def has_cache(pid):
-    return "/dev/zero (deleted)" in Path(f"/proc/{pid}/maps").read_text()
+    return "/SYSV" in Path(f"/proc/{pid}/maps").read_text()
 
 
 @pytest.fixture
@@ -108,8 +109,26 @@ def test_launched_program_is_left_alone(case, reason):
     assert reason in burst(build(*HAZARDS), case).stderr
 
 
-def test_limited_address_space_is_left_alone():
-    assert "ulimit -v" in burst("prlimit", "--as=200000000", build(*HAZARDS), "faults").stderr
+@pytest.mark.parametrize("case", ["steady_size", "locked", "limited", "signal_reader"])
+def test_habit(case):
+    burst(build(*HABITS), case)
+    assert ask("edges")["bursts"] >= 3
+
+
+def test_threads_near_a_limit_are_left_alone():
+    assert "ulimit -v" in burst(build(*HABITS), "limited_threads").stderr
+
+
+@pytest.mark.parametrize("program, case", [(HABITS[:1], "debugger"), (HABITS, "debugger"),
+                                           ((*HABITS, "-fsanitize=leak"), "signal_reader")])
+def test_users_of_ptrace_are_left_alone(program, case):
+    assert "uses ptrace" in burst(build(*program), case).stderr
+
+
+def test_cache_reaches_another_user_in_another_namespace():
+    burst("unshare", "--ipc", "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "/usr/bin/python3", "-c",
+          "sum(i * i for i in range(10000000))")
+    assert ask("edges")["bursts"] >= 3
 
 
 def test_attaching_to_a_sandbox_is_refused(started):
@@ -160,4 +179,5 @@ def test_exit_status_and_wrong_usage():
     assert "ran too briefly" in whyslow("edges", status=1).stderr
     assert "--burst" in whyslow("burst", "--burst", "5s", "--", "true", status=2).stderr
     assert "--period" in whyslow("burst", "--period", "0s", "--", "true", status=2).stderr
+    assert "--budget" in whyslow("burst", "--budget", "much", "--", "true", status=2).stderr
     whyslow("burst", status=2)

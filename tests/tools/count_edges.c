@@ -36,7 +36,7 @@ static Tracee launch(char **command)
 		execvp(command[0], command);
 		_exit(127);
 	}
-	Tracee tracee = { .pid = pid, .tid = pid, .timer_fd = -1 };
+	Tracee tracee = { .pid = pid, .tid = pid };
 	if (tracee_wait(&tracee, INT64_MAX) != STOP_SIGNAL)
 		g_error("cannot run %s", command[0]);
 	tracee.signal.si_signo = 0;
@@ -54,8 +54,11 @@ static void finish(const Tracee *tracee)
 static void run_translated(char **command, BurstModules *modules, EdgeSink sink, void *data)
 {
 	Tracee tracee = launch(command);
-	g_autoptr(Space) space = space_new(tracee.pid, modules, (SpaceOptions){ 0 });
-	space_refresh(space, &tracee, false);
+	MemoryOwner owner = memory_owner_of(tracee.tid, &(ThreadStatus){ .user = geteuid() });
+	g_autoptr(Space) space = space_new(owner, tracee.tid, modules, (SpaceOptions){ 0 }, NULL);
+	if (!space)
+		g_error("cannot make a code cache");
+	space_refresh(space, tracee.tid, false);
 	for (unsigned stops = 1; tracee.stop != STOP_NONE; stops++) {
 		g_autoptr(GError) error = NULL;
 		if (space_enter(space, &tracee, &error) != ENTRY_DONE)
@@ -71,7 +74,7 @@ static void run_translated(char **command, BurstModules *modules, EdgeSink sink,
 		if (tracee.stop == STOP_SYSCALL_ENTRY) {
 			tracee_resume(&tracee, RESUME_TO_SYSCALL);
 			if (tracee_wait(&tracee, INT64_MAX) != STOP_NONE && space_is_affected(space, &call))
-				space_refresh(space, &tracee, false);
+				space_refresh(space, tracee.tid, false);
 		} else if (left.must_run_natively || tracee.stop == STOP_SIGNAL) {
 			tracee_resume(&tracee, RESUME_ONE_STEP);
 			tracee_wait(&tracee, INT64_MAX);
@@ -184,6 +187,7 @@ static int write_trace(const char *path, char **command, BurstModules *modules)
 int main(int argc, char **argv)
 {
 	g_autoptr(BurstModules) modules = burst_modules_new();
+	tracer_begin();
 	if (argc > 2 && g_str_equal(argv[1], "check"))
 		return check(argv + 2, modules);
 	if (argc > 3 && g_str_equal(argv[1], "trace"))

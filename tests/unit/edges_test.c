@@ -1,5 +1,5 @@
 #include "analysis/edges/edges.h"
-#include "burst/burst.h"
+#include "burst/obstacles.h"
 #include "export/export.h"
 #include "support/scenario.h"
 #include "view/text/edges.h"
@@ -196,7 +196,7 @@ static void test_random_records(void)
 static const char *obstacle_in(const char *status_lines, int inherited_filters)
 {
 	ThreadStatus status = task_status_parse(status_lines);
-	return burst_obstacle(&status, inherited_filters);
+	return obstacle_in_status(&status, inherited_filters);
 }
 
 static void test_obstacles(void)

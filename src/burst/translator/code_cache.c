@@ -120,6 +120,7 @@ void code_cache_enter(CodeCache *cache, const CodePiece *piece, ThreadRegisters 
 	cache_set64(cache, SLOT_TARGET, registers->rip);
 	cache_set64(cache, SLOT_JUMP, cache->base + label);
 	cache_set32(cache, SLOT_CAUSE, CAUSE_MISS);
+	cache_set64(cache, SLOT_ENTERED, 0);
 	cache_set64(cache, SLOT_LEFT, 0);
 	registers->rip = cache->base + CACHE_CODE + routine_index.enter;
 }
@@ -235,11 +236,11 @@ CacheExit code_cache_leave(CodeCache *cache, ThreadRegisters *registers)
 		rebuild_state(cache, registers);
 	cache->last_target = registers->rip;
 
-	uint64_t entered = cache_get64(cache, SLOT_ENTERED), left = cache_get64(cache, SLOT_LEFT);
 	return (CacheExit){
 		.must_run_natively = cache->last_cause == CAUSE_UNSUPPORTED,
 		.is_counter_full = cache->last_cause == CAUSE_LIMIT,
-		.ticks = left > entered ? left - entered : 0,
+		.entered_ticks = cache_get64(cache, SLOT_ENTERED),
+		.left_ticks = cache_get64(cache, SLOT_LEFT),
 	};
 }
 

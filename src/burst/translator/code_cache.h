@@ -82,7 +82,8 @@ void code_cache_enter(CodeCache *cache, const CodePiece *piece, ThreadRegisters 
 typedef struct {
 	bool must_run_natively; /* The next instruction has no safe copy. */
 	bool is_counter_full;   /* It leaves again at once, unless the counts are drained. */
-	uint64_t ticks;         /* Time-stamp counter ticks since the entry, or 0 if the thread had not yet left. */
+	uint64_t entered_ticks; /* Readings of thread_read_ticks(), or 0 if the thread had not come so far. */
+	uint64_t left_ticks;
 } CacheExit;
 
 /* Gives a thread that stopped anywhere, in the cache or after it left, the state that it would have natively. */

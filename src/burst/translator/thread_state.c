@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+enum {
+	SYSCALL_INSTRUCTION_SIZE = 2
+};
+
 bool thread_is_ordinary(const ThreadRegisters *registers)
 {
 	const uint64_t user_64_bit_code = 0x33, trap_flag = 1 << 8, alignment_flag = 1 << 18;
@@ -32,8 +36,7 @@ void thread_forget_syscall(ThreadRegisters *registers)
 
 void thread_take_back_syscall(ThreadRegisters *registers)
 {
-	const unsigned syscall_instruction_size = 2;
-	registers->rip -= syscall_instruction_size;
+	registers->rip -= SYSCALL_INSTRUCTION_SIZE;
 	registers->rax = registers->orig_rax;
 	thread_forget_syscall(registers);
 }
@@ -67,6 +70,12 @@ void thread_prepare_syscall(ThreadRegisters *registers, const Syscall *call, uin
 	memcpy(at, &registers->rip, 8);
 	registers->rip = stub_address;
 	thread_forget_syscall(registers);
+}
+
+void thread_enter_syscall(ThreadRegisters *registers)
+{
+	registers->rip += SYSCALL_INSTRUCTION_SIZE;
+	registers->orig_rax = registers->rax;
 }
 
 uint64_t thread_read_ticks(void)

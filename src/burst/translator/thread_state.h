@@ -44,5 +44,8 @@ void thread_take_back_syscall(ThreadRegisters *registers);
 void thread_prepare_syscall(ThreadRegisters *registers, const Syscall *call, uint64_t stub_address,
                             uint8_t stub[SYSCALL_STUB_SIZE]);
 
-/* The clock of CacheExit.ticks. */
+/* Makes those registers fit a thread that is stopped on entering another call, which it then does not make. */
+void thread_enter_syscall(ThreadRegisters *registers);
+
+/* The clock of a CacheExit. */
 uint64_t thread_read_ticks(void);

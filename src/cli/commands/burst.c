@@ -5,7 +5,9 @@
 #include "view/text/edges.h"
 
 #define DEFAULT_BURST_NS (500 * NS_PER_US)
-#define DEFAULT_PERIOD_NS (35 * NS_PER_MS)
+#define DEFAULT_BUDGET_PERCENT 3.0
+#define MIN_BUDGET_PERCENT 0.01
+#define MAX_BUDGET_PERCENT 1000.0
 #define MIN_BURST_NS (20 * NS_PER_US)
 #define MAX_BURST_NS (100 * NS_PER_MS) /* No 32-bit counter can overflow in this time. */
 #define MAX_PERIOD_NS (3600 * NS_PER_S)
@@ -17,7 +19,7 @@ enum {
 
 typedef struct {
 	Launcher launcher;
-	char *burst, *period, *prefill;
+	char *burst, *period, *budget, *prefill;
 	gboolean no_prefill;
 } Flags;
 
@@ -26,6 +28,7 @@ static void flags_clear(Flags *flags)
 	launcher_clear(&flags->launcher);
 	g_free(flags->burst);
 	g_free(flags->period);
+	g_free(flags->budget);
 	g_free(flags->prefill);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Flags, flags_clear)
@@ -34,8 +37,10 @@ static bool parse_flags(const Command *command, char **argv, Flags *flags, GErro
 {
 	const GOptionArg text = G_OPTION_ARG_FILENAME, none = G_OPTION_ARG_NONE;
 	const GOptionEntry entries[] = {
+		{ "budget", 0, 0, text, &flags->budget, "Spend this share of the target's CPU time (default 3)",
+		  "PERCENT" },
 		{ "burst", 0, 0, text, &flags->burst, "Count for this long each time (default 500us)", "TIME" },
-		{ "period", 0, 0, text, &flags->period, "Run natively for about this long in between (default 35ms)",
+		{ "period", 0, 0, text, &flags->period, "Run natively for at least about this much CPU time in between",
 		  "TIME" },
 		{ "prefill", 0, 0, text, &flags->prefill, "First translate the code that this earlier trace saw",
 		  "FILE" },
@@ -50,6 +55,20 @@ static void warn(const char *message)
 	command_warn("%s", message);
 }
 
+/* A period by itself sets the rate, whatever that costs. */
+static bool read_budget(const Flags *flags, double *budget, GError **error)
+{
+	double percent = flags->period ? MAX_BUDGET_PERCENT : DEFAULT_BUDGET_PERCENT;
+	char *rest = "";
+	if (flags->budget)
+		percent = g_ascii_strtod(flags->budget, &rest);
+	if ((*rest && !g_str_equal(rest, "%")) || !(percent >= MIN_BUDGET_PERCENT && percent <= MAX_BUDGET_PERCENT))
+		return fail_usage(error, "--budget must be a percentage between %g and %g", MIN_BUDGET_PERCENT,
+		                  MAX_BUDGET_PERCENT);
+	*budget = percent / 100;
+	return true;
+}
+
 static bool read_options(const Flags *flags, BurstOptions *options, GError **error)
 {
 	const Launcher *launcher = &flags->launcher;
@@ -60,7 +79,6 @@ static bool read_options(const Flags *flags, BurstOptions *options, GError **err
 		.as_root = launcher->as_root,
 		.duration_ns = launcher->duration_ns,
 		.burst_ns = DEFAULT_BURST_NS,
-		.period_ns = DEFAULT_PERIOD_NS,
 		.frequency_hz = launcher->frequency_hz,
 		.prefill = !flags->no_prefill,
 		.earlier_trace = flags->prefill,
@@ -74,9 +92,9 @@ static bool read_options(const Flags *flags, BurstOptions *options, GError **err
 	if (options->burst_ns < MIN_BURST_NS || options->burst_ns > MAX_BURST_NS)
 		return fail_usage(error, "--burst must be between %s and %s", format_time(MIN_BURST_NS).text,
 		                  format_time(MAX_BURST_NS).text);
-	if (options->period_ns < MIN_BURST_NS || options->period_ns > MAX_PERIOD_NS)
+	if (flags->period && (options->period_ns < MIN_BURST_NS || options->period_ns > MAX_PERIOD_NS))
 		return fail_usage(error, "--period must be between %s and an hour", format_time(MIN_BURST_NS).text);
-	return true;
+	return read_budget(flags, &options->budget, error);
 }
 
 static int run_burst(const Command *command, char **argv, GError **error)

@@ -21,7 +21,7 @@ char *edges_describe_coverage(const BurstTotals *totals)
 		uint64_t ns;
 		const char *where;
 	} parts[] = {
-		{ totals->kernel_ns, "in the kernel" },
+		{ totals->kernel_ns, "in system calls" },
 		{ totals->untranslatable_ns, "in generated or modified code" },
 		{ totals->refused_ns, "in threads that were left alone" },
 		{ totals->unready_ns, "in code that was not translated in time" },

@@ -177,7 +177,7 @@ static void ignored_signals(void)
 	int poller = epoll_create1(0), round = 0;
 	pid_t parent = getpid(), sender = fork();
 	if (sender == 0) {
-		FOR_A_SECOND kill(parent, SIGCHLD), usleep(300);
+		FOR_A_SECOND kill(parent, SIGCHLD), usleep(1500);
 		_exit(0);
 	}
 	FOR_A_SECOND
