@@ -45,10 +45,11 @@ Tally *tally_time(const Timeline *timeline)
 			continue;
 		Slices slices = slices_of(thread, thread->start_ns, thread->end_ns);
 		for (Slice slice; slices_next(&slices, &slice);)
-			if (slice.span->state == SPAN_RUNNING)
+			if (slice.span->state == SPAN_RUNNING && slice_selected(timeline, thread, &slice))
 				add_amount(tally, slice.stack, slice.end_ns - slice.start_ns);
 		for (uint32_t i = 0; i < thread->sample_count; i++)
-			add_sample(tally, thread->samples[i].stack, thread->samples[i].precise);
+			if (thread_selected_at(timeline, thread, thread->samples[i].time_ns))
+				add_sample(tally, thread->samples[i].stack, thread->samples[i].precise);
 	}
 	return tally;
 }
@@ -60,7 +61,8 @@ Tally *tally_counter(const Timeline *timeline, unsigned counter)
 	bool precise = trace_number(timeline->trace, key) >= COUNTER_EXACT;
 	for (guint i = 0; i < timeline->counter_samples->len; i++) {
 		const Event *event = &g_array_index(timeline->counter_samples, Event, i);
-		if (event->detail != counter || !timeline->threads[event->thread].selected)
+		if (event->detail != counter ||
+		    !thread_selected_at(timeline, &timeline->threads[event->thread], event->time_ns))
 			continue;
 		add_amount(tally, event->stack, event->value ?: 1);
 		add_sample(tally, event->stack, precise);

@@ -7,6 +7,7 @@
 #include <math.h>
 
 typedef struct {
+	const Timeline *timeline;
 	GArray *weights;
 	IdTable ids;
 	double rounding_ns; /* Carried from share to share, so that the total stays exact. */
@@ -16,16 +17,17 @@ static void add_weight(Collector *collector, ThreadId thread, const Slice *slice
 {
 	GArray *weights = collector->weights;
 	SpanState state = slice->span->state;
-	uint32_t id = id_table_intern(&collector->ids, thread, (uint64_t)slice->stack << 2 | state, weights->len + 1);
+	uint32_t id = id_table_intern(&collector->ids, thread,
+	                              (uint64_t)slice->stack << 32 | (slice->name << 2 | state), weights->len + 1);
 	if (id > weights->len)
-		g_array_append_vals(weights, &(StackWeight){ thread, slice->stack, state, 0 }, 1);
+		g_array_append_vals(weights, &(StackWeight){ thread, slice->name, slice->stack, state, 0 }, 1);
 	g_array_index(weights, StackWeight, id - 1).ns += ns;
 }
 
 static void add_charge(const Charge *charge, void *data)
 {
 	Collector *collector = data;
-	if (!charge->thread->selected || charge->idle)
+	if (!slice_selected(collector->timeline, charge->thread, charge->slice) || charge->idle)
 		return;
 	collector->rounding_ns += charge->share_ns;
 	int64_t ns = llround(collector->rounding_ns);
@@ -39,7 +41,8 @@ static void add_thread(Collector *collector, const Thread *thread, Weight weight
 {
 	Slices slices = slices_of(thread, thread->start_ns, thread->end_ns);
 	for (Slice slice; slices_next(&slices, &slice);)
-		if (weight == WEIGHT_WALL || (slice.span->state == SPAN_RUNNING) == (weight == WEIGHT_CPU))
+		if (slice_selected(collector->timeline, thread, &slice) &&
+		    (weight == WEIGHT_WALL || (slice.span->state == SPAN_RUNNING) == (weight == WEIGHT_CPU)))
 			add_weight(collector, thread->id, &slice, slice.end_ns - slice.start_ns);
 	id_table_clear(&collector->ids);
 }
@@ -47,15 +50,14 @@ static void add_thread(Collector *collector, const Thread *thread, Weight weight
 static int compare_weights(const void *left, const void *right)
 {
 	const StackWeight *a = left, *b = right;
-	return COMPARE(a->thread, b->thread) ?: COMPARE(a->stack, b->stack) ?: COMPARE(a->state, b->state);
+	return COMPARE(a->thread, b->thread) ?: COMPARE(a->name, b->name) ?: COMPARE(a->stack, b->stack) ?: COMPARE(a->state, b->state);
 }
 
 GArray *weights_collect(const Timeline *timeline, Weight weight)
 {
-	Collector collector = { .weights = g_array_new(FALSE, FALSE, sizeof(StackWeight)) };
+	Collector collector = { timeline, .weights = g_array_new(FALSE, FALSE, sizeof(StackWeight)) };
 	if (weight == WEIGHT_CRITICALITY) {
-		g_autoptr(Standings) standings = standings_new(timeline);
-		criticality_sweep(standings, 0, &(SweepVisitor){ .charge = add_charge, .data = &collector });
+		criticality_sweep(timeline, 0, &(SweepVisitor){ .charge = add_charge, .data = &collector });
 		id_table_clear(&collector.ids);
 	} else {
 		for (ThreadId id = 1; id < timeline->thread_count; id++)

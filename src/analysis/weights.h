@@ -12,13 +12,14 @@ typedef enum {
 
 typedef struct {
 	ThreadId thread;
+	NameId name;
 	StackId stack;
 	SpanState state;
 	int64_t ns; /* Never 0. */
 } StackWeight;
 
 /*
- * Returns a StackWeight for each selected thread, stack and state that has any weight, sorted by those three.
+ * Returns a StackWeight for each selected thread, name, stack and state that has any weight, sorted by those.
  * Criticality includes the share of runnable threads, and adds up to the window less its idle time.
  */
 GArray *weights_collect(const Timeline *timeline, Weight weight);

@@ -1,7 +1,7 @@
 #include "cli/executions_input.h"
 
 #include "base/text.h"
-#include "findings/executions_words.h"
+#include "view/words/executions.h"
 
 Executions *input_executions(const Timeline *timeline, const char *function, GError **error)
 {

@@ -3,7 +3,6 @@
  * states and its calls get a track each. Executions may overlap and change thread, and are asynchronous events.
  */
 #include "analysis/calls/calls.h"
-#include "analysis/endings.h"
 #include "analysis/executions/executions.h"
 #include "base/units.h"
 #include "export/labels.h"
@@ -18,7 +17,6 @@ typedef struct {
 	const Timeline *timeline;
 	FILE *out;
 	GString *line;
-	const Span **fatal_waits;
 	uint64_t event_count;
 	json_int_t flow_count;
 	bool marks_only; /* In place of each arrow, write an instant where it starts. */
@@ -104,10 +102,9 @@ static json_t *describe_span(const Timeline *timeline, const Span *span)
 		json_object_set_new(arguments, "reason",
 		                    json_string(span->flags & SPAN_THROTTLED ? "CPU quota" : "preempted"));
 	if (span->state == SPAN_BLOCKED)
-		json_object_set_new(arguments, "waited_for",
-		                    json_string(wait_target_name(wait_target(timeline, span))));
-	if (span->waker)
-		json_object_set_new(arguments, "waker", json_string(timeline->threads[span->waker].name));
+		json_object_set_new(arguments, "waited_for", json_string(state_name(span_state(timeline, span))));
+	if (span->state == SPAN_BLOCKED && span_waker(span) && !span_wait(timeline, span)->endless)
+		json_object_set_new(arguments, "waker", json_string(timeline->threads[span_waker(span)].name));
 	return arguments;
 }
 
@@ -137,11 +134,10 @@ static void write_states(Stream *stream, const Thread *thread)
 	name_track(stream, thread, thread->tid, thread->name);
 	for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++) {
 		bool is_guess = !timeline->has_schedule && span->state != SPAN_RUNNING;
-		Span shown = span == stream->fatal_waits[thread->id] ? endings_as_unended(span) : *span;
 		if (microseconds(span_end_ns(span)) > microseconds(span->start_ns))
 			write_event(stream, "X", "state", is_guess ? "not sampled" : span_state_name(span->state),
 			            thread->pid, thread->tid, span->start_ns,
-			            slice_fields(span->start_ns, span_end_ns(span), describe_span(timeline, &shown)));
+			            slice_fields(span->start_ns, span_end_ns(span), describe_span(timeline, span)));
 	}
 }
 
@@ -153,8 +149,8 @@ static void write_flows(Stream *stream, const Thread *thread)
 		write_flow(stream, "create", &threads[thread->creator], thread, thread->spans);
 	for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++)
 		if (span->state == SPAN_BLOCKED && span->cause == WAKE_THREAD &&
-		    span != stream->fatal_waits[thread->id])
-			write_flow(stream, "wake", &threads[span->waker], thread, span + 1);
+		    !span_wait(stream->timeline, span)->endless)
+			write_flow(stream, "wake", &threads[span_waker(span)], thread, span + 1);
 }
 
 static void write_threads(Stream *stream, void (*write)(Stream *stream, const Thread *thread))
@@ -248,8 +244,7 @@ static json_t *describe_trace(const Trace *trace, const ExportOptions *options)
 bool export_chrome(const Timeline *timeline, const ExportOptions *options, FILE *out, G_GNUC_UNUSED GError **error)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
-	g_autofree const Span **fatal_waits = endings_find(timeline);
-	Stream stream = { timeline, out, .line = line, .fatal_waits = fatal_waits };
+	Stream stream = { timeline, out, .line = line };
 	fputs("{\"traceEvents\":[", out);
 	name_processes(&stream);
 	/*

@@ -30,7 +30,7 @@ bool export_folded(const Timeline *timeline, const ExportOptions *options, FILE 
 	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(ContextId));
 	for (guint i = 0; i < weights->len; i++) {
 		const StackWeight *weight = &g_array_index(weights, StackWeight, i);
-		ContextId thread = context_append_label(tree, CONTEXT_ROOT, timeline->threads[weight->thread].name);
+		ContextId thread = context_append_label(tree, CONTEXT_ROOT, timeline_name(timeline, weight->name));
 		ContextId context = weight_context(timeline, thread, weight);
 		g_array_set_size(totals_ns, context_count(tree));
 		if (!g_array_index(totals_ns, int64_t, context))

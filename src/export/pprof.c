@@ -19,6 +19,7 @@ enum {
 
 typedef struct {
 	ThreadId thread;
+	NameId name;
 	StackId stack;
 	SpanState state;
 	int64_t values[VALUE_COUNT];
@@ -164,7 +165,7 @@ static void write_sample(Encoder *encoder, Row *row)
 	sample.n_values = VALUE_COUNT;
 
 	Pprof__Label *labels = (Pprof__Label *)encoder->labels->data;
-	labels[LABEL_THREAD].value_string = string_index(encoder, thread->name);
+	labels[LABEL_THREAD].value_string = string_index(encoder, timeline_name(encoder->timeline, row->name));
 	labels[LABEL_STATE].value_string = string_index(encoder, span_state_name(row->state));
 	labels[LABEL_PID].number = thread->pid;
 	labels[LABEL_TID].number = thread->tid;
@@ -175,11 +176,11 @@ static void write_sample(Encoder *encoder, Row *row)
 	WRITE_ENTRY(encoder, samples, &sample);
 }
 
-static Row *find_row(GArray *rows, IdTable *ids, ThreadId thread, StackId stack, SpanState state)
+static Row *find_row(GArray *rows, IdTable *ids, ThreadId thread, NameId name, StackId stack, SpanState state)
 {
-	uint32_t id = id_table_intern(ids, thread, (uint64_t)stack << 2 | state, rows->len + 1);
+	uint32_t id = id_table_intern(ids, thread, (uint64_t)stack << 32 | (name << 2 | state), rows->len + 1);
 	if (id > rows->len)
-		g_array_append_vals(rows, &(Row){ thread, stack, state, { 0 } }, 1);
+		g_array_append_vals(rows, &(Row){ thread, name, stack, state, { 0 } }, 1);
 	return &g_array_index(rows, Row, id - 1);
 }
 
@@ -191,13 +192,16 @@ static GArray *collect_rows(const Timeline *timeline)
 		g_autoptr(GArray) weights = weights_collect(timeline, weight);
 		for (guint i = 0; i < weights->len; i++) {
 			const StackWeight *part = &g_array_index(weights, StackWeight, i);
-			find_row(rows, &ids, part->thread, part->stack, part->state)->values[weight] = part->ns;
+			find_row(rows, &ids, part->thread, part->name, part->stack, part->state)->values[weight] =
+				part->ns;
 		}
 	}
 	for (const Thread *thread = timeline->threads; thread < timeline->threads + timeline->thread_count; thread++)
 		for (uint32_t i = 0; thread->selected && i < thread->sample_count; i++)
-			find_row(rows, &ids, thread->id, thread->samples[i].stack, SPAN_RUNNING)
-				->values[VALUE_TIMER_SAMPLES]++;
+			if (thread_selected_at(timeline, thread, thread->samples[i].time_ns))
+				find_row(rows, &ids, thread->id, thread_name_at(thread, thread->samples[i].time_ns),
+				         thread->samples[i].stack, SPAN_RUNNING)
+					->values[VALUE_TIMER_SAMPLES]++;
 	return rows;
 }
 

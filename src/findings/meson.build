@@ -1,15 +1,13 @@
 sources += files(
-  'bottlenecks.c',
-  'caveats.c',
-  'contention.c',
   'cpu.c',
+  'diagnosis.c',
   'executions.c',
-  'executions_words.c',
-  'hang.c',
-  'path.c',
-  'path_words.c',
-  'phrases.c',
+  'groups.c',
+  'rank.c',
+  'rollup.c',
+  'run.c',
   'summary.c',
+  'waiters.c',
 )
 if get_option('latency')
   sources += files(

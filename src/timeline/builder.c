@@ -2,18 +2,24 @@
 
 #include "base/units.h"
 #include "timeline/prefetch.h"
+#include "timeline/thresholds.h"
 
 typedef struct {
 	/* A wake-up can be recorded just before the switch that puts its thread to sleep. */
 	bool has_early_wake;
-	uint8_t early_detail;
-	ThreadId early_waker;
+	Event early_wake;
+	uint32_t timeout_us; /* Of its present wait. */
+	/* The last wake-up that it made. */
+	ObjectId woke_from;
+	int64_t woke_ns;
 	IdTable weighted_waits;
+	IdTable notes; /* WaitNotes, by span. */
 } ThreadProgress;
 
 struct Builder {
 	Timeline *timeline;
 	ThreadProgress *progress;
+	IdTable name_ids;
 	int64_t now_ns;
 };
 
@@ -60,21 +66,35 @@ static Span *enter_state(Thread *thread, int64_t time_ns, ThreadState state, con
 		span->cpu = event->cpu;
 	else
 		span->syscall = event->syscall;
+	if (kind == SPAN_BLOCKED)
+		span->wait = event->count;
 	return span;
 }
 
-static void end_block(Thread *thread, int64_t time_ns, uint8_t detail, ThreadId waker)
+static void note_batch(ThreadProgress *waker, Span *blocked, int64_t time_ns)
+{
+	blocked->in_batch =
+		waker->woke_ns && waker->woke_from == blocked->wait && time_ns - waker->woke_ns <= BATCH_GAP_NS;
+	waker->woke_from = blocked->wait;
+	waker->woke_ns = time_ns;
+}
+
+static void end_block(Builder *builder, Thread *thread, int64_t time_ns, const Event *wake)
 {
 	Span *blocked = last_span(thread);
-	WakeCause cause = detail & WAKE_CAUSE_MASK;
-	bool valid = cause == WAKE_THREAD ? waker && waker != thread->id : cause < WAKE_NEVER;
-	blocked->cause = valid ? cause : WAKE_UNKNOWN;
-	blocked->waker = blocked->cause == WAKE_THREAD ? waker : 0;
+	WakeCause cause = wake->detail & WAKE_CAUSE_MASK;
+	bool valid = cause == WAKE_THREAD ? wake->other && wake->other != thread->id : cause < WAKE_NEVER;
+	blocked->cause = cause = valid ? cause : WAKE_UNKNOWN;
+	blocked->wait = wake->count ?: blocked->wait;
+	if (cause == WAKE_THREAD)
+		note_batch(&builder->progress[wake->other], blocked, time_ns);
 
 	Span *runnable = begin_span(thread, time_ns, SPAN_RUNNABLE);
 	runnable->stack = runnable[-1].stack;
 	runnable->syscall = runnable[-1].syscall;
-	runnable->flags = detail & WAKE_THROTTLED ? SPAN_THROTTLED : 0;
+	runnable->flags = wake->detail & WAKE_THROTTLED ? SPAN_THROTTLED : 0;
+	runnable->woken_by = cause == WAKE_THREAD ? wake->other : 0;
+	runnable->timeout_us = cause == WAKE_TIMER ? builder->progress[thread->id].timeout_us : 0;
 }
 
 static void on_wake(Builder *builder, Thread *thread, const Event *event)
@@ -85,10 +105,10 @@ static void on_wake(Builder *builder, Thread *thread, const Event *event)
 		begin_span(thread, builder->now_ns, SPAN_BLOCKED)->flags = SPAN_BEGAN_EARLIER;
 
 	progress->has_early_wake = last_span(thread)->state != SPAN_BLOCKED;
-	progress->early_detail = event->detail;
-	progress->early_waker = event->other;
-	if (!progress->has_early_wake)
-		end_block(thread, builder->now_ns, event->detail, event->other);
+	if (progress->has_early_wake)
+		progress->early_wake = *event;
+	else
+		end_block(builder, thread, builder->now_ns, event);
 }
 
 static void switch_in(Builder *builder, Thread *thread, const Event *event)
@@ -96,8 +116,9 @@ static void switch_in(Builder *builder, Thread *thread, const Event *event)
 	ThreadProgress *progress = &builder->progress[thread->id];
 	const Span *last = last_span(thread);
 	if (last && last->state == SPAN_BLOCKED && progress->has_early_wake)
-		end_block(thread, last->start_ns, progress->early_detail, progress->early_waker);
+		end_block(builder, thread, last->start_ns, &progress->early_wake);
 	progress->has_early_wake = false;
+	progress->timeout_us = 0;
 	enter_state(thread, builder->now_ns, THREAD_RUNNING, event);
 }
 
@@ -205,12 +226,72 @@ static void on_waker_stack(Thread *waker, Thread *woken, const Event *event)
 {
 	add_sighting(waker, event);
 	Span *span = recent_span_at(woken, event->time_ns - 1);
-	if (span && span->state == SPAN_BLOCKED && span->waker == waker->id)
-		span->waker_stack = event->stack;
+	if (span && span->state == SPAN_BLOCKED && span_waker(span) == waker->id)
+		span[1].waker_stack = event->stack;
 }
 
-static void on_sample(Thread *thread, const Event *event)
+WaitNotes builder_wait_notes(const Builder *builder, const Thread *thread, const Span *blocked)
 {
+	const IdTable *notes = &builder->progress[thread->id].notes;
+	uint32_t packed = notes->count ? id_table_find(notes, blocked - thread->spans, 0) : 0;
+	return (WaitNotes){ packed, packed >> 8 };
+}
+
+static void add_notes(Builder *builder, const Thread *thread, const Span *blocked, WaitNotes added)
+{
+	WaitNotes known = builder_wait_notes(builder, thread, blocked);
+	id_table_set(&builder->progress[thread->id].notes, blocked - thread->spans, 0,
+	             (known.terms | added.terms) | (known.socket | added.socket) << 8);
+}
+
+static void on_wait_terms(Builder *builder, Thread *thread, const Event *event)
+{
+	Span *span = last_span(thread);
+	if (!span || span->state != SPAN_BLOCKED)
+		return;
+	span->blocker = event->other;
+	if (event->detail & TERMS_HAS_TIMEOUT)
+		builder->progress[thread->id].timeout_us = MIN(event->value / NS_PER_US, UINT32_MAX);
+	if (event->detail & (TERMS_HOLDER_CERTAIN | TERMS_ONLY_SLEEPS))
+		add_notes(builder, thread, span, (WaitNotes){ .terms = event->detail });
+}
+
+/* The state is read during the wait or at its end, so it may come just after the wake-up. */
+static void on_socket_state(Builder *builder, Thread *thread, const Event *event)
+{
+	for (uint32_t i = thread->span_count; event->detail && i && thread->span_count - i < 3; i--) {
+		Span *span = &thread->spans[i - 1];
+		if (span->state == SPAN_BLOCKED) {
+			span->wait = event->count ?: span->wait;
+			add_notes(builder, thread, span, (WaitNotes){ .socket = event->detail });
+			return;
+		}
+	}
+}
+
+static NameId intern_name(Builder *builder, const char *text)
+{
+	GArray *names = builder->timeline->names;
+	NameId id = id_table_intern(&builder->name_ids, 0, (uintptr_t)text, names->len + 1) - 1;
+	if (id == names->len)
+		g_array_append_val(names, ((ThreadName){ .text = text }));
+	return id;
+}
+
+static void on_rename(Builder *builder, Thread *thread, const Event *event)
+{
+	if (!thread->span_count || builder->now_ns - thread->spans[0].start_ns < INHERITED_NAME_NS)
+		return;
+	NameId name = intern_name(builder, trace_string(builder->timeline->trace, event->count));
+	*APPEND(thread->former_names, thread->former_name_count) = (FormerName){ builder->now_ns, name };
+}
+
+static void on_sample(Timeline *timeline, Thread *thread, const Event *event)
+{
+	if (event->syscall)
+		id_table_set(&timeline->sampled_syscalls, event->stack, 0, event->syscall);
+	if (event->value)
+		g_array_append_val(timeline->sampled_objects, *event);
 	int64_t time_ns = event->time_ns;
 	if (thread->sample_count)
 		time_ns = MAX(time_ns, thread->samples[thread->sample_count - 1].time_ns);
@@ -257,7 +338,19 @@ static void add_target_event(Builder *builder, Thread *thread, const Event *even
 			on_wake(builder, thread, event);
 		break;
 	case EVENT_SAMPLE:
-		on_sample(thread, event);
+		on_sample(timeline, thread, event);
+		break;
+	case EVENT_WAIT_TERMS:
+		on_wait_terms(builder, thread, event);
+		break;
+	case EVENT_SOCKET_STATE:
+		on_socket_state(builder, thread, event);
+		break;
+	case EVENT_USAGE:
+		g_array_append_val(timeline->usage, *event);
+		break;
+	case EVENT_RENAME:
+		on_rename(builder, thread, event);
 		break;
 	case EVENT_WAIT_STACK:
 		on_wait_stack(builder, thread, event);
@@ -379,6 +472,7 @@ void builder_finish(Builder *builder)
 	}
 	timeline->recorded_ns = timeline->end_ns;
 	timeline->has_stacks = timeline->stack_count > 0;
+	timeline->has_objects = trace_property(timeline->trace, PROPERTY_OBJECTS) != NULL;
 	/* The BPF recorder keeps every wake-up, even if this run had none. */
 	timeline->has_wakers |= trace_property(timeline->trace, PROPERTY_SYSCALLS) != NULL;
 }
@@ -392,29 +486,31 @@ Builder *builder_new(Timeline *timeline)
 {
 	timeline->thread_count = timeline->trace->threads->len;
 	timeline->threads = g_new0(Thread, timeline->thread_count);
-	g_auto(IdTable) names = { 0 };
+	Builder *builder = g_new0(Builder, 1);
+	builder->timeline = timeline;
+	builder->progress = g_new0(ThreadProgress, timeline->thread_count);
 	for (ThreadId id = 0; id < timeline->thread_count; id++) {
 		const ThreadIdentity *identity = trace_thread(timeline->trace, id);
 		timeline->threads[id] = (Thread){
 			.id = id,
 			.pid = identity->pid,
 			.tid = identity->tid,
-			.namesake = id ? id_table_intern(&names, 0, (uintptr_t)identity->name, id) : 0,
+			.name_id = intern_name(builder, identity->name),
 			.name = identity->name,
 			.outside = identity->flags & THREAD_OUTSIDE,
 			.kernel = identity->flags & THREAD_KERNEL,
 		};
 	}
-	Builder *builder = g_new0(Builder, 1);
-	builder->timeline = timeline;
-	builder->progress = g_new0(ThreadProgress, timeline->thread_count);
 	return builder;
 }
 
 void builder_free(Builder *builder)
 {
-	for (ThreadId id = 0; id < builder->timeline->thread_count; id++)
+	for (ThreadId id = 0; id < builder->timeline->thread_count; id++) {
 		id_table_clear(&builder->progress[id].weighted_waits);
+		id_table_clear(&builder->progress[id].notes);
+	}
+	id_table_clear(&builder->name_ids);
 	g_free(builder->progress);
 	g_free(builder);
 }

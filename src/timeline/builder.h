@@ -1,4 +1,7 @@
-/* Private to timeline/: replays events into spans. Any sequence of events gives sorted, gapless spans. */
+/*
+ * Private to timeline/: replays events into spans. Any sequence of events gives sorted, gapless spans. Until
+ * classify.c has run, a blocked span's `wait` is its ObjectId, and its `blocker` the holder that the recorder saw.
+ */
 #pragma once
 
 #include "timeline/timeline.h"
@@ -15,3 +18,11 @@ void builder_finish(Builder *builder);
 
 /* For each wait whose stack was taken by chance, the time that it stands for, keyed by the index of its first span. */
 const IdTable *builder_weighted_waits(const Builder *builder, ThreadId thread);
+
+/* What few waits have. */
+typedef struct {
+	uint8_t terms;  /* WaitTerms */
+	uint8_t socket; /* SocketState */
+} WaitNotes;
+
+WaitNotes builder_wait_notes(const Builder *builder, const Thread *thread, const Span *blocked);

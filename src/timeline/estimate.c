@@ -1,7 +1,8 @@
 /*
  * A short stretch of running or waiting gets a stack with a chance proportional to its length. One that did stands
  * for more time than its own, and donates the surplus to stretches of its class that got none. Totals per stack are
- * then unbiased. A class is a thread's waits in one syscall, or its running between two given syscalls.
+ * then unbiased. A class is a thread's waits in one syscall and on one futex, or its running between two given
+ * syscalls.
  */
 #include "timeline/estimate.h"
 
@@ -32,6 +33,8 @@ typedef struct {
 	const Timeline *timeline;
 	Thread *thread;
 	IdTable class_ids;
+	IdTable seen_futexes;
+	StackId last_futex_stack;
 	GArray *classes;
 	IdSlot recent[2]; /* The classes of the last wait and the last running span, which mostly recur. */
 } Estimator;
@@ -49,6 +52,25 @@ static uint32_t wait_key(const Span *span)
 	return span->syscall * 2 + !!(span->flags & SPAN_PREEMPTED) + 1;
 }
 
+/* Before classification, a span's `wait` is its object. */
+static ObjectId futex_of(const Estimator *estimator, const Span *span)
+{
+	bool on_futex = span->state == SPAN_BLOCKED &&
+	                trace_object(estimator->timeline->trace, span->wait)->kind == OBJECT_FUTEX;
+	return on_futex ? span->wait : 0;
+}
+
+static void note_seen_futexes(Estimator *estimator)
+{
+	const Thread *thread = estimator->thread;
+	for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++) {
+		if (span->stack && futex_of(estimator, span)) {
+			id_table_set(&estimator->seen_futexes, span->wait, 0, 1);
+			estimator->last_futex_stack = estimator->last_futex_stack ?: span->stack;
+		}
+	}
+}
+
 static Stretch stretch_at(Estimator *estimator, Span *first)
 {
 	const Span *spans = estimator->thread->spans, *end = spans + estimator->thread->span_count;
@@ -59,7 +81,8 @@ static Stretch stretch_at(Estimator *estimator, Span *first)
 	stretch.length_ns = span_end_ns(stretch.last) - first->start_ns;
 
 	uint32_t own = first->state == SPAN_RUNNING ? 0 : wait_key(first);
-	uint64_t neighbours = 0;
+	ObjectId futex = futex_of(estimator, first);
+	uint64_t neighbours = futex && id_table_find(&estimator->seen_futexes, futex, 0) ? futex : 0;
 	if (!own)
 		neighbours = (uint64_t)(first > spans ? wait_key(first - 1) : 0) << 32 |
 		             (has_next ? wait_key(first + 1) : 0);
@@ -159,6 +182,7 @@ static StackId estimate(const Estimator *estimator, const Stretch *stretch)
 	if (drawn)
 		return drawn;
 	StackId nearby = running ? stack_between_waits(estimator, stretch->first) : class->last_seen;
+	nearby = !nearby && futex_of(estimator, stretch->first) ? estimator->last_futex_stack : nearby;
 	return nearby ? nearby : STACK_MISSING;
 }
 
@@ -171,6 +195,8 @@ static void fill_stretches(Estimator *estimator, bool running)
 		Stretch stretch = stretch_at(estimator, span);
 		if (span->stack) {
 			stretch.class->last_seen = span->stack;
+			estimator->last_futex_stack =
+				futex_of(estimator, span) ? span->stack : estimator->last_futex_stack;
 		} else {
 			span->stack = stretch.last->stack = estimate(estimator, &stretch);
 			span->flags |= SPAN_ESTIMATED;
@@ -191,10 +217,13 @@ void estimate_stacks(const Timeline *timeline, Thread *thread, const IdTable *we
 		return;
 	Estimator estimator = { timeline, thread, .classes = g_array_new(FALSE, TRUE, sizeof(Class)) };
 	g_array_set_clear_func(estimator.classes, clear_class);
+	if (timeline->has_objects)
+		note_seen_futexes(&estimator);
 	find_donors(&estimator, weighted_waits);
 	/* Waits go first, because running spans fall back on them. */
 	fill_stretches(&estimator, false);
 	fill_stretches(&estimator, true);
 	g_array_unref(estimator.classes);
 	id_table_clear(&estimator.class_ids);
+	id_table_clear(&estimator.seen_futexes);
 }

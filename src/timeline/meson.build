@@ -6,6 +6,13 @@ sources += files(
   'namesakes.c',
   'ownership.c',
   'places.c',
+  'selection.c',
+  'stack_traits.c',
   'timeline.c',
   'waits.c',
+  'graph/classify.c',
+  'graph/endings.c',
+  'graph/holders.c',
+  'graph/pacing.c',
+  'graph/roles.c',
 )

@@ -1,11 +1,11 @@
 #include "timeline/timeline.h"
 
-#include "base/text.h"
 #include "base/units.h"
 #include "timeline/builder.h"
 #include "timeline/estimate.h"
+#include "timeline/graph/classify.h"
 #include "timeline/search.h"
-#include "timeline/waits.h"
+#include "timeline/stack_traits.h"
 
 #include <malloc.h>
 
@@ -18,6 +18,33 @@ uint32_t thread_span_at(const Thread *thread, int64_t time_ns)
 uint32_t thread_sample_from(const Thread *thread, int64_t time_ns)
 {
 	return count_before(thread->samples, sizeof(Sample), thread->sample_count, time_ns);
+}
+
+NameId thread_name_at(const Thread *thread, int64_t time_ns)
+{
+	uint32_t past = count_before(thread->former_names, sizeof(FormerName), thread->former_name_count, time_ns + 1);
+	return past < thread->former_name_count ? thread->former_names[past].name : thread->name_id;
+}
+
+bool thread_selected_at(const Timeline *timeline, const Thread *thread, int64_t time_ns)
+{
+	return thread->partly_selected
+	               ? g_array_index(timeline->names, ThreadName, thread_name_at(thread, time_ns)).selected
+	               : thread->selected;
+}
+
+const Thread *timeline_main_thread(const Timeline *timeline)
+{
+	for (const Thread *thread = timeline->threads; thread < timeline->threads + timeline->thread_count; thread++)
+		if (thread->main)
+			return thread;
+	return NULL;
+}
+
+bool timeline_ended_by_signal(const Timeline *timeline)
+{
+	const char *outcome = trace_property(timeline->trace, PROPERTY_OUTCOME);
+	return outcome && strstr(outcome, "signal");
 }
 
 uint32_t cpu_turn_at(const Cpu *cpu, int64_t time_ns)
@@ -67,6 +94,10 @@ Timeline *timeline_new(Trace *trace, GError **error)
 	timeline->markers = g_array_new(FALSE, FALSE, sizeof(Event));
 	timeline->disk_requests = g_array_new(FALSE, FALSE, sizeof(Event));
 	timeline->counter_samples = g_array_new(FALSE, FALSE, sizeof(Event));
+	timeline->sampled_objects = g_array_new(FALSE, FALSE, sizeof(Event));
+	timeline->usage = g_array_new(FALSE, FALSE, sizeof(Event));
+	timeline->names = g_array_new(FALSE, FALSE, sizeof(ThreadName));
+	timeline->traits = g_array_new(FALSE, TRUE, sizeof(StackTraits));
 	timeline->sample_period_ns = CLAMP(trace_number(trace, PROPERTY_SAMPLE_PERIOD), 0, NS_PER_S);
 
 	g_autoptr(Builder) builder = builder_new(timeline);
@@ -74,13 +105,15 @@ Timeline *timeline_new(Trace *trace, GError **error)
 		return NULL;
 	builder_finish(builder);
 
+	g_autoptr(Classifier) classifier = classifier_new(timeline, builder);
 	for (ThreadId id = 1; id < timeline->thread_count; id++) {
 		Thread *thread = &timeline->threads[id];
 		thread->selected = thread->span_count > 0;
 		sum_states(thread);
-		waits_note_endings(timeline, thread);
+		classifier_learn(classifier, thread);
 		estimate_stacks(timeline, thread, builder_weighted_waits(builder, id));
 	}
+	classifier_finish(classifier);
 	return g_steal_pointer(&timeline);
 }
 
@@ -90,16 +123,26 @@ void timeline_free(Timeline *timeline)
 		g_free(timeline->threads[id].spans);
 		g_free(timeline->threads[id].samples);
 		g_free(timeline->threads[id].sightings);
+		g_free(timeline->threads[id].former_names);
 	}
 	for (uint32_t cpu = 0; cpu < timeline->cpu_count; cpu++)
 		g_free(timeline->cpus[cpu].turns);
 	g_free(timeline->threads);
 	g_free(timeline->cpus);
-	g_array_unref(timeline->gaps);
-	g_array_unref(timeline->markers);
-	g_array_unref(timeline->disk_requests);
-	g_array_unref(timeline->counter_samples);
-	id_table_clear(&timeline->futex_endings);
+	GArray **lists[] = { &timeline->gaps,
+		             &timeline->markers,
+		             &timeline->disk_requests,
+		             &timeline->counter_samples,
+		             &timeline->sampled_objects,
+		             &timeline->usage,
+		             &timeline->names,
+		             &timeline->waits,
+		             &timeline->locks,
+		             &timeline->paces,
+		             &timeline->traits };
+	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+		g_clear_pointer(lists[i], g_array_unref);
+	id_table_clear(&timeline->sampled_syscalls);
 	context_tree_free(timeline->contexts);
 	trace_free(timeline->trace);
 	g_free(timeline);
@@ -141,7 +184,7 @@ static void clip_spans(Thread *thread, int64_t from_ns, int64_t to_ns)
 	thread->creator = thread->start_ns >= from_ns ? thread->creator : 0;
 
 	thread->span_count = last - first + 1;
-	memmove(spans, spans + first, thread->span_count * sizeof(Span));
+	memmove(spans, spans + first, (thread->span_count + 1) * sizeof(Span));
 	spans[0].start_ns = thread->start_ns = from_ns;
 	spans[thread->span_count].start_ns = thread->end_ns = to_ns;
 }
@@ -164,6 +207,17 @@ static void clip_thread(Thread *thread, int64_t from_ns, int64_t to_ns)
 	sum_states(thread);
 }
 
+static void clip_events(GArray *events, int64_t from_ns, int64_t to_ns)
+{
+	guint kept = 0;
+	for (guint i = 0; i < events->len; i++) {
+		Event event = g_array_index(events, Event, i);
+		if (event.time_ns >= from_ns && event.time_ns < to_ns)
+			g_array_index(events, Event, kept++) = event;
+	}
+	g_array_set_size(events, kept);
+}
+
 bool timeline_clip(Timeline *timeline, int64_t from_ns, int64_t to_ns, GError **error)
 {
 	if (from_ns >= to_ns)
@@ -178,50 +232,8 @@ bool timeline_clip(Timeline *timeline, int64_t from_ns, int64_t to_ns, GError **
 	for (ThreadId id = 1; id < timeline->thread_count; id++)
 		clip_thread(&timeline->threads[id], timeline->start_ns, timeline->end_ns);
 
-	GArray *counted = timeline->counter_samples;
-	guint kept = 0;
-	for (guint i = 0; i < counted->len; i++) {
-		Event sample = g_array_index(counted, Event, i);
-		if (sample.time_ns >= from_ns && sample.time_ns < to_ns)
-			g_array_index(counted, Event, kept++) = sample;
-	}
-	g_array_set_size(counted, kept);
-	return true;
-}
-
-static bool thread_matches(const Thread *thread, const char *wanted)
-{
-	enum {
-		KERNEL_NAME_LENGTH = 15
-	};
-	guint64 tid = 0;
-	if (g_ascii_string_to_unsigned(wanted, 10, 1, INT32_MAX, &tid, NULL) && (int32_t)tid == thread->tid)
-		return true;
-	/* The kernel cuts long names, and users type them whole. */
-	return strlen(thread->name) == KERNEL_NAME_LENGTH ? g_str_has_prefix(wanted, thread->name)
-	                                                  : g_str_equal(wanted, thread->name);
-}
-
-bool timeline_select_threads(Timeline *timeline, const char *const *wanted, GError **error)
-{
-	g_autofree bool *matched = g_new0(bool, timeline->thread_count);
-	for (; *wanted; wanted++) {
-		g_autoptr(GPtrArray) others = g_ptr_array_new();
-		bool found = false;
-		for (ThreadId id = 1; id < timeline->thread_count; id++) {
-			const Thread *thread = &timeline->threads[id];
-			if (thread->selected && thread_matches(thread, *wanted))
-				found = matched[id] = true;
-			else if (thread->selected)
-				g_ptr_array_add(others, (void *)thread->name);
-		}
-		if (!found) {
-			g_autofree char *hint = text_suggest(*wanted, (const char *const *)others->pdata, others->len);
-			return fail(error, "no thread has the name or id '%s'.%s 'whyslow info' lists the threads.",
-			            *wanted, hint);
-		}
-	}
-	for (ThreadId id = 1; id < timeline->thread_count; id++)
-		timeline->threads[id].selected = matched[id];
+	clip_events(timeline->counter_samples, from_ns, to_ns);
+	clip_events(timeline->sampled_objects, from_ns, to_ns);
+	clip_events(timeline->usage, from_ns, to_ns);
 	return true;
 }

@@ -26,19 +26,39 @@ typedef enum {
 	SPAN_BEGAN_EARLIER = 1 << 7, /* Before the recording or the window. */
 } SpanFlags;
 
+typedef uint32_t WaitId; /* See waits.h. */
+typedef uint32_t NameId; /* Of a thread's name. */
+
 /* It ends where the next begins, and may be empty. A blocked span and the runnable one after it share a stack. */
 typedef struct {
 	int64_t start_ns;
-	StackId stack;       /* Never STACK_NONE. */
-	ThreadId waker;      /* For WAKE_THREAD. It may be an outside task. */
-	StackId waker_stack; /* Or STACK_NONE. */
+	StackId stack; /* Never STACK_NONE. */
+	union {
+		/* Blocked. The blocker is the thread that it waited for, or 0. For a lock, ask wait_blocker_at(). */
+		struct {
+			ThreadId blocker;
+			WaitId wait;
+		};
+		/* Runnable after being blocked: the wake-up as it was recorded. */
+		struct {
+			ThreadId woken_by;
+			union {
+				StackId waker_stack; /* After WAKE_THREAD, or STACK_NONE. */
+				uint32_t timeout_us; /* After WAKE_TIMER, or 0. */
+			};
+		};
+	};
 	union {
 		uint16_t cpu;     /* Running. */
 		uint16_t syscall; /* Runnable or blocked: a SYSCALL_ID. */
 	};
-	uint8_t state : 4; /* SpanState */
-	uint8_t cause : 4; /* Blocked: the WakeCause that ended it. */
-	uint8_t flags;     /* SpanFlags */
+	uint8_t state : 2; /* SpanState */
+	/* The next four are for blocked spans. */
+	uint8_t cause : 3;      /* The WakeCause that ended it. */
+	uint8_t retry : 1;      /* It continues the thread's last wait, after a timeout, a signal or a lost race. */
+	uint8_t holds_lock : 1; /* Another thread waits for a lock that this one holds. */
+	uint8_t in_batch : 1;   /* Its waker had just woken another thread from the same object. */
+	uint8_t flags;          /* SpanFlags */
 } Span;
 
 typedef struct {
@@ -58,15 +78,30 @@ typedef struct {
 } Sighting;
 
 typedef struct {
+	const char *text;
+	bool selected;
+} ThreadName;
+
+typedef struct {
+	int64_t until_ns;
+	NameId name;
+} FormerName;
+
+typedef struct {
 	ThreadId id;
 	int32_t pid;
 	int32_t tid;
-	ThreadId namesake; /* The first thread with this name. */
-	const char *name;
-	bool outside;  /* Not of the target. It has no spans. */
-	bool kernel;   /* A kernel thread. */
-	bool selected; /* Of the target, alive in the window, and matched by --thread. Results cover these alone. */
+	NameId name_id;
+	const char *name; /* Its last. Slices have the name of their moment. */
+	bool outside;     /* Not of the target. It has no spans. */
+	bool kernel;      /* A kernel thread. */
+	bool selected;    /* Of the target, alive in the window, and matched by --thread. Results cover these alone. */
 	bool exited;
+	bool main;            /* The first thread of the first process. */
+	bool finishes;        /* It ends within the recording, and not by a signal. */
+	bool sleeper;         /* Uses little CPU, and spends most of its life on timers. */
+	bool heartbeat;       /* A sleeper that wakes often and delays nobody. It never counts as active. */
+	bool partly_selected; /* Only while it has a selected name. */
 
 	int64_t start_ns;
 	int64_t end_ns;
@@ -76,7 +111,8 @@ typedef struct {
 	Span *spans; /* One more than span_count: the last marks the end. NULL if there are none. */
 	Sample *samples;
 	Sighting *sightings;
-	uint32_t span_count, sample_count, sighting_count;
+	FormerName *former_names;
+	uint32_t span_count, sample_count, sighting_count, former_name_count;
 } Thread;
 
 /* In CpuTurn.thread: tasks that the trace does not name. */
@@ -110,6 +146,7 @@ typedef struct {
 	bool has_schedule; /* False for samples alone. The time between them then stands as blocked. */
 	bool has_wakers;
 	bool has_stacks;
+	bool has_objects; /* If not, locks are told apart by the function that takes them. */
 
 	Thread *threads; /* By ThreadId, so entry 0 is blank. */
 	uint32_t thread_count;
@@ -120,7 +157,13 @@ typedef struct {
 	GArray *markers;         /* Event, of the whole recording. */
 	GArray *disk_requests;   /* Event, of the whole recording, by time of completion. */
 	GArray *counter_samples; /* Event, within the window. */
-	IdTable futex_endings;   /* Private to waits.c. By stack. */
+	GArray *sampled_objects; /* Event: the samples that have an object, within the window. */
+	GArray *usage;           /* Event, within the window. */
+	GArray *names;           /* ThreadName, by NameId. */
+
+	/* Read these through waits.h and stack_traits.h. */
+	GArray *waits, *locks, *paces, *traits;
+	IdTable sampled_syscalls; /* By stack. */
 
 	/* Of the whole recording. */
 	uint64_t event_count;
@@ -138,7 +181,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timeline, timeline_free)
 /* Narrows the window. */
 bool timeline_clip(Timeline *timeline, int64_t from_ns, int64_t to_ns, GError **error);
 
-/* Keeps selected only the threads whose name or id is in this NULL-terminated list. */
+/* Keeps selected only the threads whose id is in this NULL-terminated list, and others while their name is. */
 bool timeline_select_threads(Timeline *timeline, const char *const *wanted, GError **error);
 
 bool timeline_overlaps_gap(const Timeline *timeline, int64_t from_ns, int64_t to_ns);
@@ -148,6 +191,15 @@ uint32_t thread_span_at(const Thread *thread, int64_t time_ns);
 
 /* The index of the first sample at or after the time. */
 uint32_t thread_sample_from(const Thread *thread, int64_t time_ns);
+
+NameId thread_name_at(const Thread *thread, int64_t time_ns);
+bool thread_selected_at(const Timeline *timeline, const Thread *thread, int64_t time_ns);
+
+/* NULL if it is not in the trace. */
+const Thread *timeline_main_thread(const Timeline *timeline);
+
+/* Whether the recorded command was ended by a signal. */
+bool timeline_ended_by_signal(const Timeline *timeline);
 
 /* The index of the last turn that starts at or before the time, or 0 if there is none. */
 uint32_t cpu_turn_at(const Cpu *cpu, int64_t time_ns);
@@ -162,6 +214,28 @@ static inline int64_t span_end_ns(const Span *span)
 static inline int64_t span_duration_ns(const Span *span)
 {
 	return span[1].start_ns - span->start_ns;
+}
+
+/* The task whose wake-up ended a blocked span, or 0. That need not be what the thread waited for. */
+static inline ThreadId span_waker(const Span *blocked)
+{
+	return blocked->cause == WAKE_THREAD ? blocked[1].woken_by : 0;
+}
+
+static inline StackId span_waker_stack(const Span *blocked)
+{
+	return blocked->cause == WAKE_THREAD ? blocked[1].waker_stack : STACK_NONE;
+}
+
+/* A number that is equal for waits in the same kind of call, and 0 outside any. It has no other meaning. */
+static inline uint16_t span_call_class(const Span *span)
+{
+	return span->state == SPAN_RUNNING ? 0 : span->syscall;
+}
+
+static inline const char *timeline_name(const Timeline *timeline, NameId id)
+{
+	return g_array_index(timeline->names, ThreadName, id).text;
 }
 
 static inline int64_t timeline_duration_ns(const Timeline *timeline)

@@ -1,55 +1,161 @@
-/* What a blocked span was waiting for, in the user's terms. */
+/*
+ * The graph of waits. Each blocked span has been classified once: how its thread waited, on which object, to what
+ * purpose, and for whom. Analyses ask here, and read neither syscalls nor wake-ups themselves.
+ */
 #pragma once
 
 #include "timeline/timeline.h"
 
+/* What took the time. */
 typedef enum {
-	WAIT_FOR_THREAD,  /* Another thread of the target: span->waker. */
-	WAIT_FOR_OUTSIDE, /* A task outside the target: span->waker. */
-	WAIT_FOR_TIMER,
-	WAIT_FOR_DISK,
-	WAIT_FOR_PAGE_FAULT,
-	WAIT_FOR_NETWORK,
-	WAIT_FOR_UNKNOWN,
-} WaitTarget;
+	STATE_RUNNING,
+	STATE_RUNNABLE,
+	STATE_THROTTLED,
+	STATE_TIMER,
+	STATE_DISK,
+	STATE_PAGE_FAULT,
+	STATE_NETWORK,
+	STATE_OUTSIDE, /* A task outside the target: the span's blocker. */
+	STATE_UNKNOWN,
+	LEAF_STATE_COUNT,
+	STATE_THREAD = LEAF_STATE_COUNT, /* Another thread of the target, in whose state a path goes on. */
+} State;
 
-WaitTarget wait_target(const Timeline *timeline, const Span *blocked);
-
-/* "thread", "outside task", "timer", "disk", "page fault", "network" or "unknown". */
-const char *wait_target_name(WaitTarget target);
-
+/* How a thread waited. */
 typedef enum {
+	WAIT_OTHER,
 	WAIT_MUTEX,
 	WAIT_RWLOCK,
+	WAIT_FILE_LOCK,
+	WAIT_ADDRESS_SPACE, /* The kernel's lock on a process's mappings. */
+	WAIT_OWN_LOCK,      /* A lock that the program has built from another kind of wait. */
 	WAIT_CONDITION,
 	WAIT_BARRIER,
 	WAIT_SEMAPHORE,
-	WAIT_JOIN,
 	WAIT_FUTEX,
-	WAIT_FILE_LOCK,
+	WAIT_JOIN,
 	WAIT_CHILD,
 	WAIT_SLEEP,
 	WAIT_SIGNAL,
 	WAIT_POLL,
 	WAIT_INPUT,
+	WAIT_ACCEPT,
+	WAIT_CONNECT,
+	WAIT_REPLY,
 	WAIT_OUTPUT,
 	WAIT_SYNC,
-	WAIT_OTHER,
+	WAIT_SPIN, /* No span has it, since the thread does not block. */
+	WAIT_MECHANISM_COUNT,
 } WaitMechanism;
 
-/* For timeline_new(): learns from a thread's waits which stacks are joins. Its stacks must not be estimated yet. */
-void waits_note_endings(Timeline *timeline, const Thread *thread);
+typedef enum {
+	PURPOSE_IDLE,     /* For work that does not come, or that comes from outside. */
+	PURPOSE_PACING,   /* Until deadlines that keep a steady beat. */
+	PURPOSE_SLEEP,    /* For a given time. */
+	PURPOSE_JOIN,     /* For a thread or a process to end. */
+	PURPOSE_HAND_OFF, /* For what another thread of the target produces. */
+	PURPOSE_STALL,    /* In the middle of work: for a lock, the disk, a reply, or room to write. */
+} WaitPurpose;
 
-/* How the thread waited, judged by its syscall and the system functions at the inner end of its stack. */
-WaitMechanism wait_mechanism(const Timeline *timeline, StackId stack, uint16_t syscall);
+typedef uint32_t LockId; /* From 1. */
+
+/* Spans that are alike in all of this share one. Entry 0, for spans that are not blocked, is blank. */
+typedef struct {
+	/* Stands for its like: the words of one condition, or the connections of one port. 0 if unknown. */
+	ObjectId object;
+	LockId lock;
+	uint8_t state;     /* State */
+	uint8_t mechanism; /* WaitMechanism */
+	uint8_t purpose;   /* WaitPurpose */
+	uint8_t socket;    /* SocketState */
+	bool timed_out;
+	bool endless; /* It never got what it waited for: the recording ended first, or its process did. */
+} Wait;
+
+/* From `start_ns` until the next turn. The holder is 0 while nobody waits, or if it is unknown. */
+typedef struct __attribute__((packed, aligned(4))) {
+	int64_t start_ns;
+	ThreadId holder;
+} LockTurn;
+
+typedef struct {
+	ObjectId
+		object; /* If 0, the lock is known only by who takes it, and its holder is inferred from the wake-up. */
+	WaitMechanism mechanism;
+	GArray *turns; /* LockTurn. Empty without an object. */
+} Lock;
+
+/* A thread's sleeps in one stack, which keep a steady beat. Of the whole recording. */
+typedef struct {
+	ThreadId thread;
+	StackId stack;
+	int64_t period_ns;
+	uint64_t beats;
+	uint64_t missed;
+} Pace;
+
+static inline const Wait *timeline_wait(const Timeline *timeline, WaitId id)
+{
+	return &g_array_index(timeline->waits, Wait, id);
+}
+
+static inline WaitId span_wait_id(const Span *span)
+{
+	return span->state == SPAN_BLOCKED ? span->wait : 0;
+}
+
+static inline const Wait *span_wait(const Timeline *timeline, const Span *span)
+{
+	return timeline_wait(timeline, span_wait_id(span));
+}
+
+static inline State span_state(const Timeline *timeline, const Span *span)
+{
+	return span->state == SPAN_BLOCKED    ? (State)timeline_wait(timeline, span->wait)->state
+	       : span->state == SPAN_RUNNING  ? STATE_RUNNING
+	       : span->flags & SPAN_THROTTLED ? STATE_THROTTLED
+	                                      : STATE_RUNNABLE;
+}
+
+static inline const Lock *timeline_lock(const Timeline *timeline, LockId id)
+{
+	return &g_array_index(timeline->locks, Lock, id);
+}
+
+/* Readers that share a lock leave no trace but for the last one's wake-up. */
+static inline bool lock_holder_is_inferred(const Lock *lock)
+{
+	return !lock->object || lock->mechanism == WAIT_RWLOCK;
+}
 
 static inline bool wait_is_for_lock(WaitMechanism mechanism)
 {
-	return mechanism == WAIT_MUTEX || mechanism == WAIT_RWLOCK || mechanism == WAIT_FILE_LOCK;
+	return mechanism >= WAIT_MUTEX && mechanism <= WAIT_OWN_LOCK;
 }
 
-/* To follow "waiting": "for a mutex", "at a barrier", "for input"... NULL for WAIT_OTHER. */
-const char *wait_mechanism_phrase(WaitMechanism mechanism);
+/* A wake-up edge: for whom a span waits, and until when that stays so. */
+typedef struct {
+	ThreadId thread;
+	int64_t until_ns;
+} Blocker;
 
-/* The function through which the program's own code entered the system, such as pthread_cond_wait, or NULL. */
-const char *wait_entry_point(const Trace *trace, StackId stack);
+/* The span's blocker, or for a lock the holder at that time. */
+Blocker wait_blocker_at(const Timeline *timeline, ThreadId waiter, const Span *blocked, int64_t time_ns);
+
+/* The thread for which an endless wait was still waiting at its end, if the trace proves it. Or 0. */
+ThreadId wait_last_blocker(const Timeline *timeline, const Span *blocked);
+
+/* Where its blocker ended the wait, or STACK_NONE. */
+static inline StackId wait_release_stack(const Span *blocked)
+{
+	return span_waker(blocked) == blocked->blocker ? span_waker_stack(blocked) : STACK_NONE;
+}
+
+/* Whether a thread can wait in this span's syscall several times before the call returns. */
+bool wait_call_may_sleep_again(const Span *span);
+
+/* "running", "runnable", "throttled", "timer", "disk", "page fault", "network", "outside task", "unknown", "thread" */
+const char *state_name(State state);
+
+/* The same with underscores, for JSON keys and filters. */
+const char *state_key(State state);

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import statistics
 from pathlib import Path
 
@@ -66,7 +67,7 @@ def test_lock_holder(server):
     for verb in ("compare", "report"):
         text = " ".join(whyslow(verb).stdout.split())
         assert "in take_lock (slow_requests.c:" in text
-        assert "waiting for a mutex while thread helper runs culprit (slow_requests.c:" in text
+        assert re.search(r"waiting for the mutex \w+ while thread helper runs culprit \(slow_requests.c:", text)
     assert ask("report")["findings"][0]["kind"] == "slow_executions"
 
 

@@ -110,13 +110,13 @@ def test_fatal_signal_is_not_what_a_deadlock_waited_for():
     least_ns = ask("info")["duration_ns"] / 2
     events = json.loads(whyslow("export", "--format", "chrome").stdout)["traceEvents"]
     waits = [event["args"] for event in events if event["name"] == "blocked" and event["dur"] * 1000 > least_ns]
-    assert [(wait["waited_for"], wait.get("waker")) for wait in waits] == [("unknown", None)] * 3
+    assert [(wait["waited_for"], wait.get("waker")) for wait in waits] == [("thread", None)] * 3
 
     whyslow("report", "--html", "report.html")
     packed = re.search('id="data-timeline">(.*?)<', Path("report.html").read_text())[1]
     timeline = json.loads(zlib.decompress(base64.b64decode(packed)))
     pieces = zip(timeline["pieces"]["duration"], timeline["pieces"]["wait"])
-    assert [timeline["waits"][wait] for ns, wait in pieces if ns > least_ns] == ["unknown"] * 3
+    assert [timeline["waits"][wait] for ns, wait in pieces if ns > least_ns] == ["thread"] * 3
 
 
 def test_flamegraph_reads_folded(truth):

@@ -207,4 +207,5 @@ def test_demo_program():
     assert len(summary.splitlines()) <= 40
     first = findings_of("bottleneck")[0]
     assert first["function"] == "wait_for_replica"
-    assert "waited for a mutex in write_audit_log" in first["sentence"]
+    assert (first["mechanism"], first["object"]) == ("lock", "log_lock")
+    assert "in write_audit_log" in first["sentence"]

@@ -58,7 +58,9 @@ char *imported_story(const Timeline *timeline, int32_t tid)
 		g_string_append_printf(story, "%s%s %g", story->len ? ", " : "",
 		                       span->flags & SPAN_UNINTERRUPTIBLE ? "stuck" : span_state_name(span->state),
 		                       (double)span_duration_ns(span) / NS_PER_US);
-		const char *cause = span->waker ? timeline->threads[span->waker].name : causes[span->cause];
+		const char *cause = span->state == SPAN_BLOCKED && span_waker(span)
+		                            ? timeline->threads[span_waker(span)].name
+		                            : causes[span->cause];
 		if (cause)
 			g_string_append_printf(story, " by %s", cause);
 	}

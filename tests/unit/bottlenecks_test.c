@@ -134,7 +134,7 @@ static void test_sleeping_holder_beside_a_heartbeat(void)
 	g_assert_cmpint(result->wall.ns[WALL_SLEEP], ==, 1000);
 	g_assert_cmpuint(flush->waiters->len, ==, 1);
 	g_assert_cmpuint(g_array_index(flush->waiters, Waiter, 0).threads, ==, 2);
-	g_assert_cmpfloat(g_array_index(result->locks, Contention, 0).waited_ns, ==, 2000);
+	g_assert_cmpfloat(g_array_index(result->locks, ContendedLock, 0).total.waited_ns, ==, 2000);
 }
 
 static void test_heartbeat_hides_no_serial_time(void)
@@ -195,9 +195,9 @@ static void test_spinning_is_waiting(void)
 	g_autoptr(Bottlenecks) result = bottlenecks_find(timeline, 0);
 
 	const Bottleneck *merge = assert_finding(result, 0, "main merge", SPAN_RUNNING, 100);
-	g_assert_true(g_array_index(merge->waiters, Waiter, 0).spinning);
-	g_assert_cmpstr(g_array_index(result->spins, Contention, 0).location->function, ==, "await");
-	g_assert_cmpfloat(g_array_index(result->spins, Contention, 0).cpu_ns, ==, 100);
+	g_assert_cmpint(g_array_index(merge->waiters, Waiter, 0).mechanism, ==, WAIT_SPIN);
+	g_assert_cmpstr(g_array_index(result->spins, Site, 0).location->function, ==, "await");
+	g_assert_cmpfloat(g_array_index(result->spins, Site, 0).cpu_ns, ==, 100);
 }
 
 static void test_ring_of_wakers(void)

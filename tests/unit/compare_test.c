@@ -1,6 +1,6 @@
 #include "base/units.h"
-#include "findings/executions_words.h"
 #include "support/requests.h"
+#include "view/words/executions.h"
 
 #include <math.h>
 
@@ -134,7 +134,7 @@ static void test_lock_holder(void)
 	                "fast ones.");
 	assert_theme(comparison, 0,
 	             "15.0 ms of that is in lookup (app.c:12), waiting for a mutex while thread helper-0 runs "
-	             "compact_log (app.c:88).");
+	             "compact_log (app.c:88). The holder is inferred from who woke it.");
 	g_assert_cmpuint(count_causes(comparison->cause_scores), ==, 1);
 	g_assert_cmpuint(comparison->example->id % 20, ==, 0);
 }

@@ -1,6 +1,6 @@
 #include "analysis/path/overview.h"
-#include "findings/path_words.h"
 #include "support/requests.h"
+#include "view/words/chains.h"
 
 #include <sys/syscall.h>
 
@@ -66,13 +66,13 @@ static void test_worked_example(void)
 	             "8 main lock [runnable] [thread H] spin\n"
 	             "3 main lock [thread B] flush fsync [runnable]\n");
 	assert_first_theme(timeline, execution,
-	                   "in lock (app.c:1), waiting on a futex while thread B is in flush (app.c:1), waiting for "
+	                   "in lock (app.c:1), waiting for a lock while thread B is in flush (app.c:1), waiting for "
 	                   "the disk in fsync");
 	g_autoptr(ExecutionTrees) trees = execution_trees_of_one(timeline, &execution);
 	ExecutionTimes times = execution_times(trees, 0);
-	g_assert_cmpint(times.path_ns[PATH_RUNNING], ==, 33);
-	g_assert_cmpint(times.path_ns[PATH_DISK], ==, 26);
-	g_assert_cmpint(times.path_ns[PATH_RUNNABLE], ==, 11);
+	g_assert_cmpint(times.path_ns[STATE_RUNNING], ==, 33);
+	g_assert_cmpint(times.path_ns[STATE_DISK], ==, 26);
+	g_assert_cmpint(times.path_ns[STATE_RUNNABLE], ==, 11);
 	g_assert_cmpint(times.own_ns[SPAN_BLOCKED], ==, 40);
 	g_assert_cmpuint(trees->switches[0], ==, 1);
 }
@@ -285,51 +285,46 @@ static void test_wait_ended_by_a_fatal_signal(void)
 	}
 }
 
-/* The shell reaps `first` at 100, and `second` at `end_ns`. */
-static Timeline *reap_two(bool is_piped, bool forks_between, int64_t end_ns)
+/* Two stages work side by side for 1,000 ns. The second then waits `late_ns` for the first, which rested until
+ * `began_ns`. */
+static Timeline *finish_late(int64_t began_ns, int64_t late_ns)
 {
 	Scenario *scenario = scenario_new(1);
-	ThreadId shell = scenario_process(scenario, "sh"), first = scenario_process(scenario, "first");
-	ThreadId second = scenario_process(scenario, "second");
-	for (ThreadId thread = shell; thread <= second; thread++)
-		scenario_start(scenario, 0, thread);
-	scenario_leave(scenario, 0, shell, THREAD_SLEEPING, SYS_wait4, "reap");
-	if (is_piped) {
-		scenario_leave(scenario, 0, second, THREAD_SLEEPING, SYS_read, "fill");
-		ThreadId middle = scenario_process(scenario, "middle");
-		scenario_start(scenario, 0, middle);
-		scenario_leave(scenario, 0, middle, THREAD_SLEEPING, SYS_read, "pass");
-		scenario_resume(scenario, 10, middle, WAKE_THREAD, first);
-		scenario_resume(scenario, 10, second, WAKE_THREAD, middle);
-	}
-	scenario_sample(scenario, 10, first, "produce");
-	scenario_sample(scenario, 50, second, "consume");
-	scenario_resume(scenario, 100, shell, WAKE_THREAD, first);
-	scenario_exit(scenario, 100, first);
-	scenario_sample(scenario, 100, shell, "reap");
-	if (forks_between)
-		scenario_fork(scenario, 101, shell, scenario_process(scenario, "third"));
-	scenario_leave(scenario, 102, shell, THREAD_SLEEPING, SYS_wait4, "reap");
-	scenario_sample(scenario, 103, second, "consume");
-	scenario_resume(scenario, end_ns, shell, WAKE_THREAD, second);
-	return scenario_finish(scenario, end_ns);
+	ThreadId second = scenario_thread(scenario, "second"), first = scenario_thread(scenario, "first");
+	scenario_start(scenario, 0, second);
+	scenario_start(scenario, 0, first);
+	int64_t now_ns = 0;
+	scenario_sleep(scenario, &now_ns, first, began_ns, "rest");
+	scenario_sample(scenario, 900, first, "produce");
+	scenario_sample(scenario, 900, second, "consume");
+	scenario_leave(scenario, 1000, second, THREAD_SLEEPING, SYS_read, "fill");
+	scenario_resume(scenario, 1000 + late_ns, second, WAKE_THREAD, first);
+	return scenario_finish(scenario, 1000 + late_ns);
 }
 
-static void test_children_reaped_in_a_row(void)
+static void test_run_stays_on_the_thread_that_was_behind(void)
 {
-	g_autoptr(Timeline) pipeline = reap_two(true, false, 105);
-	assert_table(pipeline, execution_on(1, 0, 105),
-	             "93 reap [thread second] consume\n10 reap [thread second] fill [thread middle] pass [thread "
-	             "first] produce\n2 reap\n");
-	g_autoptr(Timeline) side_by_side = reap_two(false, false, 150);
-	assert_table(side_by_side, execution_on(1, 0, 150), "148 reap [thread second] consume\n2 reap\n");
-	assert_table(side_by_side, execution_on(1, 0, 100), "100 reap [thread first] produce\n");
-	g_autoptr(Timeline) job_slot = reap_two(false, true, 150);
-	assert_table(job_slot, execution_on(1, 0, 150),
-	             "100 reap [thread first] produce\n48 reap [thread second] consume\n2 reap\n");
-	g_autoptr(Timeline) killed = reap_two(false, false, 105);
-	assert_table(killed, execution_on(1, 0, 105),
-	             "100 reap [thread first] produce\n3 reap [thread second] consume\n2 reap\n");
+	g_autoptr(Timeline) slower = finish_late(0, 200);
+	assert_table(slower, WHOLE_RUN, "1200 fill [thread first] produce\n");
+	assert_table(slower, execution_on(1, 0, 1200), "1000 consume\n200 fill [thread first] produce\n");
+	g_autoptr(Timeline) brief = finish_late(0, 10);
+	assert_table(brief, WHOLE_RUN, "910 consume\n100 fill [thread first] produce\n");
+	g_autoptr(Timeline) rested = finish_late(800, 200);
+	assert_table(rested, WHOLE_RUN, "800 consume\n400 fill [thread first] produce\n");
+}
+
+static void test_chosen_thread_has_its_own_life(void)
+{
+	Scenario *scenario = scenario_new(1);
+	ThreadId make = scenario_process(scenario, "make"), compiler = scenario_process(scenario, "cc1");
+	scenario_start(scenario, 0, make);
+	scenario_fork(scenario, 100, make, compiler);
+	scenario_run(scenario, 100, compiler);
+	scenario_sample(scenario, 110, compiler, "compile");
+	scenario_exit(scenario, 120, compiler);
+	g_autoptr(Timeline) timeline = scenario_finish(scenario, 2000);
+	g_assert_true(timeline_select_threads(timeline, (const char *const[]){ "cc1", NULL }, NULL));
+	assert_table(timeline, WHOLE_RUN, "20 compile\n");
 }
 
 /* The first thread waits twice in nameless system code. An exit ends the second wait. */
@@ -377,7 +372,7 @@ static void assert_adds_up(PathWalker *walker, const Execution *execution, int64
 		const Segment *segment = &g_array_index(segments, Segment, i);
 		g_assert_cmpint(segment->start_ns, ==, start_ns);
 		g_assert_cmpint(segment->duration_ns, >, 0);
-		g_assert_cmpuint(segment->state, <, PATH_STATE_COUNT);
+		g_assert_cmpuint(segment->state, <, LEAF_STATE_COUNT);
 		g_assert_cmpuint(segment->state, ==, blame_get(path_blames(walker), segment->blame)->state);
 		start_ns += segment->duration_ns;
 	}
@@ -426,7 +421,8 @@ int main(int argc, char **argv)
 	g_test_add_func("/path/deep-chain", test_deep_chain);
 	g_test_add_func("/path/threads-that-die-with-the-process", test_threads_that_die_with_the_process);
 	g_test_add_func("/path/fatal-signal", test_wait_ended_by_a_fatal_signal);
-	g_test_add_func("/path/children-reaped-in-a-row", test_children_reaped_in_a_row);
+	g_test_add_func("/path/thread-that-was-behind", test_run_stays_on_the_thread_that_was_behind);
+	g_test_add_func("/path/chosen-thread", test_chosen_thread_has_its_own_life);
 	g_test_add_func("/path/random-schedules", test_random_schedules);
 	g_test_add_func("/path/join-without-symbols", test_join_without_symbols);
 	return g_test_run();

@@ -2,9 +2,15 @@
 #include "export/export.h"
 #include "support/scenario.h"
 #include "timeline/places.h"
+#include "view/json/bottlenecks.h"
+#include "view/json/info.h"
+#include "view/json/summary.h"
 #include "view/text/bottlenecks.h"
 #include "view/text/info.h"
 #include "view/text/summary.h"
+#include "view/words/findings.h"
+#include "view/words/phrases.h"
+#include "view/words/summary.h"
 
 #include <sys/syscall.h>
 
@@ -33,12 +39,12 @@ static void assert_sentences(Timeline *loaded, const char *const *expected)
 {
 	g_autoptr(Timeline) timeline = loaded;
 	g_autoptr(Summary) summary = summary_new(timeline, "");
-	g_autoptr(GPtrArray) sentences = g_ptr_array_new();
+	g_autoptr(GPtrArray) sentences = g_ptr_array_new_with_free_func(g_free);
 	for (guint i = 0; i < summary->findings->len; i++)
-		g_ptr_array_add(sentences, g_array_index(summary->findings, Finding, i).sentence);
-	g_ptr_array_add(sentences, summary->verdict);
+		g_ptr_array_add(sentences, finding_sentence(summary, &g_array_index(summary->findings, Finding, i)));
 	g_ptr_array_add(sentences, NULL);
-	g_assert_cmpstrv((const char *const *)sentences->pdata, expected);
+	g_autofree char *got = g_strjoinv("|", (char **)sentences->pdata), *wanted = g_strjoinv("|", (char **)expected);
+	g_assert_cmpstr(got, ==, wanted);
 }
 
 #define ASSERT_SENTENCES(timeline, ...) assert_sentences(timeline, (const char *const[]){ __VA_ARGS__, NULL })
@@ -58,32 +64,33 @@ static void test_serial_phase_leads(void)
 {
 	ASSERT_SENTENCES(parallel_then_serial(200, "main transform@2", "main merge@5"),
 	                 "merge (app.c:5) runs alone for 200 ms (20% of the run). Meanwhile another thread waited at a "
-	                 "barrier in main (app.c:7).",
-	                 "transform (app.c:2) uses 89% of the CPU time (1.60 s).");
+	                 "barrier in main (app.c:7). Make it faster, or spread it over the CPUs that stay unused.",
+	                 "transform (app.c:2) runs for 800 ms (80% of the run).");
 }
 
 static void test_trivial_serial_phase_is_left_out(void)
 {
 	ASSERT_SENTENCES(parallel_then_serial(20, "main transform@2 libc:memcpy", "main merge@5"),
-	                 "transform (app.c:2) uses 99% of the CPU time (1.96 s), 100% of it in memcpy.");
+	                 "transform (app.c:2) runs for 980 ms (98% of the run), 100% of it in memcpy.");
 }
 
 static void test_small_functions_roll_up(void)
 {
 	ASSERT_SENTENCES(parallel_then_serial(0, "main parse@3 rule%d", ""),
-	                 "Code under parse (app.c:3) uses 100% of the CPU time (2.00 s).");
+	                 "Code under parse (app.c:3) runs for 1.00 s (100% of the run).");
 	ASSERT_SENTENCES(parallel_then_serial(0, "main deflate@3 app+0x%d", ""),
-	                 "Code under deflate (app.c:3) uses 100% of the CPU time (2.00 s).");
+	                 "Code under deflate (app.c:3) runs for 1.00 s (100% of the run).");
 	ASSERT_SENTENCES(parallel_then_serial(0, "libc:start_thread app+0x%d", ""),
-	                 "Code without symbols in app uses 100% of the CPU time (2.00 s). Its debug symbols would show "
+	                 "Nameless code in app runs for 1.00 s (100% of the run). Its debug symbols would show "
 	                 "which function.");
 }
 
 static void test_one_function_is_told_once(void)
 {
 	ASSERT_SENTENCES(parallel_then_serial(900, "main merge@5", "main merge@5"),
-	                 "merge (app.c:5) runs alone for 900 ms (90% of the run). Meanwhile another thread waited at a "
-	                 "barrier in main (app.c:7).");
+	                 "merge (app.c:5) runs alone for 1.00 s (100% of the run). The threads have uneven shares of "
+	                 "it. Meanwhile another thread waited at a barrier in main (app.c:7). Split the work evenly, "
+	                 "or hand it out in smaller pieces.");
 }
 
 static Timeline *work_then_wait(int work_ms, ThreadState state, int syscall, WakeCause cause, const char *stack)
@@ -100,9 +107,9 @@ static void test_lone_thread(void)
 {
 	ASSERT_SENTENCES(work_then_wait(100, THREAD_SLEEPING, SYS_nanosleep, WAKE_TIMER, "main rest@9 libc:usleep"),
 	                 "rest (app.c:9) sleeps in usleep for 300 ms (75% of the run).",
-	                 "compute (app.c:2) uses 100% of the CPU time (100 ms). That is about 25% of the wall time.");
+	                 "compute (app.c:2) runs for 100 ms (25% of the run).");
 	ASSERT_SENTENCES(work_then_wait(300, THREAD_IO_WAIT, SYS_fsync, WAKE_DISK, "main save@4 libc:fsync"),
-	                 "compute (app.c:2) uses 100% of the CPU time (300 ms). That is about 75% of the wall time.",
+	                 "compute (app.c:2) runs for 300 ms (75% of the run).",
 	                 "save (app.c:4) waits for the disk in fsync for 100 ms (25% of the run).");
 	ASSERT_SENTENCES(work_then_wait(2, THREAD_SLEEPING, SYS_recvfrom, WAKE_NETWORK, "main fetch@6 libc:recv"),
 	                 "fetch (app.c:6) waits for the network in recv for 398 ms (100% of the run). The program has "
@@ -127,9 +134,8 @@ static void test_rival_takes_the_cpu(void)
 	ThreadId thread = start(scenario, "app"), rival = scenario_outsider(scenario, "backup");
 	scenario_displace(scenario, 0, thread, THREAD_PREEMPTED, rival, "main compute");
 	scenario_displace(scenario, MS(10), rival, THREAD_PREEMPTED, thread, NULL);
-	ASSERT_SENTENCES(scenario_finish(scenario, MS(10)),
-	                 "Threads queue for a CPU for 10.0 ms (100% of the run): on average 1.0 are ready and 0.0 run. "
-	                 "Other programs take the CPUs, above all backup.");
+	ASSERT_SENTENCES(scenario_finish(scenario, MS(10)), "Threads queue for a CPU for 10.0 ms (100% of the run). "
+	                                                    "Other programs take the CPUs, above all backup.");
 }
 
 static void test_deadlock(void)
@@ -143,7 +149,7 @@ static void test_deadlock(void)
 	g_autoptr(Summary) summary = summary_new(timeline, "");
 	g_assert_cmpuint(summary->findings->len, ==, 1);
 	g_assert_cmpint(g_array_index(summary->findings, Finding, 0).kind, ==, FINDING_HANG);
-	g_assert_null(g_array_index(summary->findings, Finding, 0).command);
+	g_assert_null(finding_command(summary, &g_array_index(summary->findings, Finding, 0)));
 	g_assert_cmpuint(summary->hang->stuck->len, ==, 2);
 	g_assert_cmpuint(g_array_index(summary->hang->stuck, StuckThreads, 0).threads, ==, 2);
 	g_assert_cmpint(summary->hang->silent_ns, ==, MS(999));
@@ -176,9 +182,9 @@ static void test_one_lock_is_told_once(void)
 	scenario_wake(scenario, MS(100), a, WAKE_THREAD, holder);
 	scenario_wake(scenario, MS(100), b, WAKE_THREAD, holder);
 	ASSERT_SENTENCES(scenario_finish(scenario, MS(100)),
-	                 "Getting a mutex in update (app.c:4) takes 50% of all working time: 2 threads waited 200 ms "
-	                 "in 2 waits. For 100% of the waiting, the thread ahead of them was in rebuild (app.c:8).",
-	                 "rebuild (app.c:8) uses 100% of the CPU time (200 ms).");
+	                 "rebuild (app.c:8) runs while holding a mutex, which costs 50.0 ms (50% of the run). 2 "
+	                 "threads waited for it 2 times, in update (app.c:4). The holder is inferred from who woke "
+	                 "them. Hold it for less time, or split it.");
 }
 
 static Timeline *work_in_turn(int first_ms, const char *first, const char *second)
@@ -188,15 +194,6 @@ static Timeline *work_in_turn(int first_ms, const char *first, const char *secon
 	work(scenario, 0, first_ms, 1, first);
 	work(scenario, first_ms, 100, 1, second);
 	return scenario_finish(scenario, MS(100));
-}
-
-static void test_difference_from_hot_is_explained(void)
-{
-	ASSERT_SENTENCES(work_in_turn(80, "main parse@2", "main parse@3 libc:malloc"),
-	                 "parse (app.c:2) uses 100% of the CPU time (100 ms). Without the system code that it calls, "
-	                 "as 'hot' counts, it uses 80.0 ms.");
-	ASSERT_SENTENCES(work_in_turn(99, "main parse@2", "main parse@3 libc:malloc"),
-	                 "parse (app.c:2) uses 100% of the CPU time (100 ms).");
 }
 
 #define LONG_TYPE "std::basic_string<char,std::char_traits<char>,std::allocator<char>>"
@@ -216,8 +213,9 @@ static void test_long_names_are_shortened(void)
 	g_autoptr(Timeline) timeline = work_in_turn(100, "main Table<" LONG_TYPE ">::find@2", "");
 	g_autoptr(Summary) summary = summary_new(timeline, "");
 	const Finding *finding = &g_array_index(summary->findings, Finding, 0);
-	g_assert_cmpstr(finding->sentence, ==, "Table<...>::find (app.c:2) uses 100% of the CPU time (100 ms).");
-	g_assert_cmpstr(finding->command, ==, "whyslow hot");
+	g_autofree char *sentence = finding_sentence(summary, finding), *command = finding_command(summary, finding);
+	g_assert_cmpstr(sentence, ==, "Table<...>::find (app.c:2) runs for 100 ms (100% of the run).");
+	g_assert_cmpstr(command, ==, "whyslow hot");
 	g_assert_cmpstr(finding->location->function, ==, "Table<" LONG_TYPE ">::find");
 }
 
@@ -227,9 +225,10 @@ static void test_interpreter_hides_the_script(void)
 		g_autoptr(Timeline) timeline =
 			work_in_turn(100 - script_ms, "main draw", "main _PyEval_EvalFrameDefault PyLong_Add");
 		g_autoptr(Summary) summary = summary_new(timeline, "");
-		g_assert_cmpuint(summary->caveats->len, ==, script_ms == 90);
-		if (summary->caveats->len)
-			g_assert_nonnull(strstr(summary->caveats->pdata[0], "Python interpreter"));
+		g_autoptr(GPtrArray) caveats = summary_caveats(summary);
+		g_assert_cmpuint(caveats->len, ==, script_ms == 90);
+		if (caveats->len)
+			g_assert_nonnull(strstr(caveats->pdata[0], "Python interpreter"));
 	}
 }
 
@@ -261,8 +260,10 @@ static void test_samples_alone(void)
 	g_autoptr(Summary) summary = summary_new(timeline, "");
 	g_assert_cmpuint(summary->findings->len, ==, 1);
 	g_assert_cmpint(g_array_index(summary->findings, Finding, 0).kind, ==, FINDING_HOT);
-	g_assert_cmpstr(g_array_index(summary->wall, WallShare, 0).label, ==, "on no CPU, for reasons not recorded");
-	g_assert_nonnull(strstr(summary->caveats->pdata[0], "no context switches"));
+	g_autoptr(GArray) wall = phrase_wall_shares(summary->bottlenecks);
+	g_autoptr(GPtrArray) caveats = summary_caveats(summary);
+	g_assert_cmpstr(g_array_index(wall, WallShare, 0).label, ==, "on no CPU, for reasons not recorded");
+	g_assert_nonnull(strstr(caveats->pdata[0], "no context switches"));
 }
 
 static void test_losses_and_nothing_to_say(void)
@@ -273,8 +274,10 @@ static void test_losses_and_nothing_to_say(void)
 	trace_writer_add_event(scenario->writer, &(Event){ MS(2), MS(1), .count = 7, .kind = EVENT_LOSS });
 	g_autoptr(Timeline) timeline = scenario_finish(scenario, MS(2));
 	g_autoptr(Summary) summary = summary_new(timeline, "");
-	g_assert_cmpstr(summary->verdict, ==, "Nothing stands out: the program ran too briefly to judge.");
-	g_assert_cmpstr(summary->caveats->pdata[0], ==,
+	g_autofree char *verdict = summary_verdict(summary);
+	g_autoptr(GPtrArray) caveats = summary_caveats(summary);
+	g_assert_cmpstr(verdict, ==, "Nothing stands out: the program ran too briefly to judge.");
+	g_assert_cmpstr(caveats->pdata[0], ==,
 	                "7 events were lost, in 50% of the time. Times and waiters may be wrong there.");
 }
 
@@ -302,7 +305,7 @@ static void test_every_view_of_random_schedules(void)
 		g_assert_true(json_is_array(json_object_get(answer, "findings")));
 		g_assert_cmpuint(json_array_size(json_object_get(bottlenecks, "findings")), ==,
 		                 summary->bottlenecks->findings->len);
-		g_assert_true(!summary->findings->len == (summary->verdict != NULL));
+		g_assert_true(summary->findings->len || json_is_string(json_object_get(answer, "verdict")));
 		summary_print(summary, out);
 		bottlenecks_print(summary->bottlenecks, out);
 		info_print(timeline, &summary->trust, out);
@@ -324,7 +327,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/summary/deadlock", test_deadlock);
 	g_test_add_func("/summary/earlier-hang", test_hang_that_began_earlier);
 	g_test_add_func("/summary/one-lock", test_one_lock_is_told_once);
-	g_test_add_func("/summary/difference-from-hot", test_difference_from_hot_is_explained);
 	g_test_add_func("/summary/long-names", test_long_names_are_shortened);
 	g_test_add_func("/summary/interpreter", test_interpreter_hides_the_script);
 	g_test_add_func("/summary/exit", test_exit_is_no_unlock);

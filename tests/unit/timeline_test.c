@@ -1,7 +1,7 @@
 #include "support/scenario.h"
 #include "timeline/ownership.h"
 #include "timeline/slices.h"
-#include "timeline/waits.h"
+#include "timeline/stack_traits.h"
 
 #include <sys/syscall.h>
 
@@ -45,10 +45,10 @@ static void test_states_and_stacks(void)
 	g_assert_cmpint(time_in(timeline, 2, "[no stack]"), ==, 100);
 
 	const Span *blocked = &a->spans[1];
-	g_assert_cmpuint(blocked->waker, ==, 2);
-	g_assert_cmpint(wait_target(timeline, blocked), ==, WAIT_FOR_THREAD);
-	g_assert_cmpint(wait_mechanism(timeline, blocked->stack, blocked->syscall), ==, WAIT_MUTEX);
-	g_assert_cmpstr(wait_entry_point(timeline->trace, blocked->stack), ==, "pthread_mutex_lock");
+	g_assert_cmpuint(blocked->blocker, ==, 2);
+	g_assert_cmpint(span_state(timeline, blocked), ==, STATE_THREAD);
+	g_assert_cmpint(span_wait(timeline, blocked)->mechanism, ==, WAIT_MUTEX);
+	g_assert_cmpstr(stack_traits(timeline, blocked->stack)->entry, ==, "pthread_mutex_lock");
 	g_assert_cmpuint(stack_culprit(timeline->trace, blocked->stack).location->line, ==, 7);
 	ContextId culprit = context_get(timeline->contexts, timeline_context(timeline, blocked->stack))->culprit;
 	g_assert_cmpstr(context_get(timeline->contexts, culprit)->name, ==, "lock");

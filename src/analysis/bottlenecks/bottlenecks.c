@@ -127,17 +127,22 @@ static StackId *correct_sampled_stacks(const Timeline *timeline)
 	return sampled;
 }
 
-static void assign_holders(const Timeline *timeline, GArray *locks, const GArray *holders)
+static int compare_holders(const void *left, const void *right, void *tree)
 {
-	g_auto(IdTable) lock_ids = { 0 };
+	const Holder *a = left, *b = right;
+	return COMPARE(b->ns, a->ns) ?: context_compare(tree, a->context, b->context) ?: COMPARE(a->state, b->state);
+}
+
+static void assign_holders(const Timeline *timeline, GArray *locks, GArray *holders)
+{
+	g_autofree GArray **lists = g_new0(GArray *, timeline->locks->len);
 	for (guint i = 0; i < locks->len; i++)
-		id_table_intern(&lock_ids, 0, contention_key(timeline, g_array_index(locks, Contention, i).context),
-		                i + 1);
+		lists[g_array_index(locks, ContendedLock, i).id] = g_array_index(locks, ContendedLock, i).holders;
+	g_array_sort_with_data(holders, compare_holders, timeline->contexts);
 	for (guint i = 0; i < holders->len; i++) {
 		const Holder *holder = &g_array_index(holders, Holder, i);
-		uint32_t id = id_table_find(&lock_ids, 0, holder->lock);
-		if (id && holder->ns > g_array_index(locks, Contention, id - 1).holder.ns)
-			g_array_index(locks, Contention, id - 1).holder = *holder;
+		if (lists[holder->lock])
+			g_array_append_val(lists[holder->lock], *holder);
 	}
 }
 
@@ -147,17 +152,16 @@ Bottlenecks *bottlenecks_find(const Timeline *timeline, double threshold)
 	result->timeline = timeline;
 	/* First, because it adds stacks to the trace. */
 	result->corrected = correct_sampled_stacks(timeline);
-	const Standings *standings = result->standings = standings_new(timeline);
-	result->parallelism = parallelism_measure(standings);
+	result->parallelism = parallelism_measure(timeline);
 	result->threshold = threshold > 0 ? threshold : MAX(2, result->parallelism.usual / 2.0);
 
 	g_autoptr(GArray) holders = g_array_new(FALSE, FALSE, sizeof(Holder));
-	ledger_collect(result, standings, holders);
+	ledger_collect(result, timeline, holders);
 	g_array_sort(result->threads, compare_threads);
 	rank_findings(timeline, result->findings);
 	rank_findings(timeline, result->idle);
 	sum_places(result);
-	contention_find(standings, &result->locks, &result->spins);
+	contention_find(timeline, &result->locks, &result->spins);
 	assign_holders(timeline, result->locks, holders);
 	return result;
 }
@@ -170,7 +174,6 @@ void bottlenecks_free(Bottlenecks *bottlenecks)
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
 		g_array_unref(lists[i]);
-	standings_free(bottlenecks->standings);
 	g_free(bottlenecks->corrected);
 	g_free(bottlenecks);
 }

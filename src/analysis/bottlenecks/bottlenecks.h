@@ -1,4 +1,4 @@
-/* Which code keeps the other threads idle: GAPP's criticality, extended as docs/bottlenecks.md describes. */
+/* Which code keeps the other threads idle: GAPP's criticality, extended as docs/internals/bottlenecks.md describes. */
 #pragma once
 
 #include "analysis/bottlenecks/contention.h"
@@ -12,7 +12,6 @@ typedef struct {
 	int64_t criticality_ns; /* Earned by running, or by a wait that held everybody up. */
 	int64_t blocked_ns;     /* The part earned by such waits. */
 	int64_t runnable_share_ns;
-	bool heartbeat;
 } ThreadCriticality;
 
 /* Threads that waited in one call, directly or through others, for a bottleneck. Times are sampled. */
@@ -22,7 +21,7 @@ typedef struct {
 	const Location *location;
 	const char *thread; /* NULL if their names differ. */
 	WaitMechanism mechanism;
-	bool spinning;
+	ObjectId object;  /* Of one of them. */
 	bool loose;       /* They only waited for its end, or never had work. */
 	uint32_t threads; /* The most at one time. */
 	double waited_ns; /* Thread time. */
@@ -65,7 +64,6 @@ typedef struct {
 
 typedef struct {
 	const Timeline *timeline;
-	Standings *standings;
 	double threshold;
 	Parallelism parallelism;
 	WallTimes wall; /* Of the whole program, whichever threads are selected. */
@@ -79,8 +77,8 @@ typedef struct {
 	GArray *idle;      /* Bottleneck: where the program waited while it had nothing to do. */
 	GArray *functions; /* CriticalPlace: the findings by function, each with its most critical line. */
 	GArray *lines;     /* CriticalPlace */
-	GArray *locks;     /* Contention */
-	GArray *spins;     /* Contention */
+	GArray *locks;     /* ContendedLock */
+	GArray *spins;     /* Site */
 } Bottlenecks;
 
 /* Time is critical with fewer than `threshold` active threads. 0 chooses max(2, parallelism.usual / 2). */

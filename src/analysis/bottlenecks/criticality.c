@@ -1,16 +1,10 @@
 #include "analysis/bottlenecks/criticality.h"
 
+#include "analysis/bottlenecks/thresholds.h"
 #include "timeline/merge.h"
 #include "timeline/prefetch.h"
 
-/* A visitor looks at every thread in each moment, so many threads get fewer moments. */
-enum {
-	MOMENT_BUDGET = 1 << 19,
-	MIN_MOMENTS = 100,
-	MAX_MOMENTS = 16384,
-};
-
-/* What a thread would have earned by holding one standing since the start. A thread earns the difference. */
+/* What a thread would have earned by holding one precedence since the start. A thread earns the difference. */
 typedef struct {
 	double share_ns;
 	double critical_ns;
@@ -24,12 +18,11 @@ typedef struct {
 
 typedef struct {
 	Earnings settled;
-	uint32_t waiters[TIE_COUNT];
+	WaiterCounts waiters;
 	WallKind kind;
 } Walker;
 
 typedef struct {
-	const Standings *standings;
 	const Timeline *timeline;
 	const SweepVisitor *visitor;
 	double threshold;
@@ -37,8 +30,8 @@ typedef struct {
 	ThreadMoment *threads;
 	Walker *walkers;
 
-	Tier tiers[STANDING_COUNT];
-	uint32_t occupied; /* A bit for each standing that a thread has. */
+	Tier tiers[PRECEDENCE_COUNT];
+	uint32_t occupied; /* A bit for each precedence that a thread has. */
 	int64_t now_ns;
 	WallTimes wall;
 
@@ -46,45 +39,45 @@ typedef struct {
 	uint32_t moment_phase;
 } Sweep;
 
-static inline WallKind kind_of(const Sweep *sweep, const Thread *thread, const Span *span, Standing standing)
+static inline WallKind kind_of(const Sweep *sweep, const Span *span, Precedence precedence)
 {
-	if (standing_is_idle(standing))
+	if (precedence_is_idle(precedence))
 		return WALL_IDLE;
 	if (span->state == SPAN_RUNNING)
-		return standing == STANDING_SPINNING ? WALL_SPINNING : WALL_SERIAL;
+		return precedence == PRECEDENCE_SPINNING ? WALL_SPINNING : WALL_SERIAL;
 	if (span->state == SPAN_RUNNABLE)
 		return span->flags & SPAN_THROTTLED ? WALL_THROTTLED : WALL_NO_CPU;
-	WaitTarget target = standings_target(sweep->standings, thread, span);
-	if (target == WAIT_FOR_DISK || target == WAIT_FOR_PAGE_FAULT)
+	const Wait *wait = span_wait(sweep->timeline, span);
+	if (wait->state == STATE_DISK || wait->state == STATE_PAGE_FAULT)
 		return WALL_DISK;
-	return target == WAIT_FOR_TIMER ? WALL_SLEEP : WALL_BLOCKED;
+	return wait->state == STATE_TIMER && wait->purpose != PURPOSE_STALL ? WALL_SLEEP : WALL_BLOCKED;
 }
 
 static inline void join_tier(Sweep *sweep, ThreadId id)
 {
 	ThreadMoment *thread = &sweep->threads[id];
 	Walker *walker = &sweep->walkers[id];
-	if (thread->tie)
+	if (thread->deferring)
 		return;
-	thread->standing =
-		standing_of(sweep->standings, &sweep->timeline->threads[id], &thread->slice, walker->waiters);
-	if (!thread->standing)
+	thread->precedence =
+		precedence_of(sweep->timeline, &sweep->timeline->threads[id], &thread->slice, walker->waiters);
+	if (!thread->precedence)
 		return;
-	Tier *tier = &sweep->tiers[thread->standing];
-	walker->kind = kind_of(sweep, &sweep->timeline->threads[id], thread->slice.span, thread->standing);
+	Tier *tier = &sweep->tiers[thread->precedence];
+	walker->kind = kind_of(sweep, thread->slice.span, thread->precedence);
 	walker->settled = tier->earnings;
 	tier->threads++;
 	tier->by_kind[walker->kind]++;
-	sweep->occupied |= 1U << thread->standing;
+	sweep->occupied |= 1U << thread->precedence;
 }
 
 static inline void leave_tier(Sweep *sweep, ThreadId id)
 {
 	ThreadMoment *thread = &sweep->threads[id];
-	if (!thread->standing)
+	if (!thread->precedence)
 		return;
 	const Walker *walker = &sweep->walkers[id];
-	Tier *tier = &sweep->tiers[thread->standing];
+	Tier *tier = &sweep->tiers[thread->precedence];
 	Charge charge = { &sweep->timeline->threads[id], &thread->slice,
 		          tier->earnings.share_ns - walker->settled.share_ns,
 		          tier->earnings.critical_ns - walker->settled.critical_ns, walker->kind == WALL_IDLE };
@@ -92,19 +85,20 @@ static inline void leave_tier(Sweep *sweep, ThreadId id)
 		sweep->visitor->charge(&charge, sweep->visitor->data);
 	tier->by_kind[walker->kind]--;
 	if (!--tier->threads)
-		sweep->occupied &= ~(1U << thread->standing);
-	thread->standing = STANDING_NONE;
+		sweep->occupied &= ~(1U << thread->precedence);
+	thread->precedence = PRECEDENCE_NONE;
 }
 
-/* Only a waker's own waiters are counted. No chain is followed, so lost events cannot make a loop. */
+/* Only a blocker's own waiters are counted. No chain is followed, so lost events cannot make a loop. */
 static inline void count_waiter(Sweep *sweep, const ThreadMoment *waiter, int change)
 {
-	if (!waiter->tie)
+	if (!waiter->deferring || waiter->deferring->lock)
 		return;
-	ThreadId id = waiter->slice.span->waker;
-	const ThreadMoment *waker = &sweep->threads[id];
-	sweep->walkers[id].waiters[waiter->tie] += change;
-	if (waker->slice.span && !waker->tie && waker->standing < STANDING_SPINNING) {
+	ThreadId id = waiter->slice.span->blocker;
+	const ThreadMoment *blocker = &sweep->threads[id];
+	WaiterCounts *counts = &sweep->walkers[id].waiters;
+	*(wait_is_loose(waiter->deferring) ? &counts->loosely : &counts->for_output) += change;
+	if (blocker->slice.span && !blocker->deferring && blocker->precedence < PRECEDENCE_SPINNING) {
 		leave_tier(sweep, id);
 		join_tier(sweep, id);
 	}
@@ -118,8 +112,8 @@ static inline void enter_slice(Sweep *sweep, ThreadId id, const Slice *slice)
 	*thread = (ThreadMoment){ .slice = *slice };
 	if (!slice->span)
 		return;
-	if (slice->span->state == SPAN_BLOCKED)
-		thread->tie = standings_tie(sweep->standings, &sweep->timeline->threads[id], slice->span);
+	const Wait *wait = span_wait(sweep->timeline, slice->span);
+	thread->deferring = wait_defers_to_blocker(wait) ? wait : NULL;
 	count_waiter(sweep, thread, 1);
 	join_tier(sweep, id);
 }
@@ -135,10 +129,10 @@ static void plan_moment(Sweep *sweep, int64_t from_ns)
 	                           : INT64_MAX;
 }
 
-static void visit_moment(Sweep *sweep, Standing leading, bool critical)
+static void visit_moment(Sweep *sweep, Precedence leading, bool critical)
 {
-	const uint32_t *active = sweep->tiers[STANDING_ACTIVE].by_kind;
-	const uint32_t *spinning = sweep->tiers[STANDING_SPINNING].by_kind;
+	const uint32_t *active = sweep->tiers[PRECEDENCE_ACTIVE].by_kind;
+	const uint32_t *spinning = sweep->tiers[PRECEDENCE_SPINNING].by_kind;
 	Moment moment = {
 		.time_ns = sweep->moment_ns,
 		.weight_ns = MIN(sweep->moment_step_ns, sweep->timeline->end_ns - sweep->moment_from_ns),
@@ -154,13 +148,13 @@ static void visit_moment(Sweep *sweep, Standing leading, bool critical)
 
 static inline WallKind kind_of_tier(const Tier *tier, bool critical)
 {
-	static const WallKind precedence[] = { WALL_SPINNING, WALL_THROTTLED, WALL_NO_CPU,
-		                               WALL_DISK,     WALL_BLOCKED,   WALL_SLEEP };
+	static const WallKind kinds[] = { WALL_SPINNING, WALL_THROTTLED, WALL_NO_CPU,
+		                          WALL_DISK,     WALL_BLOCKED,   WALL_SLEEP };
 	if (tier->by_kind[WALL_SERIAL])
 		return critical ? WALL_SERIAL : tier->by_kind[WALL_SERIAL] > 1 ? WALL_PARALLEL : WALL_TAKING_TURNS;
-	for (size_t i = 0; i < G_N_ELEMENTS(precedence); i++)
-		if (tier->by_kind[precedence[i]])
-			return precedence[i];
+	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+		if (tier->by_kind[kinds[i]])
+			return kinds[i];
 	return WALL_IDLE;
 }
 
@@ -169,9 +163,9 @@ static inline void advance(Sweep *sweep, int64_t time_ns)
 	int64_t elapsed_ns = time_ns - sweep->now_ns;
 	if (elapsed_ns <= 0)
 		return;
-	Standing leading = g_bit_storage(sweep->occupied | 1) - 1;
+	Precedence leading = g_bit_storage(sweep->occupied | 1) - 1;
 	Tier *tier = &sweep->tiers[leading];
-	bool critical = leading == STANDING_ACTIVE ? tier->threads < sweep->threshold : !standing_is_idle(leading);
+	bool critical = leading == PRECEDENCE_ACTIVE ? tier->threads < sweep->threshold : !precedence_is_idle(leading);
 	double share_ns = (double)elapsed_ns / MAX(tier->threads, 1);
 	tier->earnings.share_ns += share_ns;
 	tier->earnings.critical_ns += critical ? share_ns : 0;
@@ -203,13 +197,12 @@ static void enter_slices(const SliceEntry *entries, size_t count, void *data)
 	}
 }
 
-WallTimes criticality_sweep(const Standings *standings, double threshold, const SweepVisitor *visitor)
+WallTimes criticality_sweep(const Timeline *timeline, double threshold, const SweepVisitor *visitor)
 {
-	const Timeline *timeline = standings->timeline;
 	g_autofree ThreadMoment *threads = g_new0(ThreadMoment, timeline->thread_count);
 	g_autofree Walker *walkers = g_new0(Walker, timeline->thread_count);
-	Sweep sweep = { standings, timeline, visitor, threshold, threads, walkers, .now_ns = timeline->start_ns };
-	int64_t moments = CLAMP(MOMENT_BUDGET / timeline->thread_count, MIN_MOMENTS, MAX_MOMENTS);
+	Sweep sweep = { timeline, visitor, threshold, threads, walkers, .now_ns = timeline->start_ns };
+	int64_t moments = CLAMP(MOMENT_BUDGET / timeline->thread_count, FEWEST_MOMENTS, MOST_MOMENTS);
 	sweep.moment_step_ns = timeline_duration_ns(timeline) / moments + 1;
 	plan_moment(&sweep, timeline->start_ns);
 

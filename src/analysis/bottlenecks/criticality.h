@@ -1,10 +1,10 @@
 /*
  * Divides wall time among threads, in one pass over all of them in order of time. Each moment is shared equally by
- * its leaders, the threads of the highest standing (see standing.h). It keeps nothing per event.
+ * its leaders, the threads of the highest precedence (see precedence.h). It keeps nothing per event.
  */
 #pragma once
 
-#include "analysis/bottlenecks/standing.h"
+#include "analysis/bottlenecks/precedence.h"
 
 /* What the program as a whole was doing. */
 typedef enum {
@@ -32,8 +32,8 @@ typedef struct {
 
 typedef struct {
 	Slice slice; /* Its span is NULL outside the thread's life. */
-	Standing standing;
-	Tie tie; /* To slice.span->waker. */
+	Precedence precedence;
+	const Wait *deferring; /* Its wait, if its blocker stands for it. */
 } ThreadMoment;
 
 /* One of some thousands of moments spread evenly over the window, for questions that concern all threads at once. */
@@ -41,7 +41,7 @@ typedef struct {
 	int64_t time_ns;
 	int64_t weight_ns;
 	const ThreadMoment *threads; /* By ThreadId. */
-	Standing leading;
+	Precedence leading;
 	bool critical;
 	uint32_t running, runnable;
 } Moment;
@@ -57,4 +57,4 @@ typedef struct {
 } WallTimes;
 
 /* Covers every thread of the target, selected or not. Time is critical with fewer than `threshold` active threads. */
-WallTimes criticality_sweep(const Standings *standings, double threshold, const SweepVisitor *visitor);
+WallTimes criticality_sweep(const Timeline *timeline, double threshold, const SweepVisitor *visitor);

@@ -27,22 +27,21 @@ typedef struct {
 
 typedef struct {
 	double share_ns[SPAN_STATE_COUNT];
-	int64_t rival_ns;
 
 	/* For the moment in hand. */
 	int64_t chain_moment_ns;
-	ThreadId chain_end;
+	ThreadId blocker, chain_end;
 } Account;
 
 typedef struct {
-	const Standings *standings;
 	const Timeline *timeline;
 	Account *accounts;
+	int64_t *rival_ns; /* By NameId. */
 	Book critical, idle;
 	GArray *waiters;
 	IdTable waiter_ids;
 	GArray *holders;
-	IdTable holder_ids, holder_doings;
+	IdTable holder_ids;
 	const StackId *corrected;
 	ContextId *culprits; /* By StackId, filled on use. */
 	CpuQueue queue;
@@ -55,11 +54,11 @@ static ContextId culprit_of(const Ledger *ledger, StackId stack)
 	return ledger->culprits[stack];
 }
 
-static uint32_t find_finding(const Ledger *ledger, Book *book, const Thread *thread, SpanState state, StackId stack)
+static uint32_t find_finding(const Ledger *ledger, Book *book, NameId name, SpanState state, StackId stack)
 {
-	Bottleneck finding = { thread->name, state, .context = culprit_of(ledger, stack) };
-	uint32_t id = id_table_intern(&book->finding_ids, thread->namesake,
-	                              (uint64_t)finding.context << 2 | finding.state, book->findings->len + 1);
+	Bottleneck finding = { timeline_name(ledger->timeline, name), state, .context = culprit_of(ledger, stack) };
+	uint32_t id = id_table_intern(&book->finding_ids, name, (uint64_t)finding.context << 2 | finding.state,
+	                              book->findings->len + 1);
 	if (id > book->findings->len) {
 		finding.parts = g_array_new(FALSE, FALSE, sizeof(BottleneckPart));
 		finding.waiters = g_array_new(FALSE, FALSE, sizeof(Waiter));
@@ -68,27 +67,26 @@ static uint32_t find_finding(const Ledger *ledger, Book *book, const Thread *thr
 	return id - 1;
 }
 
-static Activity activity_of(const Ledger *ledger, const Thread *thread, const Slice *slice)
+static Activity activity_of(const Ledger *ledger, const Slice *slice)
 {
 	const Span *span = slice->span;
 	if (span->state == SPAN_BLOCKED)
-		return (Activity){ slice->stack, span->syscall, standings_target(ledger->standings, thread, span),
-			           span->waker };
+		return (Activity){ slice->stack, span->wait, span->blocker };
 	StackId corrected = span->state == SPAN_RUNNING ? ledger->corrected[slice->stack] : STACK_NONE;
 	return (Activity){ .stack = corrected ? corrected : slice->stack };
 }
 
-static Cell *find_cell(const Ledger *ledger, Book *book, const Thread *thread, const Slice *slice)
+static Cell *find_cell(const Ledger *ledger, Book *book, const Slice *slice)
 {
 	SpanState state = slice->span->state;
-	BottleneckPart part = { activity_of(ledger, thread, slice), .throttled = slice->span->flags & SPAN_THROTTLED };
-	uint64_t key = (uint64_t)slice->stack << 32 | (uint32_t)part.activity.syscall << 16 |
-	               part.activity.target << 3 | part.throttled << 2 | state;
-	uint32_t id = id_table_intern(&book->cell_ids, thread->namesake, key, book->cells->len + 1);
+	bool throttled = slice->span->flags & SPAN_THROTTLED;
+	uint64_t key = (uint64_t)slice->stack << 32 | (span_wait_id(slice->span) << 3 | throttled << 2 | state);
+	uint32_t id = id_table_intern(&book->cell_ids, slice->name, key, book->cells->len + 1);
 	if (id > book->cells->len) {
-		part.spinning = state != SPAN_BLOCKED && standings_spins(ledger->standings, slice->stack);
+		BottleneckPart part = { activity_of(ledger, slice), .throttled = throttled };
+		part.spinning = state != SPAN_BLOCKED && stack_spins(ledger->timeline, slice->stack);
 		part.sampled = state == SPAN_RUNNING && ledger->corrected[slice->stack];
-		Cell cell = { part, 0, find_finding(ledger, book, thread, state, part.activity.stack) };
+		Cell cell = { part, 0, find_finding(ledger, book, slice->name, state, part.activity.stack) };
 		g_array_append_val(book->cells, cell);
 	}
 	return &g_array_index(book->cells, Cell, id - 1);
@@ -97,30 +95,35 @@ static Cell *find_cell(const Ledger *ledger, Book *book, const Thread *thread, c
 static void on_charge(const Charge *charge, void *data)
 {
 	Ledger *ledger = data;
-	if (!charge->thread->selected)
+	if (!slice_selected(ledger->timeline, charge->thread, charge->slice))
 		return;
 	if (charge->idle) {
-		find_cell(ledger, &ledger->idle, charge->thread, charge->slice)->ns += charge->share_ns;
+		find_cell(ledger, &ledger->idle, charge->slice)->ns += charge->share_ns;
 		return;
 	}
 	ledger->accounts[charge->thread->id].share_ns[charge->slice->span->state] += charge->share_ns;
 	if (charge->critical_ns > 0)
-		find_cell(ledger, &ledger->critical, charge->thread, charge->slice)->ns += charge->critical_ns;
+		find_cell(ledger, &ledger->critical, charge->slice)->ns += charge->critical_ns;
 }
 
-/* The thread at the end of this one's chain of wakers, or 0 if lost events closed the chain into a ring. */
+static ThreadId blocker_of(const Ledger *ledger, const Moment *moment, ThreadId id)
+{
+	return wait_blocker_at(ledger->timeline, id, moment->threads[id].slice.span, moment->time_ns).thread;
+}
+
+/* The thread at the end of this one's chain of blockers, or 0 if lost events closed the chain into a ring. */
 static ThreadId chain_end(Ledger *ledger, const Moment *moment, ThreadId first)
 {
 	Account *accounts = ledger->accounts;
 	ThreadId id = first;
 	uint32_t length = 0;
-	for (; moment->threads[id].tie && accounts[id].chain_moment_ns != moment->time_ns; length++) {
+	for (; moment->threads[id].deferring && accounts[id].chain_moment_ns != moment->time_ns; length++) {
 		accounts[id].chain_moment_ns = moment->time_ns;
 		accounts[id].chain_end = 0;
-		id = moment->threads[id].slice.span->waker;
+		id = accounts[id].blocker = blocker_of(ledger, moment, id);
 	}
-	ThreadId end = moment->threads[id].tie ? accounts[id].chain_end : id;
-	for (id = first; length--; id = moment->threads[id].slice.span->waker)
+	ThreadId end = moment->threads[id].deferring ? accounts[id].chain_end : id;
+	for (id = first; length--; id = accounts[id].blocker)
 		accounts[id].chain_end = end;
 	return end;
 }
@@ -133,16 +136,13 @@ static void add_waiter(Ledger *ledger, const Moment *moment, ThreadId id, Thread
 	Waiter waiter = {
 		.context = culprit_of(ledger, stack),
 		.stack = stack,
-		.thread = timeline->threads[id].name,
-		.mechanism = thread->tie ? standings_mechanism(ledger->standings, stack, thread->slice.span->syscall)
-		                         : WAIT_OTHER,
-		.spinning = !thread->tie,
-		.loose = thread->tie == TIE_LOOSE,
+		.thread = timeline_name(timeline, thread->slice.name),
+		.mechanism = thread->deferring ? thread->deferring->mechanism : WAIT_SPIN,
+		.object = thread->deferring ? thread->deferring->object : 0,
+		.loose = thread->deferring && wait_is_loose(thread->deferring),
 	};
-	uint32_t finding =
-		find_cell(ledger, &ledger->critical, &timeline->threads[awaited], &moment->threads[awaited].slice)
-			->finding;
-	uint64_t key = (uint64_t)waiter.context << 32 | waiter.mechanism << 2 | waiter.spinning << 1 | waiter.loose;
+	uint32_t finding = find_cell(ledger, &ledger->critical, &moment->threads[awaited].slice)->finding;
+	uint64_t key = (uint64_t)waiter.context << 32 | waiter.mechanism << 1 | waiter.loose;
 	uint32_t tally_id = id_table_intern(&ledger->waiter_ids, finding, key, ledger->waiters->len + 1);
 	if (tally_id > ledger->waiters->len) {
 		waiter.location = stack_culprit(timeline->trace, stack).location;
@@ -164,19 +164,20 @@ static void note_waiters(Ledger *ledger, const Moment *moment)
 	ThreadId leader = 0;
 	uint32_t leaders = 0;
 	for (ThreadId id = 1; id < timeline->thread_count; id++) {
-		if (moment->threads[id].standing == moment->leading) {
+		if (moment->threads[id].precedence == moment->leading) {
 			leader = id;
 			leaders++;
 		}
 	}
 	/* Nobody wakes a spinning thread, so what it waits for is known only when one other thread is active. */
-	ThreadId spun_for = leaders == 1 && moment->leading == STANDING_ACTIVE ? leader : 0;
+	ThreadId spun_for = leaders == 1 && moment->leading == PRECEDENCE_ACTIVE ? leader : 0;
 	for (ThreadId id = 1; id < timeline->thread_count; id++) {
 		const ThreadMoment *thread = &moment->threads[id];
-		ThreadId awaited = thread->tie                             ? chain_end(ledger, moment, id)
-		                   : thread->standing == STANDING_SPINNING ? spun_for
-		                                                           : 0;
-		if (timeline->threads[awaited].selected && moment->threads[awaited].standing == moment->leading)
+		ThreadId awaited = thread->deferring                           ? chain_end(ledger, moment, id)
+		                   : thread->precedence == PRECEDENCE_SPINNING ? spun_for
+		                                                               : 0;
+		if (moment->threads[awaited].precedence == moment->leading &&
+		    slice_selected(timeline, &timeline->threads[awaited], &moment->threads[awaited].slice))
 			add_waiter(ledger, moment, id, awaited);
 	}
 }
@@ -184,23 +185,25 @@ static void note_waiters(Ledger *ledger, const Moment *moment)
 static void add_holder(Ledger *ledger, const Moment *moment, ThreadId waiter, ThreadId id)
 {
 	const Slice *slice = &moment->threads[id].slice;
-	ContextId waiting = culprit_of(ledger, moment->threads[waiter].slice.stack);
-	Holder holder = { contention_key(ledger->timeline, waiting), .state = slice->span->state,
-		          .activity = activity_of(ledger, &ledger->timeline->threads[id], slice) };
+	Holder holder = { moment->threads[waiter].deferring->lock, timeline_name(ledger->timeline, slice->name),
+		          .state = slice->span->state, .activity = activity_of(ledger, slice) };
 	holder.context = culprit_of(ledger, holder.activity.stack);
-	uint32_t doing =
-		id_table_intern(&ledger->holder_doings, holder.state, contention_key(ledger->timeline, holder.context),
-	                        ledger->holder_doings.count + 1);
-	uint32_t holder_id = id_table_intern(&ledger->holder_ids, doing, holder.lock, ledger->holders->len + 1);
+	uintptr_t function = (uintptr_t)context_get(ledger->timeline->contexts, holder.context)->name;
+	uint32_t holder_id = id_table_intern(&ledger->holder_ids, holder.lock << 2 | holder.state, function,
+	                                     ledger->holders->len + 1);
 	if (holder_id > ledger->holders->len)
 		g_array_append_val(ledger->holders, holder);
-	g_array_index(ledger->holders, Holder, holder_id - 1).ns += (double)moment->weight_ns;
+	Holder *known = &g_array_index(ledger->holders, Holder, holder_id - 1);
+	known->ns += (double)moment->weight_ns;
+	known->thread = known->thread == holder.thread ? known->thread : NULL;
 }
 
 static void note_holders(Ledger *ledger, const Moment *moment)
 {
 	for (ThreadId id = 1; id < ledger->timeline->thread_count; id++) {
-		if (moment->threads[id].tie != TIE_LOCK || !ledger->timeline->threads[id].selected)
+		const ThreadMoment *waiter = &moment->threads[id];
+		if (!waiter->deferring || !waiter->deferring->lock ||
+		    !slice_selected(ledger->timeline, &ledger->timeline->threads[id], &waiter->slice))
 			continue;
 		ThreadId holder = chain_end(ledger, moment, id);
 		if (moment->threads[holder].slice.span)
@@ -220,7 +223,7 @@ static void note_queue(Ledger *ledger, const Moment *moment)
 		if (!id || id == THREAD_UNKNOWN || !timeline->threads[id].outside)
 			continue;
 		ledger->queue.mean_rivals += weight;
-		ledger->accounts[timeline->threads[id].namesake].rival_ns += moment->weight_ns;
+		ledger->rival_ns[timeline->threads[id].name_id] += moment->weight_ns;
 	}
 }
 
@@ -267,32 +270,33 @@ static void close_accounts(const Ledger *ledger, Bottlenecks *result)
 	result->threads = g_array_new(FALSE, FALSE, sizeof(ThreadCriticality));
 	for (ThreadId id = 1; id < timeline->thread_count; id++) {
 		const Account *account = &ledger->accounts[id];
-		if (account->rival_ns > (queue->rival ? ledger->accounts[queue->rival->id].rival_ns : 0))
+		if (timeline->threads[id].outside &&
+		    ledger->rival_ns[timeline->threads[id].name_id] >
+		            (queue->rival ? ledger->rival_ns[queue->rival->name_id] : 0))
 			queue->rival = &timeline->threads[id];
 		ThreadCriticality thread = {
 			.thread = &timeline->threads[id],
 			.criticality_ns = llround(account->share_ns[SPAN_RUNNING] + account->share_ns[SPAN_BLOCKED]),
 			.blocked_ns = llround(account->share_ns[SPAN_BLOCKED]),
 			.runnable_share_ns = llround(account->share_ns[SPAN_RUNNABLE]),
-			.heartbeat = ledger->standings->roles[id].heartbeat,
 		};
 		if (thread.thread->selected)
 			g_array_append_val(result->threads, thread);
 	}
 }
 
-void ledger_collect(Bottlenecks *result, const Standings *standings, GArray *holders)
+void ledger_collect(Bottlenecks *result, const Timeline *timeline, GArray *holders)
 {
-	const Timeline *timeline = standings->timeline;
 	g_autofree Account *accounts = g_new0(Account, timeline->thread_count);
+	g_autofree int64_t *rival_ns = g_new0(int64_t, timeline->names->len);
 	g_autofree ContextId *culprits = g_new0(ContextId, timeline->trace->stacks->len);
 	for (ThreadId id = 1; id < timeline->thread_count; id++)
 		accounts[id].chain_moment_ns = -1;
 	g_autoptr(GArray) waiters = g_array_new(FALSE, FALSE, sizeof(WaiterTally));
 	Ledger ledger = {
-		.standings = standings,
 		.timeline = timeline,
 		.accounts = accounts,
+		.rival_ns = rival_ns,
 		.critical = book_new(),
 		.idle = book_new(),
 		.waiters = waiters,
@@ -300,8 +304,7 @@ void ledger_collect(Bottlenecks *result, const Standings *standings, GArray *hol
 		.corrected = result->corrected,
 		.culprits = culprits,
 	};
-	result->wall =
-		criticality_sweep(standings, result->threshold, &(SweepVisitor){ on_charge, on_moment, &ledger });
+	result->wall = criticality_sweep(timeline, result->threshold, &(SweepVisitor){ on_charge, on_moment, &ledger });
 
 	result->findings = book_close(&ledger.critical);
 	result->idle = book_close(&ledger.idle);
@@ -311,6 +314,5 @@ void ledger_collect(Bottlenecks *result, const Standings *standings, GArray *hol
 	}
 	id_table_clear(&ledger.waiter_ids);
 	id_table_clear(&ledger.holder_ids);
-	id_table_clear(&ledger.holder_doings);
 	close_accounts(&ledger, result);
 }

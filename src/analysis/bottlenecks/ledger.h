@@ -7,4 +7,4 @@
  * Fills in the result's wall times, queue and threads, and its findings and idle places, unranked and without lines.
  * Appends each Holder of each lock to `holders`.
  */
-void ledger_collect(Bottlenecks *result, const Standings *standings, GArray *holders);
+void ledger_collect(Bottlenecks *result, const Timeline *timeline, GArray *holders);

@@ -1,10 +1,11 @@
 /* Counts threads at evenly spaced ticks. That takes one pass over each thread, and no merging. */
 #include "analysis/bottlenecks/parallelism.h"
 
+#include "analysis/bottlenecks/thresholds.h"
+
 enum {
 	MAX_TICKS = 1 << 17,
 	MAX_POINTS = 1 << 10,
-	USUAL_PERCENTILE = 95,
 };
 
 typedef struct {
@@ -56,9 +57,8 @@ static GArray *average_ticks(const Tick *ticks, size_t tick_count, size_t per_po
 	return curve;
 }
 
-Parallelism parallelism_measure(const Standings *standings)
+Parallelism parallelism_measure(const Timeline *timeline)
 {
-	const Timeline *timeline = standings->timeline;
 	int64_t duration_ns = timeline_duration_ns(timeline);
 	unsigned shift = 0;
 	while (ticks_before(duration_ns, shift) > MAX_TICKS)
@@ -69,7 +69,7 @@ Parallelism parallelism_measure(const Standings *standings)
 	Parallelism parallelism = { 0 };
 	for (ThreadId id = 1; id < timeline->thread_count; id++) {
 		const Thread *thread = &timeline->threads[id];
-		if (!thread->span_count || standings->roles[id].heartbeat)
+		if (!thread->span_count || thread->heartbeat)
 			continue;
 		add_thread(ticks, shift, timeline->start_ns, thread);
 		parallelism.mean_running += (double)thread->state_ns[SPAN_RUNNING] / (double)MAX(duration_ns, 1);

@@ -1,7 +1,7 @@
 /* How many threads were active over time. Heartbeats are not counted. */
 #pragma once
 
-#include "analysis/bottlenecks/standing.h"
+#include "analysis/bottlenecks/precedence.h"
 
 typedef struct {
 	float running;
@@ -16,4 +16,4 @@ typedef struct {
 	GArray *curve;   /* ParallelismPoint: at most 1,024. */
 } Parallelism;
 
-Parallelism parallelism_measure(const Standings *standings);
+Parallelism parallelism_measure(const Timeline *timeline);

@@ -239,7 +239,7 @@ static void take_observation(Inference *inference, const Observation *observatio
 	               !walk->thinned;
 	inference->evidence += certain ? EVIDENCE_CERTAIN : EVIDENCE_CHANCE;
 	if (observation->kind == OBSERVED_WAIT && observation->span && walk->thinned && !facts->cut)
-		id_table_set(&walk->recent_waits, observation->span->syscall, length_class(observation),
+		id_table_set(&walk->recent_waits, span_call_class(observation->span), length_class(observation),
 		             observation->stack);
 	walk->thinned = false;
 	walk->last_whole_ns = facts->cut ? walk->last_whole_ns : observation->to_ns;
@@ -251,9 +251,9 @@ static void take_observation(Inference *inference, const Observation *observatio
 /* Estimated stacks get the time right but not the count. Only waits of one length had the same chance of a stack. */
 static void report_unseen_wrappers(Inference *inference, const Observation *observation)
 {
-	StackId stack =
-		id_table_find(&inference->walk.recent_waits, observation->span->syscall, length_class(observation))
-			?: observation->stack;
+	StackId stack = id_table_find(&inference->walk.recent_waits, span_call_class(observation->span),
+	                              length_class(observation))
+	                        ?: observation->stack;
 	const StackFacts *facts = stacks_facts(&inference->stacks, stack);
 	ContextId context = context_of(inference, stack);
 	for (uint32_t depth = facts->depth; depth > facts->wrapper_depth; depth--) {
@@ -269,7 +269,7 @@ static void pass_unseen_time(Inference *inference, const Observation *observatio
 	const InferenceVisitor *visitor = inference->visitor;
 	if (observation->span->state != SPAN_RUNNING) {
 		note_thinning(walk);
-		if (visitor->unseen_call && stacks_wait_ends_syscall(&inference->stacks, observation->span))
+		if (visitor->unseen_call && stacks_wait_ends_syscall(observation->span))
 			report_unseen_wrappers(inference, observation);
 	}
 	if (!visitor->time)

@@ -5,23 +5,15 @@
 
 #include <string.h>
 
-enum {
-	WAITS_UNKNOWN,
-	WAITS_ONCE,
-	WAITS_REPEATEDLY,
-};
-
 void stacks_init(Stacks *stacks, const Timeline *timeline)
 {
-	*stacks = (Stacks){ timeline, order_new(timeline->trace), g_new0(StackFacts, timeline->trace->stacks->len),
-		            g_malloc0(UINT16_MAX + 1) };
+	*stacks = (Stacks){ timeline, order_new(timeline->trace), g_new0(StackFacts, timeline->trace->stacks->len) };
 }
 
 void stacks_clear(Stacks *stacks)
 {
 	order_free(stacks->order);
 	g_free(stacks->facts);
-	g_free(stacks->syscall_waits);
 }
 
 static const char *function_of(const Trace *trace, StackId stack)
@@ -134,14 +126,8 @@ bool stacks_can_skip_pause(Stacks *stacks, StackId site, StackId pause)
 	       order_loops_without(stacks->order, call->frame, other->frame);
 }
 
-bool stacks_wait_ends_syscall(Stacks *stacks, const Span *wait)
+bool stacks_wait_ends_syscall(const Span *wait)
 {
-	uint8_t *waits = &stacks->syscall_waits[wait->syscall];
-	if (*waits == WAITS_UNKNOWN) {
-		WaitMechanism mechanism = wait_mechanism(stacks->timeline, STACK_NONE, wait->syscall);
-		bool repeats = mechanism == WAIT_OUTPUT || mechanism == WAIT_SYNC || mechanism == WAIT_OTHER;
-		*waits = repeats ? WAITS_REPEATEDLY : WAITS_ONCE;
-	}
-	return *waits == WAITS_ONCE && wait->state != SPAN_RUNNING &&
+	return wait->state != SPAN_RUNNING && !wait_call_may_sleep_again(wait) &&
 	       !(wait->flags & (SPAN_UNINTERRUPTIBLE | SPAN_STOPPED | SPAN_PREEMPTED));
 }

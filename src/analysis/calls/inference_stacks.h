@@ -17,8 +17,7 @@ typedef struct {
 typedef struct {
 	const Timeline *timeline;
 	Order *order;
-	StackFacts *facts;      /* By StackId, filled on use. */
-	uint8_t *syscall_waits; /* By syscall, filled on use. */
+	StackFacts *facts; /* By StackId, filled on use. */
 } Stacks;
 
 void stacks_init(Stacks *stacks, const Timeline *timeline);
@@ -40,4 +39,4 @@ uint32_t stacks_shared_depth(Stacks *stacks, StackId before, StackId after);
 bool stacks_can_skip_pause(Stacks *stacks, StackId site, StackId pause);
 
 /* Whether the wait is of a kind after which its syscall returns. Writes and disk reads can wait many times. */
-bool stacks_wait_ends_syscall(Stacks *stacks, const Span *wait);
+bool stacks_wait_ends_syscall(const Span *wait);

@@ -69,7 +69,7 @@ static void apply_syscall(Inference *inference, Step *step, const StackFacts *fa
 	Walk *walk = &inference->walk;
 	const Observation *observation = step->observation;
 	walk->in_syscall &= step->kept_depth > walk->repeat_depth;
-	uint16_t syscall = observation->kind == OBSERVED_WAIT ? observation->span->syscall : SYSCALL_NONE;
+	uint16_t syscall = observation->kind == OBSERVED_WAIT ? span_call_class(observation->span) : SYSCALL_NONE;
 	if (observation->kind != OBSERVED_SYSCALL && !syscall)
 		return;
 
@@ -81,7 +81,7 @@ static void apply_syscall(Inference *inference, Step *step, const StackFacts *fa
 	walk->syscall_stack = facts->user_stack;
 	walk->in_syscall = true;
 	walk->syscall = syscall;
-	walk->syscall_returns = syscall && stacks_wait_ends_syscall(&inference->stacks, observation->span);
+	walk->syscall_returns = syscall && stacks_wait_ends_syscall(observation->span);
 }
 
 static void apply_interval(Inference *inference, Step *step, const StackFacts *facts)

@@ -1,5 +1,7 @@
 #include "analysis/calls/latency_contexts.h"
 
+#include "timeline/waits.h"
+
 #include "analysis/calls/thresholds.h"
 
 #include <math.h>
@@ -89,7 +91,7 @@ static void add_time(const InferredTime *time, void *data)
 		summer->evidence[time->context].guessed_ns += states_sum_ns(time->state_ns);
 	else if (span->state != SPAN_RUNNING)
 		summer->evidence[time->context].waited_ns += states_sum_ns(time->state_ns);
-	if (span->cause == WAKE_NEVER || (span->waker && !summer->timeline->threads[span->waker].outside))
+	if (span_wait(summer->timeline, span)->endless || span_state(summer->timeline, span) == STATE_THREAD)
 		sums->own_following_ns += time->state_ns[SPAN_BLOCKED];
 }
 

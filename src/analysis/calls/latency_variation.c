@@ -19,16 +19,9 @@ typedef struct {
 	bool own;
 } Tally;
 
-typedef enum {
-	PURPOSE_UNKNOWN,
-	PURPOSE_IDLE,
-	PURPOSE_NEEDED,
-} Purpose;
-
 typedef struct {
 	const Timeline *timeline;
-	GArray *tallies;   /* By context. */
-	uint8_t *purposes; /* Of the waits at each stack. */
+	GArray *tallies; /* By context. */
 } Finder;
 
 static Tally *tally_of(Finder *finder, ContextId context)
@@ -42,15 +35,8 @@ static Tally *tally_of(Finder *finder, ContextId context)
 
 static bool awaits_work(Finder *finder, const InferredTime *time)
 {
-	if (time->span->flags & SPAN_UNINTERRUPTIBLE)
-		return false;
-	uint8_t *purpose = &finder->purposes[time->stack];
-	if (*purpose == PURPOSE_UNKNOWN) {
-		WaitMechanism how = wait_mechanism(finder->timeline, time->stack, time->span->syscall);
-		bool needed = wait_is_for_lock(how) || how == WAIT_SLEEP || how == WAIT_OUTPUT || how == WAIT_SYNC;
-		*purpose = needed ? PURPOSE_NEEDED : PURPOSE_IDLE;
-	}
-	return *purpose == PURPOSE_IDLE;
+	const Wait *wait = span_wait(finder->timeline, time->span);
+	return wait->purpose != PURPOSE_STALL && !(wait->purpose == PURPOSE_SLEEP && wait->mechanism == WAIT_SLEEP);
 }
 
 static void note_time(const InferredTime *time, void *data)
@@ -159,8 +145,7 @@ static void *find_variations(void *data)
 {
 	const Timeline *timeline = data;
 	g_autoptr(GArray) tallies = g_array_new(FALSE, FALSE, sizeof(Tally));
-	g_autofree uint8_t *purposes = g_malloc0(timeline->trace->stacks->len);
-	Finder finder = { timeline, tallies, purposes };
+	Finder finder = { timeline, tallies };
 	inference_visit(timeline, &(InferenceVisitor){ .call = note_call, .time = note_time, .data = &finder });
 
 	g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(Variation));

@@ -25,7 +25,7 @@ typedef enum {
 	METRIC_START,
 	METRIC_OWN_STATE,
 	METRIC_PATH_STATE = METRIC_OWN_STATE + SPAN_STATE_COUNT,
-	METRIC_UNDER = METRIC_PATH_STATE + PATH_STATE_COUNT,
+	METRIC_UNDER = METRIC_PATH_STATE + LEAF_STATE_COUNT,
 } Metric;
 
 typedef struct {
@@ -47,7 +47,7 @@ static const char *name_of(Metric metric)
 {
 	static const char *const names[] = { "id", "tid", "switches", "faults", "thread", "duration", "start" };
 	if (metric >= METRIC_PATH_STATE)
-		return path_state_key(metric - METRIC_PATH_STATE);
+		return state_key(metric - METRIC_PATH_STATE);
 	return metric >= METRIC_OWN_STATE ? span_state_name(metric - METRIC_OWN_STATE) : names[metric];
 }
 

@@ -75,7 +75,7 @@ static void add_member(Group *group, uint32_t index)
 	group->min_ns = group->count ? MIN(group->min_ns, times.duration_ns) : times.duration_ns;
 	group->max_ns = MAX(group->max_ns, times.duration_ns);
 	group->mean_ns += (double)times.duration_ns;
-	for (int state = 0; state < PATH_STATE_COUNT; state++)
+	for (int state = 0; state < LEAF_STATE_COUNT; state++)
 		group->path_ns[state] += (double)times.path_ns[state];
 	group->with_lost_events += trees->executions ? executions_at(trees->executions, index)->lost_events
 	                                             : trees->timeline->gaps->len > 0;
@@ -91,7 +91,7 @@ static Group group_of(const ExecutionTrees *trees, const bool *chosen, bool want
 		if (!chosen || chosen[i] == wanted)
 			add_member(&group, i);
 	group.mean_ns /= MAX(group.count, 1);
-	for (int state = 0; state < PATH_STATE_COUNT; state++)
+	for (int state = 0; state < LEAF_STATE_COUNT; state++)
 		group.path_ns[state] /= MAX(group.count, 1);
 	return group;
 }

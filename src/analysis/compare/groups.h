@@ -24,7 +24,7 @@ typedef struct {
 	double mean_ns;
 	int64_t min_ns;
 	int64_t max_ns;
-	double path_ns[PATH_STATE_COUNT]; /* Means. */
+	double path_ns[LEAF_STATE_COUNT]; /* Means. */
 	uint32_t with_lost_events;
 } Group;
 

@@ -5,27 +5,7 @@
  */
 #pragma once
 
-#include "timeline/waits.h"
-
-typedef enum {
-	PATH_RUNNING,
-	PATH_RUNNABLE,
-	PATH_THROTTLED,
-	PATH_TIMER,
-	PATH_DISK,
-	PATH_PAGE_FAULT,
-	PATH_NETWORK,
-	PATH_OUTSIDE,
-	PATH_UNKNOWN,
-	PATH_STATE_COUNT,
-	PATH_WAITING = PATH_STATE_COUNT, /* Only inside a chain: blocked until the next link's thread woke it. */
-} PathState;
-
-/* "running", "runnable", "throttled", "timer", "disk", "page fault", "network", "outside task" or "unknown". */
-const char *path_state_name(PathState state);
-
-/* The same with underscores, for JSON keys and filters. */
-const char *path_state_key(PathState state);
+#include "analysis/patterns/patterns.h"
 
 typedef uint32_t BlameId; /* From 1. */
 
@@ -33,10 +13,11 @@ typedef struct {
 	BlameId waiter;     /* The link before, or 0. Always a smaller id. */
 	StackId stack;      /* STACK_NONE for a task outside the target. */
 	const char *thread; /* Its name. Threads of one name share their links. */
-	uint16_t syscall;
-	uint8_t state;     /* PathState */
-	uint8_t own_state; /* The SpanState of the chain's first thread. */
-	uint8_t depth;     /* The number of links before. */
+	WaitId wait;        /* The one that it is in, or was just woken from. */
+	uint8_t state;      /* State */
+	uint8_t own_state;  /* The SpanState of the chain's first thread. */
+	uint8_t need;       /* The most pressing WaitPurpose of the links before. */
+	uint8_t depth;      /* The number of links before. */
 	/* This thread held the CPU or the disk, or is the outside task. `state` is that of the link before. */
 	bool rival;
 	bool skips; /* The link stands for all the waits in the middle of a very long chain. */
@@ -55,14 +36,19 @@ uint32_t blames_count(const Blames *blames);
 /* The pointer is valid until the next link is added. */
 const Blame *blame_get(const Blames *blames, BlameId id);
 
-/* `thread` may be THREAD_UNKNOWN. */
-BlameId blame_add(Blames *blames, BlameId waiter, ThreadId thread, StackId stack, PathState state, uint16_t syscall);
+/* Found on first use. They stay the Blames'. */
+const Patterns *blames_patterns(Blames *blames);
+
+/* The name of tasks that the trace does not name. */
+#define NAME_UNKNOWN UINT32_MAX
+
+BlameId blame_add(Blames *blames, BlameId waiter, NameId name, StackId stack, State state, WaitId wait);
 
 /*
- * The link under which the waker of this wait belongs. That is an earlier link if the thread only queued for the same
+ * The link under which the blocker of this wait belongs. That is an earlier link if the thread only queued for the same
  * thing as its waiter, so that a lock holder gets one chain, however many threads passed the lock along.
  */
-BlameId blame_add_wait(Blames *blames, BlameId waiter, ThreadId thread, const Span *blocked);
+BlameId blame_add_wait(Blames *blames, BlameId waiter, NameId name, const Span *blocked);
 
 /* The frame that introduces this link: "[thread janitor]". */
 char *blame_label(const Blames *blames, BlameId id);

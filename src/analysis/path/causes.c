@@ -1,12 +1,10 @@
 #include "analysis/path/causes.h"
 
 #include "analysis/path/keys.h"
+#include "analysis/path/thresholds.h"
 #include "timeline/ownership.h"
 
 #include <math.h>
-
-/* Parts of a theme below this share do not change how it is told. */
-static const double NOTABLE_SHARE = 0.1;
 
 typedef struct {
 	ContextId key;
@@ -68,6 +66,8 @@ uint32_t causes_add(Causes *causes, Chain chain, double ns)
 	}
 	Cause *cause = &g_array_index(causes->causes, Cause, index);
 	cause->ns += ns;
+	if (chain_last(chain)->state == STATE_RUNNING)
+		cause->work_ns[stack_traits(blames_timeline(chain.blames), chain_last(chain)->stack)->work] += ns;
 	cause->example = detail->extremes[cause->ns >= 0];
 	return index;
 }
@@ -111,7 +111,10 @@ static void join_theme(Causes *causes, uint32_t index, uint32_t theme_index)
 	if (theme_index == causes->themes->len)
 		g_array_append_val(causes->themes, ((Theme){ .main_cause = index }));
 	cause->theme = theme_index;
-	g_array_index(causes->themes, Theme, theme_index).ns += cause->ns;
+	Theme *theme = &g_array_index(causes->themes, Theme, theme_index);
+	theme->ns += cause->ns;
+	for (Work work = 0; work < WORK_COUNT; work++)
+		theme->work_ns[work] += cause->work_ns[work];
 }
 
 static bool begin_alike(Chain a, Chain b)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "analysis/path/blame.h"
+#include "timeline/stack_traits.h"
 
 typedef struct {
 	Blames *blames;
@@ -14,12 +15,14 @@ typedef struct {
 
 typedef struct {
 	double ns;
-	Chain example; /* The chain that adds most to `ns`. */
+	double work_ns[WORK_COUNT]; /* What its running is. */
+	Chain example;              /* The chain that adds most to `ns`. */
 	uint32_t theme;
 } Cause;
 
 typedef struct {
 	double ns;
+	double work_ns[WORK_COUNT];
 	uint32_t main_cause;   /* The one to show for it. */
 	uint32_t thread_names; /* How many have a notable part in it. */
 	double own_way_ns;     /* The part of `ns` whose first thread waits, or runs, just as in the main cause. */

@@ -57,7 +57,7 @@ static StackId stack_behind(const Timeline *timeline, const Event *request)
 	if (!thread->span_count)
 		return STACK_NONE;
 	const Span *span = &thread->spans[thread_span_at(thread, (issue_ns(request) + request->time_ns) / 2)];
-	if (span->state == SPAN_BLOCKED && wait_target(timeline, span) == WAIT_FOR_DISK)
+	if (span_state(timeline, span) == STATE_DISK)
 		return span->stack;
 	span = &thread->spans[thread_span_at(thread, issue_ns(request))];
 	if (!(span->flags & SPAN_SAMPLED))
@@ -83,7 +83,7 @@ static void add_overlap(DiskIndex *index, const Event *request, int64_t overlap_
 /* A kernel thread that ends the wait, such as a journal's, worked for the waiter. */
 static bool is_own(const Event *request, ThreadId waiter, const Span *wait)
 {
-	return request->thread == waiter || (wait->waker && request->thread == wait->waker);
+	return request->thread == waiter || (wait->blocker && request->thread == wait->blocker);
 }
 
 const GArray *disk_rivals(DiskIndex *index, ThreadId waiter, const Span *wait, int64_t from_ns, int64_t to_ns)

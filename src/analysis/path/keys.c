@@ -122,13 +122,13 @@ ContextId chain_culprit_key(ChainKeys *keys, Chain chain)
 {
 	Side *side = side_of(keys, chain);
 	const Blame *last = chain_last(chain);
-	bool is_kept_back = last->state == PATH_RUNNABLE || last->state == PATH_THROTTLED;
+	bool is_kept_back = last->state == STATE_RUNNABLE || last->state == STATE_THROTTLED;
 	/* Whether a thread runs while we wait for it or for its CPU is often the scheduler's whim. */
 	bool holds_cpu = is_kept_back && last->rival && last->stack;
 	bool is_anywhere = is_kept_back && !holds_cpu;
-	bool is_bystander = last->rival && !last->stack && last->state != PATH_OUTSIDE;
+	bool is_bystander = last->rival && !last->stack && last->state != STATE_OUTSIDE;
 	g_autofree char *family = thread_family(side, is_bystander ? "" : last->thread);
-	g_autofree char *label = g_strdup_printf("theme %u %u %s", holds_cpu ? PATH_RUNNING : last->state,
+	g_autofree char *label = g_strdup_printf("theme %u %u %s", holds_cpu ? STATE_RUNNING : last->state,
 	                                         last->rival && !holds_cpu ? 2 : last->waiter != 0, family);
 	ContextId key = context_append_label(keys->tree, CONTEXT_ROOT, label);
 	if (is_anywhere)

@@ -1,15 +1,7 @@
 #include "analysis/path/overview.h"
 
 #include "analysis/path/route.h"
-#include "base/units.h"
-
-enum {
-	/* A step must last this fraction of the path to stand alone. */
-	STEP_DIVISOR = 25,
-	/* A step may absorb interruptions up to this fraction of itself. */
-	BLIP_DIVISOR = 20,
-	SMALL_DIVISOR = 10,
-};
+#include "analysis/path/thresholds.h"
 
 typedef struct {
 	guint step;
@@ -98,8 +90,6 @@ static void add_shares(const Surveyor *surveyor)
 		if (share_id > overview->shares->len)
 			g_array_append_val(overview->shares, ((PathShare){ .name = name }));
 		PathShare *share = &g_array_index(overview->shares, PathShare, share_id - 1);
-		if (overview->timeline->threads[id].pid != overview->timeline->threads[overview->first_thread].pid)
-			overview->other_processes_ns += surveyor->thread_ns[id];
 		share->ns += surveyor->thread_ns[id];
 		share->threads++;
 	}
@@ -155,13 +145,13 @@ PathOverview *path_overview_new(const Timeline *timeline, const Execution *execu
 	overview->timeline = timeline;
 	overview->execution = execution;
 	overview->trees = execution_trees_of_one(timeline, execution);
-	overview->start_ns = execution ? execution->start_ns : timeline->start_ns;
 	overview->times = execution_times(overview->trees, 0);
 	overview->shares = g_array_new(FALSE, FALSE, sizeof(PathShare));
 	overview->steps = g_array_new(FALSE, FALSE, sizeof(Step));
 	g_autoptr(GArray) legs = g_array_new(FALSE, FALSE, sizeof(Leg));
 	path_route(timeline, execution, legs);
 	overview->first_thread = g_array_index(legs, Leg, 0).thread;
+	overview->start_ns = g_array_index(legs, Leg, 0).start_ns;
 
 	g_autoptr(GArray) theme_of = find_causes(overview);
 	g_autofree int64_t *thread_ns = g_new0(int64_t, timeline->thread_count);

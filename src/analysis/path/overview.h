@@ -25,8 +25,7 @@ typedef struct {
 	ExecutionTrees *trees;
 	int64_t start_ns;
 	ExecutionTimes times;
-	ThreadId first_thread;      /* The one whose path it is; 0 if there is none. */
-	int64_t other_processes_ns; /* For which the path is in another process than that thread's. */
+	ThreadId first_thread; /* The one whose path it is; 0 if there is none. */
 
 	Causes *causes;
 	GArray *ranked_causes; /* uint32_t indices, largest first. */

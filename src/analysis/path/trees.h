@@ -40,7 +40,7 @@ ExecutionTrees *execution_trees_of_one(const Timeline *timeline, const Execution
 typedef struct {
 	int64_t duration_ns;
 	int64_t own_ns[SPAN_STATE_COUNT];  /* The states of its own thread. */
-	int64_t path_ns[PATH_STATE_COUNT]; /* The states along its critical path. */
+	int64_t path_ns[LEAF_STATE_COUNT]; /* The states along its critical path. */
 } ExecutionTimes;
 
 ExecutionTimes execution_times(const ExecutionTrees *trees, uint32_t index);

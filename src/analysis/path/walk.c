@@ -1,8 +1,8 @@
 #include "analysis/path/walk.h"
 
-#include "analysis/endings.h"
 #include "analysis/path/disk.h"
 #include "analysis/path/route.h"
+#include "analysis/path/thresholds.h"
 #include "timeline/search.h"
 
 /* A thread's part in the path that is still to be walked. These form a stack, as chains can be thousands deep. */
@@ -12,22 +12,28 @@ typedef struct {
 	ThreadId releases; /* The thread whose wait this part completes, or 0. */
 	int64_t at_ns;
 	int64_t end_ns;
-	const Span *last_wait; /* Its waker stands for those of the waits up to it; see path_last_reaping(). */
+	uint32_t first_lead; /* Its leads are those from here to the top of the walker's. */
 } Part;
+
+/* From `from_ns` on, the blocker of a coming wait was already behind. */
+typedef struct {
+	int64_t from_ns;
+	const Span *wait;
+} Lead;
 
 typedef struct {
 	/* Where the last search ended. The next is usually close by. */
 	uint32_t span;
 	uint32_t sample;
-	bool waiting; /* We are inside one of its waits, so it cannot be the cause. */
+	uint32_t waiting; /* How many of its waits we are inside. */
 } ThreadCursor;
 
 struct PathWalker {
 	const Timeline *timeline;
 	Blames *blames;
 	DiskIndex *disk;
-	const Span **fatal_waits;
-	Deeds deeds;
+	GArray *leads; /* Lead, the earliest last. */
+	bool looks_back;
 	ThreadCursor *cursors;
 	uint32_t *turn_cursors;
 	GArray *legs;
@@ -47,7 +53,7 @@ PathWalker *path_walker_new(const Timeline *timeline)
 	walker->timeline = timeline;
 	walker->blames = blames_new(timeline);
 	walker->disk = disk_index_new(timeline);
-	walker->fatal_waits = endings_find(timeline);
+	walker->leads = g_array_new(FALSE, FALSE, sizeof(Lead));
 	walker->cursors = g_new0(ThreadCursor, timeline->thread_count);
 	walker->turn_cursors = g_new0(uint32_t, timeline->cpu_count);
 	walker->legs = g_array_new(FALSE, FALSE, sizeof(Leg));
@@ -60,8 +66,7 @@ void path_walker_free(PathWalker *walker)
 	disk_index_free(walker->disk);
 	g_array_unref(walker->legs);
 	id_table_clear(&walker->donors);
-	id_table_clear(&walker->deeds.spans);
-	g_free(walker->fatal_waits);
+	g_array_unref(walker->leads);
 	g_free(walker->cursors);
 	g_free(walker->turn_cursors);
 	g_free(walker->parts);
@@ -106,17 +111,26 @@ static void emit(PathWalker *walker, Segment piece)
 		walker->visit(&piece, walker->data);
 }
 
+static NameId name_at(const PathWalker *walker, ThreadId id, int64_t time_ns)
+{
+	if (!id || id == THREAD_UNKNOWN)
+		return NAME_UNKNOWN;
+	const Thread *thread = &walker->timeline->threads[id];
+	return thread->former_name_count ? thread_name_at(thread, time_ns) : thread->name_id;
+}
+
 static void emit_link(PathWalker *walker, Segment piece, ThreadId thread, StackId stack, Evidence evidence)
 {
 	if (piece.duration_ns <= 0)
 		return;
-	piece.blame = blame_add(walker->blames, piece.blame, thread, stack, piece.state, SYSCALL_NONE);
+	piece.blame =
+		blame_add(walker->blames, piece.blame, name_at(walker, thread, piece.start_ns), stack, piece.state, 0);
 	piece.thread = thread == THREAD_UNKNOWN ? 0 : thread;
 	piece.evidence = MAX(piece.evidence, evidence);
 	walker->visit(&piece, walker->data);
 }
 
-/* Stretches are alike if they last about as long, within half an octave, and lie between the same syscalls. */
+/* Stretches are alike if they last about as long, within half an octave, and lie between the same calls. */
 static uint64_t donor_class(const Thread *thread, const Span *span, const Segment *piece)
 {
 	uint64_t length = (uint64_t)piece->duration_ns * 2;
@@ -124,8 +138,8 @@ static uint64_t donor_class(const Thread *thread, const Span *span, const Segmen
 	uint64_t class = octave * 2 + (length >> (octave - 1) & 1);
 	bool after_wait = span->start_ns == piece->start_ns && span > thread->spans && span[-1].state != SPAN_RUNNING;
 	bool before_wait = span_end_ns(span) == end_of(piece) && span[1].state != SPAN_RUNNING;
-	class = class * 1024 + (after_wait ? span[-1].syscall % 1024 : 0);
-	class = class * 1024 + (before_wait ? span[1].syscall % 1024 : 0);
+	class = class * 1024 + (after_wait ? span_call_class(span - 1) % 1024 : 0);
+	class = class * 1024 + (before_wait ? span_call_class(span + 1) % 1024 : 0);
 	return class << 33;
 }
 
@@ -152,7 +166,7 @@ static void emit_running(PathWalker *walker, Segment piece, const Thread *thread
 	bool is_short = piece.duration_ns < 2 * walker->timeline->sample_period_ns;
 	uint64_t class = is_short ? donor_class(thread, span, &piece) : 0;
 	/* A thread too short-lived for any sample of its own borrows from those of the same name. */
-	uint64_t own_class = class | thread->id, shared_class = class | UINT64_C(1) << 32 | thread->namesake;
+	uint64_t own_class = class | thread->id, shared_class = class | UINT64_C(1) << 32 | thread->name_id;
 	int64_t end_ns = end_of(&piece);
 	if (next == thread->sample_count || samples[next].time_ns >= end_ns) {
 		StackId borrowed =
@@ -213,44 +227,76 @@ static void emit_disk(PathWalker *walker, Segment piece, const Span *span)
 	emit(walker, piece);
 }
 
-static PathState state_of(const PathWalker *walker, const Thread *thread, const Span *span)
-{
-	static const PathState states[] = {
-		[WAIT_FOR_THREAD] = PATH_WAITING,        [WAIT_FOR_OUTSIDE] = PATH_OUTSIDE,
-		[WAIT_FOR_TIMER] = PATH_TIMER,           [WAIT_FOR_DISK] = PATH_DISK,
-		[WAIT_FOR_PAGE_FAULT] = PATH_PAGE_FAULT, [WAIT_FOR_NETWORK] = PATH_NETWORK,
-		[WAIT_FOR_UNKNOWN] = PATH_UNKNOWN,
-	};
-	if (span->state == SPAN_BLOCKED) {
-		WaitTarget target = wait_target(walker->timeline, span);
-		/* What killed the process is not what it waited for, but a killer within the target is followed. */
-		if (span == walker->fatal_waits[thread->id] && target != WAIT_FOR_THREAD) {
-			Span unended = endings_as_unended(span);
-			target = wait_target(walker->timeline, &unended);
-		}
-		return states[target];
-	}
-	return span->state == SPAN_RUNNING    ? PATH_RUNNING
-	       : span->flags & SPAN_THROTTLED ? PATH_THROTTLED
-	                                      : PATH_RUNNABLE;
-}
-
 static void emit_span(PathWalker *walker, Segment piece, const Thread *thread, const Span *span)
 {
-	if (piece.state == PATH_RUNNING) {
+	if (piece.state == STATE_RUNNING) {
 		emit_running(walker, piece, thread, span);
 		return;
 	}
-	piece.blame = blame_add(walker->blames, piece.blame, thread->id, span->stack, piece.state, span->syscall);
+	WaitId wait = span_wait_id(span->state == SPAN_RUNNABLE && span > thread->spans ? span - 1 : span);
+	piece.blame = blame_add(walker->blames, piece.blame, name_at(walker, thread->id, piece.start_ns), span->stack,
+	                        piece.state, wait);
 	piece.evidence = span->flags & SPAN_ESTIMATED ? EVIDENCE_ESTIMATED : EVIDENCE_SEEN;
-	if (piece.state == PATH_RUNNABLE)
+	if (piece.state == STATE_RUNNABLE)
 		emit_runnable(walker, piece, thread, span);
-	else if (piece.state == PATH_DISK || piece.state == PATH_PAGE_FAULT)
+	else if (piece.state == STATE_DISK || piece.state == STATE_PAGE_FAULT)
 		emit_disk(walker, piece, span);
-	else if (piece.state == PATH_OUTSIDE)
-		emit_link(walker, piece, span->waker, STACK_NONE, EVIDENCE_SEEN);
+	else if (piece.state == STATE_OUTSIDE)
+		emit_link(walker, piece, span->blocker, STACK_NONE, EVIDENCE_SEEN);
 	else
 		emit(walker, piece);
+}
+
+/* Since when, up to `until_ns` and back to `limit_ns` at most, a thread had neither rested nor waited for `waiter`. */
+static int64_t behind_since_ns(PathWalker *walker, const Thread *thread, ThreadId waiter, int64_t limit_ns,
+                               int64_t until_ns)
+{
+	if (until_ns <= thread->start_ns || until_ns > thread->end_ns)
+		return until_ns;
+	for (const Span *span = span_at(walker, thread, until_ns - 1);; span--) {
+		const Wait *wait = span_wait(walker->timeline, span);
+		if (span->state == SPAN_BLOCKED && (wait->purpose < PURPOSE_JOIN || span->blocker == waiter))
+			return MIN(span_end_ns(span), until_ns);
+		if (span->start_ns <= limit_ns || span == thread->spans)
+			return MAX(span->start_ns, limit_ns);
+	}
+}
+
+/* A lock's holder, or a server, was not working for the waiter before the wait. */
+static bool may_have_lead(const Timeline *timeline, const Span *span)
+{
+	const Wait *wait = span_wait(timeline, span);
+	return wait->state == STATE_THREAD && !wait->lock && !wait->endless && wait->mechanism != WAIT_REPLY;
+}
+
+static void keep_lead(PathWalker *walker, Lead lead)
+{
+	if (lead.wait && lead.from_ns < lead.wait->start_ns)
+		g_array_append_val(walker->leads, lead);
+}
+
+/* Goes backwards. A wait that lies within a lead, and is for the same thread, lengthens that. */
+static void find_leads(PathWalker *walker, const Part *part)
+{
+	const Timeline *timeline = walker->timeline;
+	const Thread *thread = &timeline->threads[part->thread];
+	int64_t end_ns = MIN(part->end_ns, thread->end_ns), first_ns = MAX(part->at_ns, thread->start_ns);
+	if ((double)(end_ns - first_ns) <= LOOK_BACK_LEAST_PERIODS * (double)timeline->sample_period_ns)
+		return;
+	Lead lead = { end_ns, NULL };
+	for (const Span *span = span_at(walker, thread, end_ns - 1); span->start_ns > first_ns; span--) {
+		if (span_end_ns(span) > part->end_ns || !may_have_lead(timeline, span))
+			continue;
+		if (span->start_ns < lead.from_ns) {
+			keep_lead(walker, lead);
+			lead = (Lead){ span->start_ns, span };
+		}
+		int64_t limit_ns = MAX(first_ns, lead.from_ns - LOOK_BACK_FACTOR * span_duration_ns(span));
+		if (lead.wait && lead.wait->blocker == span->blocker)
+			lead.from_ns = behind_since_ns(walker, &timeline->threads[span->blocker], thread->id, limit_ns,
+			                               lead.from_ns);
+	}
+	keep_lead(walker, lead);
 }
 
 static void push(PathWalker *walker, Part part)
@@ -259,7 +305,43 @@ static void push(PathWalker *walker, Part part)
 		walker->part_capacity = 2 * walker->part_capacity + 16;
 		walker->parts = g_renew(Part, walker->parts, walker->part_capacity);
 	}
+	part.first_lead = walker->leads->len;
 	walker->parts[walker->part_count++] = part;
+	if (walker->looks_back)
+		find_leads(walker, &part);
+}
+
+/* Has the blocker's path stand for the part's, from `from_ns` up to where the part now is. */
+static void push_blocker(PathWalker *walker, const Part *part, const Span *wait, ThreadId blocker, int64_t from_ns)
+{
+	walker->cursors[part->thread].waiting++;
+	BlameId link = blame_add_wait(walker->blames, part->waiter, name_at(walker, part->thread, from_ns), wait);
+	push(walker, (Part){ blocker, link, part->thread, from_ns, part->at_ns, 0 });
+}
+
+/* Lost events can make threads seem to wait for each other, and a deadlock does. */
+static bool closes_ring(PathWalker *walker, ThreadId id, int64_t time_ns)
+{
+	const Thread *thread = &walker->timeline->threads[id];
+	return walker->cursors[id].waiting && (time_ns < thread->start_ns || time_ns >= thread->end_ns ||
+	                                       span_at(walker, thread, time_ns)->state == SPAN_BLOCKED);
+}
+
+/* Follows the part's next lead if that has begun. Otherwise returns when it does. */
+static int64_t take_lead(PathWalker *walker, Part *part)
+{
+	if (walker->leads->len == part->first_lead)
+		return part->end_ns;
+	Lead lead = g_array_index(walker->leads, Lead, walker->leads->len - 1);
+	int64_t from_ns = part->at_ns;
+	if (lead.from_ns > from_ns)
+		return lead.from_ns;
+	walker->leads->len--;
+	if (!walker->cursors[lead.wait->blocker].waiting && from_ns < lead.wait->start_ns) {
+		part->at_ns = span_end_ns(lead.wait);
+		push_blocker(walker, part, lead.wait, lead.wait->blocker, from_ns);
+	}
+	return from_ns;
 }
 
 /* Ordering creators by start and id keeps a damaged trace from making a circle of them. */
@@ -273,18 +355,21 @@ static bool can_follow_creator(const PathWalker *walker, const Thread *thread)
 /* Takes the next piece of a part: emits it, or pushes the part that explains it. */
 static void advance(PathWalker *walker, Part *part)
 {
+	int64_t at_ns = part->at_ns, until_ns = take_lead(walker, part);
+	if (until_ns == at_ns)
+		return;
 	const Thread *thread = &walker->timeline->threads[part->thread];
 	bool unborn = thread->span_count && part->at_ns < thread->start_ns;
 	bool alive = thread->span_count && !unborn && part->at_ns < thread->end_ns;
 	const Span *span = alive ? span_at(walker, thread, part->at_ns) : NULL;
-	int64_t end_ns = MIN(part->end_ns, span ? span_end_ns(span) : unborn ? thread->start_ns : INT64_MAX);
+	int64_t end_ns = MIN(until_ns, span ? span_end_ns(span) : unborn ? thread->start_ns : INT64_MAX);
 	Segment piece = {
-		part->at_ns, end_ns - part->at_ns, part->waiter, thread->id, thread->id, PATH_UNKNOWN, EVIDENCE_SEEN,
+		part->at_ns, end_ns - part->at_ns, part->waiter, thread->id, thread->id, STATE_UNKNOWN, EVIDENCE_SEEN,
 	};
 	part->at_ns = end_ns;
 
 	if (unborn && can_follow_creator(walker, thread)) {
-		push(walker, (Part){ thread->creator, piece.blame, 0, piece.start_ns, end_ns, NULL });
+		push(walker, (Part){ thread->creator, piece.blame, 0, piece.start_ns, end_ns, 0 });
 		return;
 	}
 	if (!span) {
@@ -295,40 +380,60 @@ static void advance(PathWalker *walker, Part *part)
 		walker->switches += span->state != SPAN_RUNNING && !walker->is_off_cpu;
 		walker->is_off_cpu = span->state != SPAN_RUNNING;
 	}
-	piece.state = state_of(walker, thread, span);
-	if (piece.state == PATH_WAITING && (!part->last_wait || part->last_wait < span))
-		part->last_wait = path_last_reaping(walker->timeline, &walker->deeds, thread, span, part->end_ns);
-	if (piece.state == PATH_WAITING && !walker->cursors[part->last_wait->waker].waiting) {
-		walker->cursors[thread->id].waiting = true;
-		BlameId wait = blame_add_wait(walker->blames, piece.blame, thread->id, span);
-		push(walker, (Part){ part->last_wait->waker, wait, thread->id, piece.start_ns, end_ns, NULL });
-		return;
+	piece.state = span_state(walker->timeline, span);
+	if (piece.state == STATE_THREAD) {
+		Blocker blocker = wait_blocker_at(walker->timeline, thread->id, span, at_ns);
+		part->at_ns = MIN(end_ns, blocker.until_ns);
+		piece.duration_ns = part->at_ns - at_ns;
+		if (blocker.thread != thread->id && !closes_ring(walker, blocker.thread, at_ns)) {
+			push_blocker(walker, part, span, blocker.thread, at_ns);
+			return;
+		}
 	}
-	piece.state = piece.state == PATH_WAITING ? PATH_UNKNOWN : piece.state;
+	piece.state = piece.state == STATE_THREAD ? STATE_UNKNOWN : piece.state;
 	emit_span(walker, piece, thread, span);
 }
 
-uint32_t path_walk(PathWalker *walker, const Execution *execution, SegmentVisitor visit, void *data)
+static void walk_part(PathWalker *walker, Part first)
 {
-	walker->visit = visit;
-	walker->data = data;
-	walker->switches = 0;
-	walker->is_off_cpu = false;
-	path_route(walker->timeline, execution, walker->legs);
-	for (guint i = walker->legs->len; i--;) {
-		const Leg *leg = &g_array_index(walker->legs, Leg, i);
-		push(walker, (Part){ .thread = leg->thread, .at_ns = leg->start_ns, .end_ns = leg->end_ns });
-	}
+	push(walker, first);
 	while (walker->part_count) {
 		Part *part = &walker->parts[walker->part_count - 1];
 		if (part->at_ns < part->end_ns) {
 			advance(walker, part);
 		} else {
-			walker->cursors[part->releases].waiting = false;
+			walker->cursors[part->releases].waiting -= part->releases != 0;
+			walker->leads->len = part->first_lead;
 			walker->part_count--;
 		}
 	}
+}
+
+static void begin_walk(PathWalker *walker, SegmentVisitor visit, void *data, bool looks_back)
+{
+	walker->visit = visit;
+	walker->data = data;
+	walker->looks_back = looks_back;
+	walker->switches = 0;
+	walker->is_off_cpu = false;
+}
+
+uint32_t path_walk(PathWalker *walker, const Execution *execution, SegmentVisitor visit, void *data)
+{
+	begin_walk(walker, visit, data, !execution);
+	path_route(walker->timeline, execution, walker->legs);
+	for (guint i = 0; i < walker->legs->len; i++) {
+		const Leg *leg = &g_array_index(walker->legs, Leg, i);
+		walk_part(walker, (Part){ .thread = leg->thread, .at_ns = leg->start_ns, .end_ns = leg->end_ns });
+	}
 	return walker->switches;
+}
+
+void path_walk_thread(PathWalker *walker, ThreadId thread, int64_t from_ns, int64_t to_ns, SegmentVisitor visit,
+                      void *data)
+{
+	begin_walk(walker, visit, data, false);
+	walk_part(walker, (Part){ .thread = thread, .at_ns = from_ns, .end_ns = to_ns });
 }
 
 typedef struct {

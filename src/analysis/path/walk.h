@@ -1,6 +1,7 @@
 /*
- * The critical path: what an execution, or the whole run, was waiting for at each moment. A wait that another thread
- * of the target ended is replaced by that thread's own path. Segments come in order, are never empty, and add up to
+ * The critical path: what an execution, or the whole run, was waiting for at each moment. A wait for another thread
+ * of the target is replaced by that thread's own path. For the whole run, so is the time before the wait in which that
+ * thread was already behind. Segments come in order, are never empty, and add up to
  * their interval exactly, whatever events were lost.
  */
 #pragma once
@@ -21,7 +22,7 @@ typedef struct {
 	BlameId blame;
 	ThreadId thread;  /* The last in the chain, so a rival if there is one. 0 for tasks without a name. */
 	ThreadId on_path; /* The thread that was in `state`. */
-	uint8_t state;    /* PathState */
+	uint8_t state;    /* State */
 	uint8_t evidence; /* Evidence */
 } Segment;
 
@@ -46,5 +47,9 @@ Blames *path_blames(const PathWalker *walker);
  */
 uint32_t path_walk(PathWalker *walker, const Execution *execution, SegmentVisitor visit, void *data);
 
-/* The same, but neighbours with the same threads and the same blame_context() are joined. */
+/* The path of one thread for an interval. */
+void path_walk_thread(PathWalker *walker, ThreadId thread, int64_t from_ns, int64_t to_ns, SegmentVisitor visit,
+                      void *data);
+
+/* Like path_walk(), but neighbours with the same threads and the same blame_context() are joined. */
 void path_walk_joined(PathWalker *walker, const Execution *execution, SegmentVisitor visit, void *data);

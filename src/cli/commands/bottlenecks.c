@@ -1,6 +1,7 @@
 #include "view/text/bottlenecks.h"
 #include "analysis/trust.h"
 #include "cli/input.h"
+#include "view/json/bottlenecks.h"
 
 static bool parse_threshold(const char *text, double *threshold, GError **error)
 {

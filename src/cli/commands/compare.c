@@ -1,3 +1,4 @@
+#include "view/json/compare.h"
 #include "view/text/compare.h"
 
 #include "cli/executions_input.h"

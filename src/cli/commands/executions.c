@@ -1,3 +1,4 @@
+#include "view/json/executions.h"
 #include "view/text/executions.h"
 
 #include "cli/executions_input.h"

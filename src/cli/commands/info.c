@@ -1,5 +1,6 @@
-#include "view/text/info.h"
+#include "view/json/info.h"
 #include "cli/input.h"
+#include "view/text/info.h"
 
 static int run_info(const Command *command, char **argv, GError **error)
 {

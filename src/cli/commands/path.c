@@ -1,3 +1,4 @@
+#include "view/json/path.h"
 #include "view/text/path.h"
 
 #include "cli/executions_input.h"

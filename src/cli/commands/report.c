@@ -3,6 +3,7 @@
 #include "cli/destination.h"
 #include "cli/input.h"
 #include "view/html/report.h"
+#include "view/json/summary.h"
 #include "view/text/summary.h"
 
 static bool report(const Input *input, const char *path, OutputFile *html, FILE *out, GError **error)

@@ -3,9 +3,9 @@
 #include "analysis/compare/compare.h"
 #include "analysis/path/path.h"
 #include "base/units.h"
-#include "findings/executions_words.h"
-#include "findings/path_words.h"
 #include "view/html/sections.h"
+#include "view/words/chains.h"
+#include "view/words/executions.h"
 
 #include <math.h>
 
@@ -152,9 +152,9 @@ static void put_list(Page *page, const Executions *executions, const ExecutionTr
 			          trees->first_leaf[i + 1] - trees->first_leaf[i], weights[i], group_of[i]);
 	}
 	json_t *states = json_array();
-	for (int state = 0; state < PATH_STATE_COUNT; state++)
-		json_array_append_new(
-			states, json_pack("{s:s, s:s}", "name", path_state_name(state), "key", path_state_key(state)));
+	for (int state = 0; state < LEAF_STATE_COUNT; state++)
+		json_array_append_new(states,
+		                      json_pack("{s:s, s:s}", "name", state_name(state), "key", state_key(state)));
 	g_autoptr(GPtrArray) caveats = executions_caveats(executions);
 	page_put_table(page, "list", list);
 	page_put(page, "count", json_integer(executions->finished->len));

@@ -30,7 +30,7 @@ static void add_weight(GArray *nodes, const Timeline *timeline, Weight kind)
 	g_autoptr(GArray) weights = weights_collect(timeline, kind);
 	for (guint i = 0; i < weights->len; i++) {
 		const StackWeight *weight = &g_array_index(weights, StackWeight, i);
-		ContextId thread = context_append_label(tree, CONTEXT_ROOT, timeline->threads[weight->thread].name);
+		ContextId thread = context_append_label(tree, CONTEXT_ROOT, timeline_name(timeline, weight->name));
 		node_at(nodes, weight_context(timeline, thread, weight))->self_ns[kind] += (double)weight->ns;
 	}
 

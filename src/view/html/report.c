@@ -1,8 +1,8 @@
 #include "view/html/report.h"
 
 #include "view/html/sections.h"
-#include "view/text/bottlenecks.h"
-#include "view/text/summary.h"
+#include "view/json/bottlenecks.h"
+#include "view/json/summary.h"
 
 enum {
 	MAX_ROWS = 500

@@ -1,5 +1,4 @@
 /* The timeline's data: a lane of pieces for each thread, and critical paths to draw on top. */
-#include "analysis/endings.h"
 #include "base/units.h"
 #include "timeline/slices.h"
 #include "view/html/sections.h"
@@ -28,7 +27,6 @@ typedef struct {
 	GPtrArray *lanes;     /* Thread, by process and start. */
 	uint32_t *lane_of;    /* By ThreadId: one more than its lane, or 0. */
 	GPtrArray *close_ups; /* Execution: those during which nothing is merged. */
-	const Span **fatal_waits;
 } Writer;
 
 static int by_running_time(const void *a, const void *b)
@@ -100,10 +98,9 @@ static void add_slice(const Writer *writer, Strip *strip, uint32_t lane, const S
 		.what = { .context = context, .state = span->state, .estimated = span->flags & SPAN_ESTIMATED },
 	};
 	if (span->state == SPAN_BLOCKED) {
-		const Thread *thread = writer->lanes->pdata[lane];
-		bool is_fatal = span == writer->fatal_waits[thread->id];
-		piece.what.wait = is_fatal ? WAIT_FOR_UNKNOWN : wait_target(writer->timeline, span);
-		piece.what.thread = piece.what.wait <= WAIT_FOR_OUTSIDE ? span->waker : 0;
+		piece.what.wait = span_state(writer->timeline, span);
+		piece.what.thread =
+			piece.what.wait == STATE_THREAD || piece.what.wait == STATE_OUTSIDE ? span->blocker : 0;
 	}
 	strip_add(strip, piece);
 }
@@ -241,8 +238,7 @@ void html_put_timeline(Page *page, const Executions *executions, const GArray *l
 	g_autoptr(GPtrArray) lanes = g_ptr_array_new();
 	g_autoptr(GPtrArray) close_ups = g_ptr_array_new();
 	g_autofree uint32_t *lane_of = g_new0(uint32_t, timeline->thread_count);
-	g_autofree const Span **fatal_waits = endings_find(timeline);
-	Writer writer = { page, timeline, lanes, lane_of, close_ups, fatal_waits };
+	Writer writer = { page, timeline, lanes, lane_of, close_ups };
 	choose_lanes(&writer);
 	choose_close_ups(&writer, executions, listed);
 	put_paths(&writer, executions, listed);
@@ -250,8 +246,8 @@ void html_put_timeline(Page *page, const Executions *executions, const GArray *l
 	put_gaps(page, timeline->gaps);
 
 	json_t *waits = json_array();
-	for (WaitTarget target = WAIT_FOR_THREAD; target <= WAIT_FOR_UNKNOWN; target++)
-		json_array_append_new(waits, json_string(wait_target_name(target)));
+	for (State state = 0; state <= STATE_THREAD; state++)
+		json_array_append_new(waits, json_string(state_name(state)));
 	page_put(page, "waits", waits);
 	page_end_section(page, "timeline");
 }

@@ -1,5 +1,7 @@
-#include "view/text/bottlenecks.h"
-#include "view/text/summary.h"
+#include "view/json/bottlenecks.h"
+
+#include "view/json/summary.h"
+#include "view/words/phrases.h"
 
 #include <math.h>
 
@@ -26,7 +28,7 @@ static json_t *write_thread(G_GNUC_UNUSED const Timeline *timeline, const void *
 	return json_pack("{s:i, s:i, s:s, s:I, s:I, s:I, s:b}", "pid", row->thread->pid, "tid", row->thread->tid,
 	                 "name", row->thread->name, "criticality_ns", (json_int_t)row->criticality_ns,
 	                 "blocked_share_ns", (json_int_t)row->blocked_ns, "runnable_share_ns",
-	                 (json_int_t)row->runnable_share_ns, "heartbeat", row->heartbeat);
+	                 (json_int_t)row->runnable_share_ns, "heartbeat", row->thread->heartbeat);
 }
 
 static json_t *write_place(G_GNUC_UNUSED const Timeline *timeline, const void *data)
@@ -38,21 +40,23 @@ static json_t *write_place(G_GNUC_UNUSED const Timeline *timeline, const void *d
 static json_t *write_waiter(const Timeline *timeline, const void *data)
 {
 	const Waiter *waiter = data;
-	json_t *object = json_pack("{s:s?, s:i, s:I, s:s?, s:b, s:b, s:o}", "thread", waiter->thread, "threads",
-	                           (int)waiter->threads, "waited_ns", whole_ns(waiter->waited_ns), "call",
-	                           wait_entry_point(timeline->trace, waiter->stack), "spinning", waiter->spinning,
-	                           "loose", waiter->loose, "stack", json_stack(timeline->contexts, waiter->context));
+	json_t *object =
+		json_pack("{s:s?, s:i, s:I, s:s?, s:b, s:b, s:o}", "thread", waiter->thread, "threads",
+	                  (int)waiter->threads, "waited_ns", whole_ns(waiter->waited_ns), "call",
+	                  stack_traits(timeline, waiter->stack)->entry, "spinning", waiter->mechanism == WAIT_SPIN,
+	                  "loose", waiter->loose, "stack", json_stack(timeline->contexts, waiter->context));
 	return json_add_location(object, waiter->location);
 }
 
 static json_t *write_wait(const Timeline *timeline, const Bottleneck *finding, const char *time_key)
 {
 	const BottleneckPart *part = bottleneck_main_part(finding);
-	json_t *object = json_pack("{s:I, s:s, s:s, s:s?, s:s?, s:o}", time_key, (json_int_t)finding->critical_ns,
-	                           "thread", finding->thread, "state", span_state_name(finding->state), "waits_for",
-	                           finding->state == SPAN_BLOCKED ? wait_target_name(part->activity.target) : NULL,
-	                           "call", wait_entry_point(timeline->trace, part->activity.stack), "stack",
-	                           json_stack(timeline->contexts, finding->context));
+	json_t *object = json_pack(
+		"{s:I, s:s, s:s, s:s?, s:s?, s:o}", time_key, (json_int_t)finding->critical_ns, "thread",
+		finding->thread, "state", span_state_name(finding->state), "waits_for",
+		finding->state == SPAN_BLOCKED ? state_name(timeline_wait(timeline, part->activity.wait)->state) : NULL,
+		"call", stack_traits(timeline, part->activity.stack)->entry, "stack",
+		json_stack(timeline->contexts, finding->context));
 	return json_add_location(object, finding->location);
 }
 
@@ -71,24 +75,33 @@ static json_t *write_finding(const Timeline *timeline, const void *data)
 	return object;
 }
 
-static json_t *write_contention(const Timeline *timeline, const void *data)
+static json_t *write_site(const Timeline *timeline, const void *data)
 {
-	const Contention *site = data;
+	const Site *site = data;
 	json_t *object = json_pack("{s:i, s:I, s:I, s:I, s:o}", "threads", (int)site->threads, "waits",
 	                           (json_int_t)site->waits, "waited_ns", whole_ns(site->waited_ns), "cpu_ns",
 	                           whole_ns(site->cpu_ns), "stack", json_stack(timeline->contexts, site->context));
 	return json_add_location(object, site->location);
 }
 
+static json_t *write_holder(const Timeline *timeline, const void *data)
+{
+	const Holder *holder = data;
+	return json_pack("{s:s?, s:s, s:I, s:o}", "thread", holder->thread, "state", span_state_name(holder->state),
+	                 "waited_ns", whole_ns(holder->ns), "stack", json_stack(timeline->contexts, holder->context));
+}
+
 static json_t *write_lock(const Timeline *timeline, const void *data)
 {
-	const Holder *holder = &((const Contention *)data)->holder;
-	json_t *object = write_contention(timeline, data);
-	json_object_set_new(object, "holder",
-	                    holder->ns ? json_pack("{s:s, s:I, s:o}", "state", span_state_name(holder->state),
-	                                           "waited_ns", whole_ns(holder->ns), "stack",
-	                                           json_stack(timeline->contexts, holder->context))
-	                               : json_null());
+	const ContendedLock *lock = data;
+	ObjectId id = timeline_lock(timeline, lock->id)->object;
+	json_t *object = write_site(timeline, &lock->total);
+	json_object_update_new(
+		object, json_pack("{s:o, s:b, s:o, s:o, s:o?}", "name", json_take_text(phrase_lock_name(timeline, id)),
+	                          "inferred", lock_holder_is_inferred(timeline_lock(timeline, lock->id)), "sites",
+	                          json_rows(timeline, lock->sites, write_site), "holders",
+	                          json_rows(timeline, lock->holders, write_holder), "holder",
+	                          lock->holders->len ? write_holder(timeline, lock->holders->data) : NULL));
 	return object;
 }
 
@@ -108,16 +121,15 @@ static json_t *write_parallelism(const Parallelism *parallelism)
 json_t *bottlenecks_json(const Bottlenecks *bottlenecks)
 {
 	const Timeline *timeline = bottlenecks->timeline;
-	g_autoptr(GArray) wall = phrase_wall_shares(bottlenecks);
 	json_t *answer = json_pack(
 		"{s:I, s:I, s:I, s:f, s:o}", "duration_ns", (json_int_t)timeline_duration_ns(timeline), "critical_ns",
 		(json_int_t)bottlenecks->critical_ns, "idle_ns", (json_int_t)bottlenecks->wall.ns[WALL_IDLE],
-		"threshold", bottlenecks->threshold, "wall", summary_wall_json(wall));
+		"threshold", bottlenecks->threshold, "wall", summary_wall_json(bottlenecks));
 	json_object_set_new(answer, "findings", json_rows(timeline, bottlenecks->findings, write_finding));
 	json_object_set_new(answer, "functions", json_rows(timeline, bottlenecks->functions, write_place));
 	json_object_set_new(answer, "lines", json_rows(timeline, bottlenecks->lines, write_place));
 	json_object_set_new(answer, "locks", json_rows(timeline, bottlenecks->locks, write_lock));
-	json_object_set_new(answer, "spinning", json_rows(timeline, bottlenecks->spins, write_contention));
+	json_object_set_new(answer, "spinning", json_rows(timeline, bottlenecks->spins, write_site));
 	json_object_set_new(answer, "idle", json_rows(timeline, bottlenecks->idle, write_idle));
 	json_object_set_new(answer, "threads", json_rows(timeline, bottlenecks->threads, write_thread));
 	json_object_set_new(answer, "parallelism", write_parallelism(&bottlenecks->parallelism));

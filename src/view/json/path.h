@@ -8,4 +8,6 @@
 json_t *json_chain(Chain chain);
 
 /* An object with a "STATE_ns" for each state. */
-json_t *json_path_states(const int64_t state_ns[PATH_STATE_COUNT]);
+json_t *json_path_states(const int64_t state_ns[LEAF_STATE_COUNT]);
+
+void path_print_json(FILE *out, const PathOverview *overview);

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "timeline/places.h"
 #include "view/text/summary.h"
+#include "view/words/phrases.h"
 
 enum {
 	MAX_FINDINGS = 8,
@@ -32,11 +33,6 @@ static ShortText time_and_share(const Page *page, int64_t ns)
 	return lead;
 }
 
-static ShortText format_sum(double ns)
-{
-	return format_time((int64_t)MIN(ns, 0x1p62));
-}
-
 static bool is_shown(const Page *page, double ns)
 {
 	return ns > 0 && ns >= LEAST_SHOWN * page->duration_ns;
@@ -45,8 +41,11 @@ static bool is_shown(const Page *page, double ns)
 static char *describe_state(const Page *page, const Bottleneck *finding)
 {
 	const BottleneckPart *part = bottleneck_main_part(finding);
-	if (finding->state == SPAN_BLOCKED)
-		return phrase_wait(page->timeline, &part->activity);
+	if (finding->state == SPAN_BLOCKED) {
+		GString *text = g_string_new(NULL);
+		say_activity(text, page->timeline, &part->activity);
+		return g_string_free(text, FALSE);
+	}
 	if (finding->state == SPAN_RUNNABLE)
 		return g_strdup(part->throttled ? "is stopped by a CPU quota" : "waits for a CPU");
 	return g_strdup(2 * finding->spinning_ns > finding->critical_ns ? "spins" : "runs");
@@ -81,9 +80,9 @@ static void print_finding(const Page *page, const Bottleneck *finding)
 		const Waiter *waiter = &g_array_index(finding->waiters, Waiter, i);
 		if ((waiter->loose && i) || waiter->waited_ns < LEAST_DETAIL * (double)finding->critical_ns)
 			continue;
-		g_autofree char *text =
-			phrase_waiter(page->timeline, waiter, finding->thread, (double)finding->critical_ns);
-		screen_paragraph(screen, DETAIL, "%s, %s in all", text, format_sum(waiter->waited_ns).text);
+		g_autoptr(GString) text = g_string_new(NULL);
+		say_waiter(text, page->timeline, waiter, finding->thread, (double)finding->critical_ns);
+		screen_paragraph(screen, DETAIL, "%s, %s in all", text->str, phrase_time(waiter->waited_ns).text);
 	}
 }
 
@@ -116,27 +115,87 @@ static void print_functions(const Page *page)
 	}
 }
 
-static void print_contention(const Page *page, const char *heading, const GArray *sites)
+static ShortText time_column(const Site *site)
 {
-	for (guint i = 0; i < MIN(sites->len, MAX_DETAILS); i++) {
-		const Contention *site = &g_array_index(sites, Contention, i);
-		if (!is_shown(page, site->waited_ns + site->cpu_ns))
+	ShortText lead;
+	g_snprintf(lead.text, sizeof lead.text, "  %14s  ", phrase_time(site->waited_ns + site->cpu_ns).text);
+	return lead;
+}
+
+static void print_sites(const Page *page, const GArray *sites)
+{
+	for (guint i = 0; i < MIN(sites->len, MAX_ROWS); i++) {
+		const Site *site = &g_array_index(sites, Site, i);
+		g_autofree char *place = place_describe_in(page->timeline->contexts, site->context, site->location);
+		if (site->waits)
+			screen_paragraph(&page->screen, DETAIL, "taken in %s: %s wait%s, %s", place,
+			                 format_count(site->waits).text, plural(site->waits),
+			                 phrase_time(site->waited_ns).text);
+		else
+			screen_paragraph(&page->screen, DETAIL, "released in %s", place);
+	}
+	if (sites->len > MAX_ROWS)
+		screen_paragraph(&page->screen, DETAIL, "and in %u more places, which --json lists",
+		                 sites->len - MAX_ROWS);
+}
+
+static void print_holder(const Page *page, const ContendedLock *lock, const Holder *holder)
+{
+	const Timeline *timeline = page->timeline;
+	g_autoptr(GString) text = g_string_new("held in ");
+	say_place(text, timeline, holder->activity.stack);
+	if (holder->thread)
+		SAY(text, " by thread %s", holder->thread);
+	g_string_append(text, holder->state == SPAN_BLOCKED    ? ", which "
+	                      : holder->state == SPAN_RUNNABLE ? ", which has no CPU"
+	                                                       : "");
+	if (holder->state == SPAN_BLOCKED)
+		say_activity(text, timeline, &holder->activity);
+	screen_paragraph(&page->screen, DETAIL, "%s: %s of the waiting", text->str,
+	                 format_share(MIN(holder->ns, lock->total.blocked_ns), lock->total.blocked_ns).text);
+}
+
+static void print_lock(const Page *page, const ContendedLock *lock)
+{
+	const Site *total = &lock->total;
+	ObjectId object = timeline_lock(page->timeline, lock->id)->object;
+	g_autofree char *name = phrase_object(page->timeline, object),
+			*address = phrase_lock_name(page->timeline, object);
+	g_autoptr(GString) text = g_string_new(NULL);
+	say_lock(text, page->timeline, lock->mechanism, object);
+	if (address && !name)
+		SAY(text, " at %s", address);
+	screen_paragraph(&page->screen, time_column(total).text, "%s%s%s: %u thread%s, %s wait%s, %s of CPU time%s",
+	                 page->screen.bold, text->str, page->screen.plain, total->threads, plural(total->threads),
+	                 format_count(total->waits).text, plural(total->waits), phrase_time(total->cpu_ns).text,
+	                 lock_holder_is_inferred(timeline_lock(page->timeline, lock->id)) && lock->holders->len
+	                         ? "; its holders are inferred from the wake-ups"
+	                         : "");
+	print_sites(page, lock->sites);
+	for (guint i = 0; i < MIN(lock->holders->len, MAX_DETAILS); i++)
+		if (g_array_index(lock->holders, Holder, i).ns >= LEAST_DETAIL * total->blocked_ns)
+			print_holder(page, lock, &g_array_index(lock->holders, Holder, i));
+}
+
+static void print_contention(const Page *page)
+{
+	const GArray *locks = page->result->locks, *spins = page->result->spins;
+	for (guint i = 0; i < MIN(locks->len, MAX_ROWS); i++) {
+		const ContendedLock *lock = &g_array_index(locks, ContendedLock, i);
+		if (!is_shown(page, lock->total.waited_ns + lock->total.cpu_ns))
 			break;
 		if (!i)
-			screen_heading(&page->screen, "%s", heading);
+			screen_heading(&page->screen, "Thread time spent on locks");
+		print_lock(page, lock);
+	}
+	for (guint i = 0; i < MIN(spins->len, MAX_DETAILS) && is_shown(page, g_array_index(spins, Site, i).cpu_ns);
+	     i++) {
+		const Site *site = &g_array_index(spins, Site, i);
+		if (!i)
+			screen_heading(&page->screen, "CPU time spent spinning or yielding, which looks like work");
 		g_autofree char *place = place_describe_in(page->timeline->contexts, site->context, site->location);
-		g_autofree char *lead = g_strdup_printf("  %14s  ", format_sum(site->waited_ns + site->cpu_ns).text);
-		g_autofree char *detail =
-			wait_is_for_lock(site->mechanism)
-				? g_strdup_printf(" on %s, %s wait%s, %s of CPU time", phrase_lock(site->mechanism),
-		                                  format_count(site->waits).text, plural(site->waits),
-		                                  format_sum(site->cpu_ns).text)
-				: g_strdup("");
-		screen_paragraph(&page->screen, lead, "%s: %u thread%s%s", place, site->threads, plural(site->threads),
-		                 detail);
-		g_autofree char *holder = phrase_holder(page->timeline, site);
-		if (holder)
-			screen_paragraph(&page->screen, DETAIL, "%s", holder);
+		screen_paragraph(&page->screen, time_column(site).text, "%s: %u thread%s", place, site->threads,
+		                 plural(site->threads));
 	}
 }
 
@@ -164,15 +223,15 @@ void bottlenecks_print(const Bottlenecks *bottlenecks, FILE *out)
 	const Timeline *timeline = bottlenecks->timeline;
 	const Parallelism *parallelism = &bottlenecks->parallelism;
 	Page page = { screen_for(out), bottlenecks, timeline, (double)timeline_duration_ns(timeline) };
-	g_autofree char *cost = phrase_cost(timeline, (double)bottlenecks->critical_ns);
+	g_autoptr(GString) cost = g_string_new(NULL);
+	say_cost(cost, timeline, (double)bottlenecks->critical_ns);
 	screen_paragraph(
 		&page.screen, "",
 		"Critical time, with fewer than %g threads active: %s%s%s. On average %.1f threads ran and %.1f "
 		"waited for a CPU.",
-		bottlenecks->threshold, page.screen.bold, cost, page.screen.plain, parallelism->mean_running,
+		bottlenecks->threshold, page.screen.bold, cost->str, page.screen.plain, parallelism->mean_running,
 		parallelism->mean_runnable);
-	g_autoptr(GArray) wall = phrase_wall_shares(bottlenecks);
-	summary_print_wall(&page.screen, timeline, wall);
+	summary_print_wall(&page.screen, bottlenecks);
 
 	guint shown = print_findings(&page, "Critical time by call path", bottlenecks->findings, MAX_FINDINGS);
 	if (!shown)
@@ -183,8 +242,7 @@ void bottlenecks_print(const Bottlenecks *bottlenecks, FILE *out)
 	     (double)g_array_index(bottlenecks->functions, CriticalPlace, 0).critical_ns >
 	             1.2 * (double)g_array_index(bottlenecks->findings, Bottleneck, 0).critical_ns))
 		print_functions(&page);
-	print_contention(&page, "Thread time spent on locks", bottlenecks->locks);
-	print_contention(&page, "CPU time spent spinning or yielding, which looks like work", bottlenecks->spins);
+	print_contention(&page);
 	print_findings(&page, "Idle time, which is nobody's fault", bottlenecks->idle, MAX_DETAILS);
 	print_threads(&page);
 }

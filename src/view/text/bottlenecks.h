@@ -1,8 +1,8 @@
-/* The result of the bottleneck analysis, as text or JSON. */
+/* The result of the bottleneck analysis, as text. */
 #pragma once
 
 #include "analysis/bottlenecks/bottlenecks.h"
-#include "view/json/json.h"
+
+#include <stdio.h>
 
 void bottlenecks_print(const Bottlenecks *bottlenecks, FILE *out);
-json_t *bottlenecks_json(const Bottlenecks *bottlenecks);

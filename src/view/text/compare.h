@@ -1,4 +1,4 @@
-/* A comparison, as text or JSON. */
+/* A comparison, as text. */
 #pragma once
 
 #include "analysis/compare/compare.h"
@@ -6,4 +6,3 @@
 
 /* `arguments` repeat the slow group's file and the flags in a suggested command. */
 void compare_print(const Screen *screen, const Comparison *comparison, const char *arguments);
-void compare_print_json(FILE *out, const Comparison *comparison);

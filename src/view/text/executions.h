@@ -1,4 +1,4 @@
-/* The executions of a recording, as text or JSON. */
+/* The executions of a recording, as text. */
 #pragma once
 
 #include "analysis/executions/executions.h"
@@ -8,4 +8,3 @@
 /* `arguments` repeat the file and the flags in suggested commands. */
 void executions_print(const Screen *screen, const ExecutionTrees *trees, const Spread *spread, unsigned top,
                       const char *arguments);
-void executions_print_json(FILE *out, const ExecutionTrees *trees, const Spread *spread);

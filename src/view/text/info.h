@@ -6,4 +6,3 @@
 #include <stdio.h>
 
 void info_print(const Timeline *timeline, const Trust *trust, FILE *out);
-void info_print_json(const Timeline *timeline, const Trust *trust, FILE *out);

@@ -2,12 +2,9 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "findings/path_words.h"
-#include "view/json/path.h"
+#include "view/words/chains.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 enum {
 	MAX_THEMES = 8,
@@ -41,9 +38,9 @@ static void print_share(const Screen *screen, const char *name, int64_t ns, int6
 static void print_shares(const Screen *screen, const PathOverview *overview)
 {
 	screen_heading(screen, "By state");
-	for (int state = 0; state < PATH_STATE_COUNT; state++)
+	for (int state = 0; state < LEAF_STATE_COUNT; state++)
 		if (overview->times.path_ns[state])
-			print_share(screen, path_state_name(state), overview->times.path_ns[state],
+			print_share(screen, state_name(state), overview->times.path_ns[state],
 			            overview->times.duration_ns);
 	if (overview->shares->len < 2)
 		return;
@@ -68,8 +65,11 @@ static void print_themes(const Screen *screen, const PathOverview *overview)
 		g_autofree char *lead = g_strdup_printf("  %u. ", i + 1);
 		g_autofree char *place = theme_describe(overview->causes, index);
 		g_autofree char *outline = chain_outline(causes_at(overview->causes, theme->main_cause)->example);
-		screen_paragraph(screen, lead, "%s (%s) is %s.", format_time(llround(theme->ns)).text,
-		                 format_share(theme->ns, (double)overview->times.duration_ns).text, place);
+		g_autoptr(GString) mechanism = g_string_new(NULL);
+		say_theme_mechanism(mechanism, overview->causes, index);
+		screen_paragraph(screen, lead, "%s (%s) is %s.%s", format_time(llround(theme->ns)).text,
+		                 format_share(theme->ns, (double)overview->times.duration_ns).text, place,
+		                 mechanism->str);
 		screen_paragraph(screen, "     ", "%s%s%s", screen->dim, outline, screen->plain);
 	}
 }
@@ -103,65 +103,4 @@ void path_print(const Screen *screen, const PathOverview *overview)
 	print_shares(screen, overview);
 	if (overview->steps->len > 1)
 		print_steps(screen, overview);
-}
-
-typedef struct {
-	FILE *out;
-	const PathOverview *overview;
-	GPtrArray *texts; /* By BlameId: the fields of its chain, which many segments repeat. */
-	bool is_first;
-} SegmentPrinter;
-
-static void print_segment(const Segment *segment, void *data)
-{
-	SegmentPrinter *printer = data;
-	if (segment->blame >= printer->texts->len)
-		g_ptr_array_set_size(printer->texts, (gint)segment->blame + 1);
-	char **text = (char **)&printer->texts->pdata[segment->blame];
-	if (!*text) {
-		g_autoptr(json_t) chain = json_chain((Chain){ printer->overview->trees->blames, segment->blame });
-		*text = json_dumps(chain, JSON_COMPACT | JSON_EMBED);
-	}
-	const Thread *threads = printer->overview->timeline->threads;
-	fprintf(printer->out,
-	        "%s{\"start_ns\":%" PRId64 ",\"duration_ns\":%" PRId64
-	        ",\"tid\":%d,\"path_tid\":%d,\"estimated\":%s,%s}",
-	        printer->is_first ? "" : ",", segment->start_ns, segment->duration_ns, threads[segment->thread].tid,
-	        threads[segment->on_path].tid, segment->evidence == EVIDENCE_ESTIMATED ? "true" : "false", *text);
-	printer->is_first = false;
-}
-
-static json_t *json_causes(const PathOverview *overview)
-{
-	json_t *causes = json_array();
-	for (guint i = 0; i < overview->ranked_causes->len; i++) {
-		const Cause *cause = causes_at(overview->causes, g_array_index(overview->ranked_causes, uint32_t, i));
-		json_t *object = json_chain(cause->example);
-		json_object_set_new(object, "total_ns", json_integer(llround(cause->ns)));
-		json_array_append_new(causes, object);
-	}
-	return causes;
-}
-
-void path_print_json(FILE *out, const PathOverview *overview)
-{
-	const Execution *execution = overview->execution;
-	json_t *threads = json_array();
-	for (guint i = 0; i < overview->shares->len; i++) {
-		const PathShare *share = &g_array_index(overview->shares, PathShare, i);
-		json_array_append_new(threads, json_pack("{s:s, s:i, s:I}", "name", share->name, "count",
-		                                         share->threads, "total_ns", (json_int_t)share->ns));
-	}
-	json_t *answer = json_pack(
-		"{s:o?, s:i, s:I, s:I, s:b, s:b, s:o, s:o, s:o}", "id", execution ? json_integer(execution->id) : NULL,
-		"tid", overview->timeline->threads[overview->first_thread].tid, "start_ns",
-		(json_int_t)overview->start_ns, "duration_ns", (json_int_t)overview->times.duration_ns, "unfinished",
-		execution && execution->unfinished, "lost_events",
-		execution ? execution->lost_events : overview->timeline->gaps->len > 0, "path",
-		json_path_states(overview->times.path_ns), "threads", threads, "causes", json_causes(overview));
-	json_begin_list(out, answer, "segments");
-	g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(free);
-	path_walk_joined(overview->trees->walker, execution, print_segment,
-	                 &(SegmentPrinter){ out, overview, texts, true });
-	json_end_list(out);
 }

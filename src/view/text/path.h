@@ -1,8 +1,7 @@
-/* A critical path, as text or JSON. */
+/* A critical path, as text. */
 #pragma once
 
 #include "analysis/path/path.h"
 #include "view/text/screen.h"
 
 void path_print(const Screen *screen, const PathOverview *overview);
-void path_print_json(FILE *out, const PathOverview *overview);

@@ -3,6 +3,9 @@
 #include "base/units.h"
 #include "timeline/ownership.h"
 #include "timeline/places.h"
+#include "view/words/findings.h"
+#include "view/words/phrases.h"
+#include "view/words/summary.h"
 
 enum {
 	BAR_COLUMNS = 24,
@@ -12,10 +15,12 @@ enum {
 
 static const double LEAST_ROW_SHARE = 0.005;
 
-void summary_print_wall(const Screen *screen, const Timeline *timeline, const GArray *wall)
+void summary_print_wall(const Screen *screen, const Bottlenecks *bottlenecks)
 {
-	double duration_ns = (double)timeline_duration_ns(timeline);
-	screen_heading(screen, "Where the wall time went");
+	double duration_ns = (double)timeline_duration_ns(bottlenecks->timeline);
+	g_autoptr(GArray) wall = phrase_wall_shares(bottlenecks);
+	if (wall->len)
+		screen_heading(screen, "Where the wall time went");
 	for (guint i = 0; i < wall->len; i++) {
 		const WallShare *row = &g_array_index(wall, WallShare, i);
 		if ((double)row->ns < LEAST_ROW_SHARE * duration_ns)
@@ -55,14 +60,15 @@ static void print_stuck(const Screen *screen, const Timeline *timeline, const GA
 		const StuckThreads *group = &g_array_index(stuck, StuckThreads, i);
 		const Span *span = group->span;
 		ContextId context = timeline_context(timeline, span->stack);
-		const char *how = wait_mechanism_phrase(group->mechanism);
+		g_autoptr(GString) how = g_string_new(NULL);
+		say_mechanism(how, timeline, span_wait(timeline, span)->mechanism, span_wait(timeline, span)->object);
 		g_autofree char *others =
 			group->threads > 1 ? g_strdup_printf(" and %u more", group->threads - 1) : g_strdup("");
 		g_autofree char *place = place_describe_in(timeline->contexts, context,
 		                                           stack_culprit(timeline->trace, span->stack).location);
-		screen_paragraph(screen, "  ", "%s (tid %d%s): %s%s %s in %s", group->thread->name, group->thread->tid,
+		screen_paragraph(screen, "  ", "%s (tid %d%s): %s%s%s in %s", group->thread->name, group->thread->tid,
 		                 others, span->flags & SPAN_BEGAN_EARLIER ? "over " : "",
-		                 format_time(span_duration_ns(span)).text, how ?: "blocked", place);
+		                 format_time(span_duration_ns(span)).text, how->len ? how->str : " blocked", place);
 		summary_print_stack(screen, "      ", timeline->contexts, context);
 	}
 	if (stuck->len > MAX_STUCK_SHOWN)
@@ -72,74 +78,29 @@ static void print_stuck(const Screen *screen, const Timeline *timeline, const GA
 void summary_print(const Summary *summary, FILE *out)
 {
 	Screen screen = screen_for(out);
-	screen_paragraph(&screen, "", "%s%s%s", screen.bold, summary->headline, screen.plain);
-	if (summary->wall->len)
-		summary_print_wall(&screen, summary->timeline, summary->wall);
+	g_autofree char *headline = summary_headline(summary), *verdict = summary_verdict(summary);
+	g_autoptr(GPtrArray) caveats = summary_caveats(summary);
+	screen_paragraph(&screen, "", "%s%s%s", screen.bold, headline, screen.plain);
+	summary_print_wall(&screen, summary->bottlenecks);
 
 	screen_heading(&screen, "Findings");
-	if (summary->verdict)
-		screen_paragraph(&screen, "  ", "%s", summary->verdict);
+	if (verdict)
+		screen_paragraph(&screen, "  ", "%s", verdict);
 	for (guint i = 0; i < summary->findings->len; i++) {
 		const Finding *finding = &g_array_index(summary->findings, Finding, i);
 		g_autofree char *number = g_strdup_printf("  %u. ", i + 1);
-		screen_paragraph(&screen, number, "%s", finding->sentence);
-		if (finding->command)
-			fprintf(out, "     %s$ %s%s\n", screen.accent, finding->command, screen.plain);
+		g_autofree char *sentence = finding_sentence(summary, finding),
+				*command = finding_command(summary, finding);
+		screen_paragraph(&screen, number, "%s", sentence);
+		if (command)
+			fprintf(out, "     %s$ %s%s\n", screen.accent, command, screen.plain);
 	}
 	if (summary->hang)
 		print_stuck(&screen, summary->timeline, summary->hang->stuck);
 
-	if (summary->caveats->len)
+	if (caveats->len)
 		screen_heading(&screen, "Keep in mind");
-	for (guint i = 0; i < summary->caveats->len; i++)
-		screen_paragraph(&screen, "  - ", "%s%s%s", screen.warning, (const char *)summary->caveats->pdata[i],
+	for (guint i = 0; i < caveats->len; i++)
+		screen_paragraph(&screen, "  - ", "%s%s%s", screen.warning, (const char *)caveats->pdata[i],
 		                 screen.plain);
-}
-
-json_t *summary_wall_json(const GArray *wall)
-{
-	json_t *rows = json_array();
-	for (guint i = 0; i < wall->len; i++) {
-		const WallShare *row = &g_array_index(wall, WallShare, i);
-		json_array_append_new(rows, json_pack("{s:s, s:s, s:I}", "kind", row->key, "label", row->label,
-		                                      "wall_ns", (json_int_t)row->ns));
-	}
-	return rows;
-}
-
-static json_t *finding_json(const ContextTree *tree, const Finding *finding)
-{
-	json_t *object = json_pack("{s:s, s:s, s:s?, s:I, s:s?, s:s?, s:o}", "kind", finding_kind_name(finding->kind),
-	                           "sentence", finding->sentence, "command", finding->command, "weight_ns",
-	                           (json_int_t)finding->weight_ns, "thread", finding->thread, "state", finding->state,
-	                           "stack", json_stack(tree, finding->context));
-	return json_add_location(object,
-	                         finding->location ? finding->location : &(Location){ .function = "", .file = "" });
-}
-
-static json_t *stuck_json(const Timeline *timeline, const StuckThreads *group)
-{
-	const Span *span = group->span;
-	json_t *object =
-		json_pack("{s:s, s:i, s:i, s:I, s:b, s:o}", "thread", group->thread->name, "tid", group->thread->tid,
-	                  "threads", (int)group->threads, "waited_ns", (json_int_t)span_duration_ns(span),
-	                  "began_earlier", span->flags & SPAN_BEGAN_EARLIER, "stack",
-	                  json_stack(timeline->contexts, timeline_context(timeline, span->stack)));
-	return json_add_location(object, stack_culprit(timeline->trace, span->stack).location);
-}
-
-json_t *summary_json(const Summary *summary)
-{
-	const Timeline *timeline = summary->timeline;
-	json_t *findings = json_array(), *stuck = json_array();
-	for (guint i = 0; i < summary->findings->len; i++)
-		json_array_append_new(findings,
-		                      finding_json(timeline->contexts, &g_array_index(summary->findings, Finding, i)));
-	for (guint i = 0; summary->hang && i < summary->hang->stuck->len; i++)
-		json_array_append_new(stuck,
-		                      stuck_json(timeline, &g_array_index(summary->hang->stuck, StuckThreads, i)));
-	return json_pack("{s:s, s:I, s:o, s:o, s:s?, s:o, s:o}", "headline", summary->headline, "duration_ns",
-	                 (json_int_t)timeline_duration_ns(timeline), "wall", summary_wall_json(summary->wall),
-	                 "findings", findings, "verdict", summary->verdict, "stuck", stuck, "caveats",
-	                 json_texts(summary->caveats));
 }

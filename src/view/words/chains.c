@@ -1,7 +1,9 @@
-#include "findings/path_words.h"
+#include "view/words/chains.h"
 
 #include "timeline/ownership.h"
 #include "timeline/places.h"
+#include "view/words/mechanisms.h"
+#include "view/words/phrases.h"
 
 enum {
 	MAX_GO_BETWEENS = 4,
@@ -31,22 +33,14 @@ static void say_caller(Speaker *speaker, StackId stack, const char *caller)
 	g_string_append_printf(speaker->text, "%s and what it calls%s", caller, name + strlen(caller));
 }
 
-static void say_place(Speaker *speaker, BlameId id)
+static void say_link_place(Speaker *speaker, BlameId id)
 {
 	const Theme *theme = speaker->theme;
-	StackId stack = link_at(speaker, id)->stack, root = trace_stack(speaker->timeline->trace, stack)->root;
-	if (theme && theme->caller && id == blame_culprit(speaker->chain.blames, speaker->chain.id)) {
+	StackId stack = link_at(speaker, id)->stack;
+	if (theme && theme->caller && id == blame_culprit(speaker->chain.blames, speaker->chain.id))
 		say_caller(speaker, stack, theme->caller);
-	} else if (stack < STACK_FIRST_FREE || root == STACK_STARTING || root == STACK_EXITING) {
-		g_string_append(speaker->text, root == STACK_STARTING  ? "its start-up"
-		                               : root == STACK_EXITING ? "its exit"
-		                                                       : "code without a stack");
-	} else {
-		ContextId context = timeline_context(speaker->timeline, stack);
-		g_autofree char *place = place_describe_in(speaker->timeline->contexts, context,
-		                                           stack_culprit(speaker->timeline->trace, stack).location);
-		g_string_append(speaker->text, place);
-	}
+	else
+		say_place(speaker->text, speaker->timeline, stack);
 }
 
 static void say_thread(Speaker *speaker, BlameId id)
@@ -58,56 +52,34 @@ static void say_thread(Speaker *speaker, BlameId id)
 	                       has_peers ? " or one like it" : "");
 }
 
-static void say_call(Speaker *speaker, const Blame *blame)
-{
-	const char *entry = wait_entry_point(speaker->timeline->trace, blame->stack);
-	if (entry && entry != stack_culprit(speaker->timeline->trace, blame->stack).location->function)
-		g_string_append_printf(speaker->text, " in %s", place_short_name(entry));
-}
-
-static void say_waiting(Speaker *speaker, const Blame *blame)
-{
-	const char *phrase = wait_mechanism_phrase(wait_mechanism(speaker->timeline, blame->stack, blame->syscall));
-	g_string_append_printf(speaker->text, "waiting%s%s", phrase ? " " : "", phrase ? phrase : "");
-	if (!phrase)
-		say_call(speaker, blame);
-}
-
 static void say_state(Speaker *speaker, const Blame *blame)
 {
-	static const char *const phrases[PATH_WAITING + 1] = {
-		[PATH_RUNNING] = "running",
-		[PATH_RUNNABLE] = "waiting for a CPU",
-		[PATH_THROTTLED] = "throttled by its cgroup's CPU quota",
-		[PATH_DISK] = "waiting for the disk",
-		[PATH_PAGE_FAULT] = "waiting for the disk after a page fault",
-		[PATH_NETWORK] = "waiting for the network",
+	static const char *const phrases[] = {
+		[STATE_RUNNING] = "running",
+		[STATE_RUNNABLE] = "waiting for a CPU",
+		[STATE_THROTTLED] = "throttled by its cgroup's CPU quota",
 	};
-	bool sleeps = blame->state == PATH_TIMER && (!blame->syscall || wait_mechanism(speaker->timeline, blame->stack,
-	                                                                               blame->syscall) == WAIT_SLEEP);
-	if (phrases[blame->state] || sleeps) {
-		g_string_append(speaker->text, sleeps ? "sleeping" : phrases[blame->state]);
-		if (sleeps || blame->state == PATH_DISK || blame->state == PATH_NETWORK)
-			say_call(speaker, blame);
+	if (blame->state <= STATE_THROTTLED) {
+		g_string_append(speaker->text, phrases[blame->state]);
 		return;
 	}
-	say_waiting(speaker, blame);
-	if (blame->state == PATH_TIMER)
-		g_string_append(speaker->text, " until a timer expires");
-	else if (blame->state == PATH_UNKNOWN)
-		g_string_append(speaker->text, ", with no known waker");
+	say_wait(speaker->text, speaker->timeline, VERB_PARTICIPLE, blame->stack, blame->wait, NULL);
+	if (blame->state == STATE_UNKNOWN)
+		g_string_append(speaker->text, timeline_wait(speaker->timeline, blame->wait)->endless
+		                                       ? ", to the end"
+		                                       : ", with no known waker");
 }
 
 static void say_rival(Speaker *speaker, BlameId id)
 {
 	const Blame *rival = link_at(speaker, id);
-	g_string_append(speaker->text, rival->state == PATH_OUTSIDE    ? " from "
-	                               : rival->state == PATH_RUNNABLE ? " held by "
-	                                                               : ", behind the requests of ");
+	g_string_append(speaker->text, rival->state == STATE_OUTSIDE    ? ", woken by "
+	                               : rival->state == STATE_RUNNABLE ? " held by "
+	                                                                : ", behind the requests of ");
 	if (rival->stack) {
 		say_thread(speaker, id);
-		g_string_append(speaker->text, rival->state == PATH_RUNNABLE ? ", which runs " : " in ");
-		say_place(speaker, id);
+		g_string_append(speaker->text, rival->state == STATE_RUNNABLE ? ", which runs " : " in ");
+		say_link_place(speaker, id);
 	} else if (rival->thread[0] == '[') {
 		g_string_append(speaker->text, "tasks outside the program");
 	} else {
@@ -133,17 +105,17 @@ static void say_go_betweens(Speaker *speaker, BlameId last_wait)
 	g_string_append_printf(speaker->text, " (by way of %s)", list);
 }
 
-static void say_activity(Speaker *speaker, BlameId id, bool is_subject)
+static void say_link(Speaker *speaker, BlameId id, bool is_subject)
 {
 	const Blame *blame = link_at(speaker, id);
 	const Theme *theme = speaker->theme;
-	if (theme && theme->anywhere && blame->state != PATH_WAITING) {
+	if (theme && theme->anywhere && blame->state != STATE_THREAD) {
 		g_string_append(speaker->text, is_subject ? "spent " : "");
 	} else {
 		bool has_other_ways = is_subject && theme && id != speaker->chain.id &&
 		                      theme->own_way_ns / theme->ns < 0.8 && !theme->caller;
 		g_string_append(speaker->text, "in ");
-		say_place(speaker, id);
+		say_link_place(speaker, id);
 		g_string_append(speaker->text, has_other_ways ? " among other places, " : ", ");
 	}
 	say_state(speaker, blame);
@@ -156,22 +128,22 @@ static Speaker speaker_for(Chain chain, const Theme *theme)
 
 static void say_last_thread(Speaker *speaker, BlameId id)
 {
-	bool runs = link_at(speaker, id)->state == PATH_RUNNING;
+	bool runs = link_at(speaker, id)->state == STATE_RUNNING;
 	g_string_append(speaker->text, runs ? " runs " : " is ");
 	if (runs)
-		say_place(speaker, id);
+		say_link_place(speaker, id);
 	else
-		say_activity(speaker, id, false);
+		say_link(speaker, id, false);
 }
 
 char *chain_describe(Chain chain, const Theme *theme)
 {
 	Speaker speaker = speaker_for(chain, theme);
-	BlameId on_path = chain_last(chain)->rival ? chain_last(chain)->waiter : chain.id, first = on_path;
+	BlameId on_path = chain_on_path(chain), first = on_path;
 	while (link_at(&speaker, first)->waiter)
 		first = link_at(&speaker, first)->waiter;
 
-	say_activity(&speaker, first, true);
+	say_link(&speaker, first, true);
 	if (first != on_path) {
 		say_go_betweens(&speaker, link_at(&speaker, on_path)->waiter);
 		g_string_append(speaker.text, " while ");
@@ -189,10 +161,41 @@ char *theme_describe(const Causes *causes, uint32_t index)
 	return chain_describe(causes_at(causes, theme->main_cause)->example, theme);
 }
 
+void say_theme_mechanism(GString *text, const Causes *causes, uint32_t index)
+{
+	const Theme *theme = causes_theme(causes, index);
+	Chain chain = causes_at(causes, theme->main_cause)->example;
+	const Timeline *timeline = blames_timeline(chain.blames);
+	Diagnosis diagnosis = diagnose_theme(causes, index);
+	const Blame *leaf = blame_get(chain.blames, chain_on_path(chain));
+	const char *entry = phrase_call(stack_traits(timeline, chain_last(chain)->stack)->entry);
+	bool has_holder = diagnosis.mechanism == MECHANISM_LOCK && diagnosis.link != chain_on_path(chain);
+	gsize length = text->len;
+	if (diagnosis.mechanism == MECHANISM_PAGE_FAULTS || diagnosis.mechanism == MECHANISM_EXCEPTIONS ||
+	    diagnosis.mechanism == MECHANISM_SPINNING)
+		SAY(text, " Much of that is %s.",
+		    diagnosis.mechanism == MECHANISM_PAGE_FAULTS  ? "page faults"
+		    : diagnosis.mechanism == MECHANISM_EXCEPTIONS ? "throwing exceptions"
+		                                                  : "spinning");
+	else if (leaf->state == STATE_RUNNING && entry && !theme->caller &&
+	         theme->work_ns[WORK_SYSCALL] / theme->ns > 0.5)
+		SAY(text, " Most of that is syscalls, such as in %s.", entry);
+	if (has_holder &&
+	    lock_holder_is_inferred(timeline_lock(
+		    timeline, timeline_wait(timeline, blame_get(chain.blames, diagnosis.link)->wait)->lock)))
+		g_string_append(text, " The holder is inferred from who woke it.");
+	if (has_holder && leaf->state == STATE_RUNNABLE)
+		say_holder_priority(text, timeline, leaf->thread);
+	length = diagnosis.mechanism <= MECHANISM_SPINNING ? length : text->len;
+	say_evidence(text, timeline, &diagnosis);
+	if (text->len > length && phrase_cure(diagnosis.mechanism))
+		SAY(text, " %s", phrase_cure(diagnosis.mechanism));
+}
+
 char *chain_describe_briefly(Chain chain, const Theme *theme)
 {
 	Speaker speaker = speaker_for(chain, theme);
-	BlameId on_path = chain_last(chain)->rival ? chain_last(chain)->waiter : chain.id;
+	BlameId on_path = chain_on_path(chain);
 	g_string_append(speaker.text, link_at(&speaker, on_path)->thread);
 	say_last_thread(&speaker, on_path);
 	if (on_path != chain.id)
@@ -213,11 +216,11 @@ static void outline_link(GPtrArray *names, const Timeline *timeline, const Blame
 		g_ptr_array_insert(names, (gint)start, g_strdup("..."));
 
 	const char *entry =
-		blame->state == PATH_RUNNING || blame->rival ? NULL : wait_entry_point(timeline->trace, blame->stack);
+		blame->state == STATE_RUNNING || blame->rival ? NULL : stack_traits(timeline, blame->stack)->entry;
 	if (entry && strcmp(entry, culprit->name) != 0)
 		g_ptr_array_add(names, g_strdup(place_short_name(entry)));
-	if (!blame->rival && blame->state != PATH_RUNNING && blame->state != PATH_WAITING)
-		g_ptr_array_add(names, g_strdup_printf("[%s]", path_state_name(blame->state)));
+	if (!blame->rival && blame->state != STATE_RUNNING && blame->state != STATE_THREAD)
+		g_ptr_array_add(names, g_strdup_printf("[%s]", state_name(blame->state)));
 }
 
 static void outline_chain(GPtrArray *names, Chain chain)

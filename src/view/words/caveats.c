@@ -1,8 +1,7 @@
 /* What the reader of the summary should keep in mind. */
-#include "analysis/endings.h"
-#include "analysis/interpreters.h"
 #include "base/units.h"
-#include "findings/summary.h"
+#include "view/words/executions.h"
+#include "view/words/summary.h"
 
 enum {
 	MAX_LIMITATIONS = 3
@@ -11,6 +10,7 @@ enum {
 /* Shares beyond which a weakness of the trace is worth a sentence. */
 static const double NOTABLE_WITHOUT_STACK = 0.05;
 static const double NOTABLE_STOLEN = 0.05;
+static const int64_t SHORTEST_FOR_STOLEN_NS = 200 * NS_PER_MS;
 
 #define ADD_CAVEAT(caveats, ...) g_ptr_array_add(caveats, g_strdup_printf(__VA_ARGS__))
 
@@ -19,9 +19,9 @@ static GPtrArray *first_limitations(const Summary *summary)
 	GPtrArray *caveats = trust_limitations(summary->timeline);
 	if (caveats->len > MAX_LIMITATIONS) {
 		guint unshown = caveats->len - MAX_LIMITATIONS;
-		g_autofree char *command = summary_command(summary, "info", NULL);
 		g_ptr_array_set_size(caveats, MAX_LIMITATIONS);
-		ADD_CAVEAT(caveats, "%u more limitation%s in '%s'.", unshown, unshown == 1 ? " is" : "s are", command);
+		ADD_CAVEAT(caveats, "%u more limitation%s in 'whyslow info%s'.", unshown,
+		           unshown == 1 ? " is" : "s are", summary->arguments);
 	}
 	return caveats;
 }
@@ -52,12 +52,12 @@ GPtrArray *summary_caveats(const Summary *summary)
 		ADD_CAVEAT(caveats, "%s events were lost, in %s of the time. Times and waiters may be wrong there.",
 		           format_count(timeline->losses[LOSS_EVENTS]).text,
 		           format_share((double)trust->gap_ns, (double)timeline_duration_ns(timeline)).text);
-	if (endings_by_signal(timeline))
+	if (timeline_ended_by_signal(timeline))
 		ADD_CAVEAT(caveats, "The program %s.", trace_property(timeline->trace, PROPERTY_OUTCOME));
 	if (timeline->losses[LOSS_MAPPINGS])
 		ADD_CAVEAT(caveats, "Records of loaded code were lost, so some functions lack their names.");
 	add_stack_caveats(caveats, timeline, trust);
-	const char *language = interpreters_find(timeline);
+	const char *language = summary->interpreter;
 	if (language)
 		ADD_CAVEAT(caveats,
 		           "Stacks show the %s interpreter and the native code that it calls, not the script's own "
@@ -65,11 +65,15 @@ GPtrArray *summary_caveats(const Summary *summary)
 		           language, language);
 
 	double cpus = (double)MAX(trace_number(timeline->trace, PROPERTY_CPU_COUNT), 1);
-	if ((double)timeline->stolen_ns > NOTABLE_STOLEN * cpus * (double)timeline->recorded_ns)
+	/* The kernel counts stolen time in ticks, and reports it late, so a short recording gets more than its own. */
+	double machine_ns = cpus * (double)timeline->recorded_ns, stolen_ns = (double)timeline->stolen_ns;
+	if (timeline->recorded_ns >= SHORTEST_FOR_STOLEN_NS && stolen_ns > NOTABLE_STOLEN * machine_ns)
 		ADD_CAVEAT(caveats,
 		           "A hypervisor took %s of the machine's CPU time, which makes running code look slower.",
-		           format_share((double)timeline->stolen_ns, cpus * (double)timeline->recorded_ns).text);
+		           format_share(MIN(stolen_ns, machine_ns), machine_ns).text);
 	if (trust->unselected_threads)
 		ADD_CAVEAT(caveats, "The findings cover the chosen threads, and the wall time the whole program.");
+	if (summary->executions)
+		g_ptr_array_extend_and_steal(caveats, executions_caveats(summary->executions));
 	return caveats;
 }

@@ -1,17 +1,13 @@
-#include "findings/executions_words.h"
+#include "view/words/executions.h"
 
 #include "base/text.h"
 #include "base/units.h"
-#include "findings/path_words.h"
+#include "view/words/chains.h"
+#include "view/words/phrases.h"
 
 #include <math.h>
 
 static const double LEAST_GAP_RATIO = 1.1;
-
-static ShortText time_of(double ns)
-{
-	return format_time(llround(fabs(ns)));
-}
 
 static char *say_no_difference(const Comparison *comparison)
 {
@@ -22,8 +18,9 @@ static char *say_no_difference(const Comparison *comparison)
 	                       comparison->groups.split == SPLIT_WHOLE_RUNS ? "the run takes"
 	                       : two                                        ? "an execution takes"
 	                                                                    : "a slow execution takes",
-	                       time_of(slow->mean_ns).text, two ? "now" : "on average", time_of(fast->mean_ns).text,
-	                       two ? "before" : "for a fast one", format_share(change, 1).text,
+	                       phrase_time(slow->mean_ns).text, two ? "now" : "on average",
+	                       phrase_time(fast->mean_ns).text, two ? "before" : "for a fast one",
+	                       format_share(change, 1).text,
 	                       change < comparison->least_change ? "too little to act on" : "which chance can explain");
 }
 
@@ -33,17 +30,17 @@ char *comparison_headline(const Comparison *comparison)
 		return say_no_difference(comparison);
 	const Group *fast = &comparison->groups.fast, *slow = &comparison->groups.slow;
 	const char *way = comparison->total.delta_ns > 0 ? "longer" : "less";
-	ShortText gap = time_of(comparison->total.delta_ns);
+	ShortText gap = phrase_time(comparison->total.delta_ns);
 	if (comparison_has_two_recordings(comparison))
 		return g_strdup_printf("%s takes %s %s than before (%c%s): %s, against %s.",
 		                       comparison->groups.split == SPLIT_WHOLE_RUNS ? "The run" : "The mean execution",
 		                       gap.text, way, comparison->total.delta_ns > 0 ? '+' : '-',
 		                       format_share(fabs(comparison_growth(comparison)), 1).text,
-		                       time_of(slow->mean_ns).text, time_of(fast->mean_ns).text);
+		                       phrase_time(slow->mean_ns).text, phrase_time(fast->mean_ns).text);
 	return g_strdup_printf("The %s slow execution%s take%s %s %s: %s%s, against %s for the %s fast one%s.",
 	                       format_count(slow->count).text, plural(slow->count), slow->count == 1 ? "s" : "",
-	                       gap.text, way, time_of(slow->mean_ns).text, slow->count == 1 ? "" : " on average",
-	                       time_of(fast->mean_ns).text, format_count(fast->count).text, plural(fast->count));
+	                       gap.text, way, phrase_time(slow->mean_ns).text, slow->count == 1 ? "" : " on average",
+	                       phrase_time(fast->mean_ns).text, format_count(fast->count).text, plural(fast->count));
 }
 
 static void say_frequency(GString *text, const Comparison *comparison, const Score *score)
@@ -63,35 +60,38 @@ static void say_frequency(GString *text, const Comparison *comparison, const Sco
 		                       two    ? ""
 		                       : grew ? " slow"
 		                              : " fast",
-		                       time_of(each_ns).text, present > 1 ? " each" : "");
+		                       phrase_time(each_ns).text, present > 1 ? " each" : "");
 	if (score->verdict == VERDICT_LIKELY)
 		g_string_append(text, " The evidence is too thin to rule out chance.");
 }
 
-static char *sentence_about(const Comparison *comparison, const Score *score, char *place)
+static GString *sentence_about(const Comparison *comparison, const Score *score, char *place)
 {
 	double delta_ns = score->difference.delta_ns;
 	bool is_part = score_is_cause(score) && delta_ns > 0 && delta_ns < 1.1 * comparison->total.delta_ns;
 	GString *text = g_string_new(NULL);
-	g_string_printf(text, "%s %s is %s.", time_of(delta_ns).text,
+	g_string_printf(text, "%s %s is %s.", phrase_time(delta_ns).text,
 	                is_part        ? "of that"
 	                : delta_ns > 0 ? "more"
 	                               : "less",
 	                place);
 	g_free(place);
 	say_frequency(text, comparison, score);
-	return g_string_free(text, FALSE);
+	return text;
 }
 
 char *comparison_theme_sentence(const Comparison *comparison, const Score *score)
 {
-	return sentence_about(comparison, score, theme_describe(comparison->causes, score->index));
+	GString *text = sentence_about(comparison, score, theme_describe(comparison->causes, score->index));
+	if (score_is_cause(score) && score->difference.delta_ns > 0)
+		say_theme_mechanism(text, comparison->causes, score->index);
+	return g_string_free(text, FALSE);
 }
 
 char *comparison_cause_sentence(const Comparison *comparison, const Score *score)
 {
-	return sentence_about(comparison, score,
-	                      chain_describe(causes_at(comparison->causes, score->index)->example, NULL));
+	char *place = chain_describe(causes_at(comparison->causes, score->index)->example, NULL);
+	return g_string_free(sentence_about(comparison, score, place), FALSE);
 }
 
 static char *name_group(const Group *group, const char *otherwise)
@@ -136,8 +136,8 @@ char *comparison_remainder_sentence(const Comparison *comparison)
 	if (!comparison->differs || rest_ns / gap_ns < 0.2)
 		return NULL;
 	const Group *fast = &comparison->groups.fast, *slow = &comparison->groups.slow;
-	double state_ns[PATH_STATE_COUNT];
-	for (int state = 0; state < PATH_STATE_COUNT; state++)
+	double state_ns[LEAF_STATE_COUNT];
+	for (int state = 0; state < LEAF_STATE_COUNT; state++)
 		state_ns[state] = slow->path_ns[state] - fast->path_ns[state];
 	for (guint i = 0; i < comparison->cause_scores->len; i++) {
 		const Score *score = &g_array_index(comparison->cause_scores, Score, i);
@@ -145,13 +145,13 @@ char *comparison_remainder_sentence(const Comparison *comparison)
 			state_ns[chain_last(causes_at(comparison->causes, score->index)->example)->state] -=
 				score->difference.delta_ns;
 	}
-	PathState largest = 0;
-	for (int state = 1; state < PATH_STATE_COUNT; state++)
-		largest = state_ns[state] / gap_ns > state_ns[largest] / gap_ns ? (PathState)state : largest;
+	State largest = 0;
+	for (int state = 1; state < LEAF_STATE_COUNT; state++)
+		largest = state_ns[state] / gap_ns > state_ns[largest] / gap_ns ? (State)state : largest;
 	return g_strdup_printf("%s is too scattered or too irregular to pin on one place; the largest part has the "
 	                       "state \"%s\". A longer recording%s may tell.",
-	                       time_of(rest_ns).text, path_state_name(largest),
-	                       largest == PATH_RUNNING ? ", or a higher -F," : "");
+	                       phrase_time(rest_ns).text, state_name(largest),
+	                       largest == STATE_RUNNING ? ", or a higher -F," : "");
 }
 
 bool comparison_matters(const Comparison *comparison, const Score *score)

@@ -1,43 +1,13 @@
-#include "analysis/rollup.h"
+#include "findings/rollup.h"
 
 #include "base/units.h"
+#include "findings/thresholds.h"
+#include "findings/vote.h"
 #include "timeline/ownership.h"
 #include "timeline/places.h"
-#include "timeline/waits.h"
 
+#include <float.h>
 #include <string.h>
-
-/* One nameless function stands for its module when it has this much of the module's time. */
-static const double DOMINANT_SHARE = 0.8;
-
-/* Finds the key with the largest sum. */
-typedef struct {
-	IdTable ids;
-	GArray *sums_ns;
-	const void *winner;
-	double winner_ns;
-} Vote;
-
-static void vote_clear(Vote *vote)
-{
-	id_table_clear(&vote->ids);
-	g_clear_pointer(&vote->sums_ns, g_array_unref);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Vote, vote_clear)
-
-/* Returns the key's sum so far. The key is a pointer and a number; `candidate` is what wins with it. */
-static double vote_add(Vote *vote, const void *key, uint32_t number, const void *candidate, double ns)
-{
-	vote->sums_ns = vote->sums_ns ? vote->sums_ns : g_array_new(FALSE, TRUE, sizeof(double));
-	uint32_t id = id_table_intern(&vote->ids, number, (uintptr_t)key, vote->sums_ns->len + 1);
-	g_array_set_size(vote->sums_ns, MAX(id, vote->sums_ns->len));
-	double sum_ns = g_array_index(vote->sums_ns, double, id - 1) += ns;
-	if (sum_ns > vote->winner_ns) {
-		vote->winner = candidate;
-		vote->winner_ns = sum_ns;
-	}
-	return sum_ns;
-}
 
 typedef struct {
 	const Timeline *timeline;
@@ -166,7 +136,7 @@ static void choose_context(const Timeline *timeline, Rollup *rollup)
 	}
 	const RollupItem *winner = contexts.winner ? contexts.winner : (const void *)rollup->items->data;
 	rollup->context = find_anchor(timeline, winner->stack);
-	if (rollup->kind == ROLLUP_MODULE && contexts.winner_ns >= DOMINANT_SHARE * rollup->ns)
+	if (rollup->kind == ROLLUP_MODULE && contexts.winner_ns >= MODULE_DOMINANT_SHARE * rollup->ns)
 		rollup->kind = ROLLUP_FUNCTION;
 }
 
@@ -174,6 +144,11 @@ static int compare_items(const void *left, const void *right)
 {
 	const RollupItem *a = left, *b = right;
 	return COMPARE(b->ns, a->ns) ?: COMPARE(a->stack, b->stack);
+}
+
+static uintptr_t culprit_key(const Timeline *timeline, StackId stack)
+{
+	return (uintptr_t)context_get(timeline->contexts, timeline_culprit(timeline, stack))->name;
 }
 
 static void describe(const Timeline *timeline, Rollup *rollup)
@@ -184,27 +159,41 @@ static void describe(const Timeline *timeline, Rollup *rollup)
 		choose_context(timeline, rollup);
 	const Context *context = context_get(timeline->contexts, rollup->context);
 
-	g_auto(Vote) lines = { 0 }, callees = { 0 };
-	rollup->thread = g_array_index(rollup->items, RollupItem, 0).thread;
-	for (guint i = 0; i < rollup->items->len; i++) {
-		const RollupItem *item = &g_array_index(rollup->items, RollupItem, i);
+	g_auto(Vote) lines = { 0 }, callees = { 0 }, leaves = { 0 }, states = { 0 };
+	const RollupItem *items = (const RollupItem *)rollup->items->data;
+	rollup->thread = items->thread;
+	for (const RollupItem *item = items; item < items + rollup->items->len; item++) {
 		const Location *location = find_location(trace, item->stack, context->name);
-		const char *callee = wait_entry_point(trace, item->stack);
+		StackTraits traits = *stack_traits(timeline, item->seen);
+		const char *leaf = frame_locations(trace, stack_leaf(trace, item->stack))->function;
 		if (location)
 			vote_add(&lines, location->file, location->line, location, item->ns);
-		if (callee && !g_str_equal(callee, context->name))
-			vote_add(&callees, callee, 0, callee, item->ns);
-		if (location == frame_innermost(trace, stack_leaf(trace, item->stack)))
-			rollup->self_ns += item->ns;
-		if (trace_module(trace, stack_leaf(trace, item->stack)->module)->kind == MODULE_KERNEL)
-			rollup->kernel_ns += item->ns;
+		if (traits.entry && !g_str_equal(traits.entry, context->name))
+			vote_add(&callees, traits.entry, 0, traits.entry, item->ns);
+		if (traits.work == WORK_LIBRARY)
+			vote_add(&leaves, leaf, 0, leaf, item->ns);
 		if (place_is_unnamed(stack_culprit(trace, item->stack).location->function))
 			rollup->nameless_ns += item->ns;
+		/* The disk is what a call waits for, even where it also runs for longer. */
+		vote_add(&states, NULL, item->state, item,
+		         item->state == STATE_DISK ? item->ns / LEAST_WAIT_BESIDE_CPU : item->ns);
+		rollup->work_ns[traits.work] += item->state == STATE_RUNNING ? item->ns : 0;
 		rollup->thread = rollup->thread == item->thread ? rollup->thread : NULL;
+		id_table_set(&rollup->culprits, 0, culprit_key(timeline, item->stack), 1);
 	}
-	rollup->location = lines.winner ? lines.winner : context->location;
+	rollup->location = lines.winner ? lines.winner : context_get(timeline->contexts, rollup->context)->location;
 	rollup->callee = callees.winner;
 	rollup->callee_ns = callees.winner_ns;
+	rollup->leaf = leaves.winner;
+	rollup->leaf_ns = leaves.winner_ns;
+	for (rollup->typical = items;
+	     states.winner && rollup->typical->state != ((const RollupItem *)states.winner)->state;)
+		rollup->typical++;
+}
+
+bool rollup_covers(const Timeline *timeline, const Rollup *rollup, StackId stack)
+{
+	return id_table_find(&rollup->culprits, 0, culprit_key(timeline, stack)) != 0;
 }
 
 static int compare_rollups(const void *left, const void *right, void *tree)
@@ -216,6 +205,7 @@ static int compare_rollups(const void *left, const void *right, void *tree)
 static void clear_rollup(void *rollup)
 {
 	g_array_unref(((Rollup *)rollup)->items);
+	id_table_clear(&((Rollup *)rollup)->culprits);
 }
 
 GArray *rollup_gather(const Timeline *timeline, const GArray *items, double least_ns)
@@ -227,7 +217,7 @@ GArray *rollup_gather(const Timeline *timeline, const GArray *items, double leas
 	GArray *rollups = g_array_new(FALSE, FALSE, sizeof(Rollup));
 	g_array_set_clear_func(rollups, clear_rollup);
 
-	Gatherer gatherer = { timeline, items, anchors, taken, rollups, .least_ns = MAX(least_ns, 1) };
+	Gatherer gatherer = { timeline, items, anchors, taken, rollups, .least_ns = MAX(least_ns, DBL_MIN) };
 	gather_by_place(&gatherer);
 	gather_by_caller(&gatherer);
 	id_table_clear(&gatherer.rollup_ids);

@@ -11,6 +11,9 @@ char *chain_describe(Chain chain, const Theme *theme);
 
 char *theme_describe(const Causes *causes, uint32_t index);
 
+/* Appends sentences on its mechanism and the usual cure, each after a space, where the chain alone does not say. */
+void say_theme_mechanism(GString *text, const Causes *causes, uint32_t index);
+
 /* A few words on the chain's last link: "janitor runs compact_log". */
 char *chain_describe_briefly(Chain chain, const Theme *theme);
 

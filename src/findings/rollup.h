@@ -5,13 +5,17 @@
  */
 #pragma once
 
-#include "timeline/timeline.h"
+#include "timeline/stack_traits.h"
 
 typedef struct {
 	StackId stack;
+	StackId seen; /* The same, before a sample's skid was corrected. */
 	const char *thread;
 	double ns;
-	const void *source; /* For the caller. */
+	WaitId wait;
+	State state;
+	const char
+		*rival; /* The task that has its CPU or its disk, or that it waits for outside the target. Or NULL. */
 } RollupItem;
 
 typedef enum {
@@ -30,11 +34,17 @@ typedef struct {
 	double ns;
 	const char *callee; /* The system function that takes most of the time beneath it, or NULL. */
 	double callee_ns;
-	double self_ns; /* With the function innermost, as `hot` counts. */
-	double kernel_ns;
-	double nameless_ns; /* In functions without symbols. */
-	GArray *items;      /* RollupItem, the heaviest first. */
+	const char *leaf; /* Likewise the innermost one. */
+	double leaf_ns;
+	double work_ns[WORK_COUNT];
+	double nameless_ns;        /* In functions without symbols. */
+	GArray *items;             /* RollupItem, the heaviest first. */
+	const RollupItem *typical; /* The heaviest in the state that has most of the time. */
+	IdTable culprits;          /* Private. */
 } Rollup;
 
 /* Returns the places with at least `least_ns`, as Rollup, largest first. No item is in two of them. */
 GArray *rollup_gather(const Timeline *timeline, const GArray *items, double least_ns);
+
+/* Whether the stack has the same culprit function as one of the items. */
+bool rollup_covers(const Timeline *timeline, const Rollup *rollup, StackId stack);

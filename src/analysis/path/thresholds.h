@@ -1,0 +1,31 @@
+/* The figures by which paths are followed and told. */
+#pragma once
+
+#include "base/units.h"
+
+/* Longer chains leave out their middle. */
+#define MOST_WAITS_IN_CHAIN 12
+
+/*
+ * A thread that arrives late was behind before anybody waited for it. The run's path stays on it, further back, for up
+ * to this many times the length of the waits for it. That finds a stage that is a tenth slower than the next, and keeps
+ * a brief wait from handing the whole run to a background thread. Stretches under the given part of a sample are not
+ * worth it.
+ */
+#define LOOK_BACK_FACTOR 9
+#define LOOK_BACK_LEAST_PERIODS 0.02
+
+/* Parts of a theme below this share do not change how it is told. */
+#define NOTABLE_SHARE 0.1
+
+/* A step must last this fraction of the path to stand alone, and may absorb interruptions of that one of itself. */
+#define STEP_DIVISOR 25
+#define BLIP_DIVISOR 20
+/* Functions with less than this fraction of the path may be gathered under their caller. */
+#define SMALL_DIVISOR 10
+
+/* The profile counts threads at work in so many ticks, and follows about so many short stretches of work. */
+#define PROFILE_TICKS (1 << 16)
+#define PROFILE_STRETCHES 100000
+/* With less of the window free of the path, other threads' work cannot add up to a finding. */
+#define PROFILE_LEAST_OPEN 0.02

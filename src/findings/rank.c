@@ -1,0 +1,75 @@
+#include "base/units.h"
+#include "findings/sources.h"
+
+static FindingKind rank_class(const Finding *finding)
+{
+	return finding->kind > FINDING_PATH && finding->kind <= FINDING_IDLE ? FINDING_PATH : finding->kind;
+}
+
+static bool holds_up_others(const Finding *finding)
+{
+	return finding->cpu.shape || finding->lock || finding->mechanism == MECHANISM_POOL ||
+	       finding->mechanism == MECHANISM_HERD || (finding->waiters && finding->waiters->len);
+}
+
+static double rank_weight(const Timeline *timeline, const Finding *finding)
+{
+	if (finding->mechanism == MECHANISM_IDLE)
+		return IDLE_FACTOR * finding->ns;
+	double lost_ns = finding->cpu.shape ? finding->cpu.alone_ns : finding->ns;
+	if (rank_class(finding) != FINDING_PATH || finding_is_calm(finding) || finding->kind == FINDING_CPU_SHORTAGE ||
+	    lost_ns < MAJOR_COST * (double)timeline_duration_ns(timeline))
+		return finding->ns;
+	return MAX(finding->ns, lost_ns * (holds_up_others(finding) ? HOLDS_UP_OTHERS_FACTOR : KNOWN_MECHANISM_FACTOR));
+}
+
+static int compare_findings(const void *left, const void *right, void *data)
+{
+	const Finding *a = left, *b = right;
+	const Timeline *timeline = data;
+	int order =
+		COMPARE(rank_class(a), rank_class(b)) ?: COMPARE(rank_weight(timeline, b), rank_weight(timeline, a));
+	return order ?: COMPARE(a->mechanism, b->mechanism) ?: context_compare(timeline->contexts, a->context, b->context);
+}
+
+static bool names_waiter(const Finding *finding, const Location *location)
+{
+	for (guint i = 0; finding->waiters && i < finding->waiters->len; i++)
+		if (g_array_index(finding->waiters, Waiter, i).location->function == location->function)
+			return true;
+	return finding->lock && finding->place->location->function == location->function;
+}
+
+static bool repeats(const Finding *later, const Finding *earlier)
+{
+	if (!later->location || !earlier->location)
+		return false;
+	bool same_function = later->location->function == earlier->location->function;
+	if (later->kind == FINDING_SPINNING)
+		return names_waiter(earlier, later->location);
+	if (later->kind == FINDING_VARIATION)
+		return earlier->lock && (same_function || names_waiter(earlier, later->location));
+	if (earlier->kind == FINDING_HANG)
+		return same_function && later->kind != FINDING_HOT;
+	/* What a holder or a pool does was told with those that it keeps waiting, unless it does far more of it. */
+	return same_function && earlier->behind && !later->behind && later->state == earlier->state &&
+	       later->ns < 2 * earlier->ns;
+}
+
+void findings_rank(Summary *summary)
+{
+	GArray *findings = summary->findings;
+	g_array_sort_with_data(findings, compare_findings, (void *)summary->timeline);
+	for (guint i = 0; i < findings->len;) {
+		/* A variation is the only pointer to a slow tail, so one always gets a place. */
+		const Finding *finding = &g_array_index(findings, Finding, i);
+		bool dropped = i >= MOST_FINDINGS &&
+		               (finding->kind != FINDING_VARIATION || finding[-1].kind == FINDING_VARIATION);
+		for (guint earlier = 0; earlier < i && !dropped; earlier++)
+			dropped = repeats(finding, &g_array_index(findings, Finding, earlier));
+		if (dropped)
+			g_array_remove_index(findings, i);
+		else
+			i++;
+	}
+}

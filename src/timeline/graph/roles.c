@@ -1,0 +1,64 @@
+/* Which thread leads the program, and which only tick in the background. */
+#include "timeline/graph/classify.h"
+#include "timeline/thresholds.h"
+
+static double life_of(const Thread *thread)
+{
+	return (double)(thread->end_ns - thread->start_ns);
+}
+
+static void judge_by_own_waits(const Timeline *timeline, Thread *thread)
+{
+	if ((double)thread->state_ns[SPAN_RUNNING] > SLEEPER_MOST_RUNNING * life_of(thread))
+		return;
+	int64_t on_timers_ns = 0;
+	uint32_t beats = 0;
+	for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++) {
+		const Wait *wait = span_wait(timeline, span);
+		bool ticks =
+			wait->state == STATE_TIMER || (wait->purpose == PURPOSE_HAND_OFF && span->cause == WAKE_TIMER);
+		if (ticks && wait->purpose != PURPOSE_STALL && span->cause != WAKE_THREAD) {
+			on_timers_ns += span_duration_ns(span);
+			beats++;
+		}
+	}
+	thread->sleeper =
+		beats && (double)on_timers_ns >= SLEEPER_LEAST_ON_TIMERS * (double)thread->state_ns[SPAN_BLOCKED];
+	thread->heartbeat = thread->sleeper && beats >= HEARTBEAT_FEWEST_BEATS;
+}
+
+/* A thread for which others wait is part of the work, however much it sleeps. */
+static void dismiss_awaited_heartbeats(Timeline *timeline)
+{
+	g_autofree double *awaited_ns = g_new0(double, timeline->thread_count);
+	for (const Thread *thread = timeline->threads; thread < timeline->threads + timeline->thread_count; thread++) {
+		for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++) {
+			const Wait *wait = span_wait(timeline, span);
+			if (wait->state != STATE_THREAD || wait->purpose < PURPOSE_HAND_OFF)
+				continue;
+			Thread *blocker = &timeline->threads[span->blocker];
+			awaited_ns[blocker->id] += (double)span_duration_ns(span);
+			blocker->heartbeat &= awaited_ns[blocker->id] <= HEARTBEAT_MOST_AWAITED * life_of(blocker);
+		}
+	}
+}
+
+void roles_assign(Timeline *timeline)
+{
+	uint32_t living = 0;
+	for (ThreadId id = 1; id < timeline->thread_count; id++)
+		living += timeline->threads[id].span_count > 0;
+	const Thread *first = NULL;
+	bool any_heartbeat = false, killed = timeline_ended_by_signal(timeline);
+	for (ThreadId id = 1; id < timeline->thread_count; id++) {
+		Thread *thread = &timeline->threads[id];
+		first = first || thread->outside ? first : thread;
+		judge_by_own_waits(timeline, thread);
+		thread->main = first && thread->tid == first->pid;
+		thread->finishes = thread->exited && !(killed && thread->main);
+		thread->heartbeat &= living > 1;
+		any_heartbeat |= thread->heartbeat;
+	}
+	if (any_heartbeat)
+		dismiss_awaited_heartbeats(timeline);
+}

@@ -1,0 +1,16 @@
+/* Findings as sentences, for the terminal, JSON and the page alike. The caller frees each string. */
+#pragma once
+
+#include "findings/summary.h"
+
+/* The responsible code, the mechanism, the count and the cost, and then the usual cure. */
+char *finding_sentence(const Summary *summary, const Finding *finding);
+
+/* The command that looks closer, or NULL. */
+char *finding_command(const Summary *summary, const Finding *finding);
+
+/* Private to words/. */
+void say_cpu_finding(GString *text, const Summary *summary, const Finding *finding);
+void say_hang(GString *text, const Timeline *timeline, const Hang *hang);
+void say_subject(GString *text, const Summary *summary, const Rollup *place);
+void say_waiters(GString *text, const Timeline *timeline, const Finding *finding);
