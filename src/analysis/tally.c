@@ -1,6 +1,7 @@
 #include "analysis/tally.h"
 
 #include "timeline/slices.h"
+#include "trace/counter_names.h"
 #include "trace/counter_properties.h"
 
 #include <string.h>
@@ -54,18 +55,50 @@ Tally *tally_time(const Timeline *timeline)
 	return tally;
 }
 
-Tally *tally_counter(const Timeline *timeline, unsigned counter)
+static bool answers_to(const CounterName *counter, const CounterName *wanted)
 {
+	return g_str_equal(counter->event, wanted->event) &&
+	       (!*counter->pmu || !*wanted->pmu || g_str_equal(counter->pmu, wanted->pmu));
+}
+
+/* The numbers (uint8_t) of the counters with exactly this name, or else of those of this event that add up. */
+static GByteArray *choose_counters(const char **names, const char *name)
+{
+	GByteArray *chosen = g_byte_array_new();
+	bool is_exact = g_strv_contains(names, name);
+	CounterName wanted = counter_name_parse(name);
+	for (unsigned i = 0; names[i]; i++) {
+		CounterName counter = counter_name_parse(names[i]);
+		bool fits = is_exact ? g_str_equal(names[i], name) : answers_to(&counter, &wanted);
+		for (guint j = 0; fits && !is_exact && j < chosen->len; j++) {
+			CounterName earlier = counter_name_parse(names[chosen->data[j]]);
+			fits = counter_names_complement(&counter, &earlier);
+		}
+		if (fits)
+			g_byte_array_append(chosen, &(uint8_t){ i }, 1);
+	}
+	return chosen;
+}
+
+Tally *tally_counter(const Timeline *timeline, const char *name)
+{
+	g_autofree const char **names = tally_counter_names(timeline->trace);
+	g_autoptr(GByteArray) chosen = choose_counters(names, name);
+	bool is_chosen[UINT8_MAX + 1] = { false }, is_precise[UINT8_MAX + 1] = { false };
+	for (guint i = 0; i < chosen->len; i++) {
+		g_autofree char *key = g_strdup_printf(PROPERTY_COUNTER_PRECISION, chosen->data[i]);
+		is_chosen[chosen->data[i]] = true;
+		is_precise[chosen->data[i]] = trace_number(timeline->trace, key) >= COUNTER_EXACT;
+	}
 	Tally *tally = tally_new(timeline->trace);
-	g_autofree char *key = g_strdup_printf(PROPERTY_COUNTER_PRECISION, counter);
-	bool precise = trace_number(timeline->trace, key) >= COUNTER_EXACT;
 	for (guint i = 0; i < timeline->counter_samples->len; i++) {
 		const Event *event = &g_array_index(timeline->counter_samples, Event, i);
-		if (event->detail != counter ||
-		    !thread_selected_at(timeline, &timeline->threads[event->thread], event->time_ns))
+		const Thread *thread = &timeline->threads[event->thread];
+		if (!is_chosen[event->detail] || !thread->counted ||
+		    (thread->partly_selected && !thread_selected_at(timeline, thread, event->time_ns)))
 			continue;
 		add_amount(tally, event->stack, event->value ?: 1);
-		add_sample(tally, event->stack, precise);
+		add_sample(tally, event->stack, is_precise[event->detail]);
 	}
 	return tally;
 }
@@ -82,15 +115,24 @@ const char **tally_counter_names(const Trace *trace)
 	return (const char **)g_ptr_array_free(names, FALSE);
 }
 
-int tally_find_counter(const Trace *trace, const char *name)
+const char *tally_find_counter(const Trace *trace, const char *name)
 {
 	g_autofree const char **names = tally_counter_names(trace);
-	int found = -1;
-	for (int i = 0; names[i]; i++) {
-		if (g_str_equal(names[i], name))
-			return i;
-		if (found < 0 && g_str_has_prefix(names[i], name) && names[i][strlen(name)] == ':')
-			found = i;
-	}
-	return found;
+	g_autoptr(GByteArray) chosen = choose_counters(names, name);
+	return chosen->len > 1 ? g_intern_string(name) : chosen->len ? names[chosen->data[0]] : NULL;
+}
+
+const char *tally_sole_measure(const Timeline *timeline)
+{
+	for (ThreadId id = 1; id < timeline->thread_count; id++)
+		if (timeline->threads[id].sample_count)
+			return NULL;
+	if (!timeline->counter_samples->len)
+		return NULL;
+	uint8_t first = UINT8_MAX;
+	for (guint i = 0; i < timeline->counter_samples->len; i++)
+		first = MIN(first, g_array_index(timeline->counter_samples, Event, i).detail);
+	g_autofree char *key = g_strdup_printf(PROPERTY_COUNTER_NAME, first);
+	const char *name = trace_property(timeline->trace, key);
+	return name ? tally_find_counter(timeline->trace, counter_name_parse(name).event) : NULL;
 }

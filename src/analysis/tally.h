@@ -19,8 +19,8 @@ typedef struct {
 /* In nanoseconds. The total is the threads' running time. */
 Tally *tally_time(const Timeline *timeline);
 
-/* `counter` is the `detail` of its samples. */
-Tally *tally_counter(const Timeline *timeline, unsigned counter);
+/* A plain name such as "cycles" adds up the counters of all kinds of core. */
+Tally *tally_counter(const Timeline *timeline, const char *name);
 
 void tally_free(Tally *tally);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tally, tally_free)
@@ -28,5 +28,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tally, tally_free)
 /* The names of the trace's counters, by number. NULL-terminated; the strings stay the trace's. */
 const char **tally_counter_names(const Trace *trace);
 
-/* The number of the counter with this name, or -1. A suffix such as ":u" in the trace does not count. */
-int tally_find_counter(const Trace *trace, const char *name);
+/* What to call the counters that answer to this name, or NULL if none does. The result is never freed. */
+const char *tally_find_counter(const Trace *trace, const char *name);
+
+/* The first counter that has samples, if there are none of time. Otherwise NULL. */
+const char *tally_sole_measure(const Timeline *timeline);

@@ -8,6 +8,7 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
+#include <linux/capability.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -161,7 +162,12 @@ BpfSource *bpf_source_new(const CaptureOptions *options, GError **error)
 		return NULL;
 	libbpf_set_print(log_libbpf);
 	g_autoptr(BpfSource) source = g_new0(BpfSource, 1);
-	struct recorder_bpf *skeleton = source->skeleton = recorder_bpf__open();
+	/* For a type that this kernel lacks, libbpf would search the kernel's modules, which takes CAP_SYS_ADMIN. */
+	struct bpf_object_open_opts opening;
+	memset(&opening, 0, sizeof opening);
+	opening.sz = sizeof opening;
+	opening.btf_custom_path = privileges_have(CAP_SYS_ADMIN) ? NULL : KERNEL_TYPES;
+	struct recorder_bpf *skeleton = source->skeleton = recorder_bpf__open_opts(&opening);
 	if (!skeleton) {
 		fail_errno(error, "cannot open whyslow's BPF programs");
 		return NULL;

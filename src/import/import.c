@@ -1,6 +1,8 @@
 #include "import/import.h"
 
 #include "base/units.h"
+#include "import/lines.h"
+#include "import/script/line.h"
 
 enum {
 	LISTED_NAMES = 5
@@ -51,6 +53,17 @@ bool import_check_threads(uint64_t count, GError **error)
 	       fail(error, "the recording passes the limit of %s threads", format_count(IMPORT_MAX_THREADS).text);
 }
 
+bool import_function_starts_thread(const char *name)
+{
+	static const char *const starts[] = {
+		"_start",   "start_thread",  "__libc_start_call_main", "__libc_start_main",
+		"clone",    "__clone",       "__GI___clone",           "clone3",
+		"__clone3", "__GI___clone3", "runtime.goexit",         "runtime.goexit.abi0",
+		NULL
+	};
+	return g_strv_contains(starts, name);
+}
+
 char *import_list_names(GPtrArray *names)
 {
 	GString *list = g_string_new(NULL);
@@ -66,6 +79,15 @@ char *import_list_names(GPtrArray *names)
 static bool starts_with(Cursor input, const char *magic)
 {
 	return cursor_left(&input) >= strlen(magic) && memcmp(input.at, magic, strlen(magic)) == 0;
+}
+
+bool import_any_text(Import *import, Cursor input, GError **error)
+{
+	g_autoptr(GBytes) decoded = lines_decode(input, error);
+	if (!decoded)
+		return false;
+	Cursor text = cursor_over(g_bytes_get_data(decoded, NULL), g_bytes_get_size(decoded));
+	return (script_is_recognised(text) ? import_perf_script : import_ftrace)(import, text, error);
 }
 
 bool import_any(Import *import, Cursor input, GError **error)
@@ -89,5 +111,5 @@ bool import_any(Import *import, Cursor input, GError **error)
 	for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
 		if (starts_with(input, others[i].magic))
 			return fail(error, "%s", others[i].refusal);
-	return import_ftrace(import, input, error);
+	return import_any_text(import, input, error);
 }

@@ -45,12 +45,19 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Import, import_clear)
 /* Each adds the whole input to the writer, which the caller then finishes. import_any() tells the format itself. */
 bool import_any(Import *import, Cursor input, GError **error);
 bool import_perf(Import *import, Cursor input, GError **error);
+bool import_any_text(Import *import, Cursor input, GError **error);
+
+/* The kinds of text. These take UTF-8. */
 bool import_ftrace(Import *import, Cursor input, GError **error);
+bool import_perf_script(Import *import, Cursor input, GError **error);
 
 /* For the importers. A count of 0 is left out. */
 void import_count(Import *import, const char *what, uint64_t count);
 void import_limitation(Import *import, const char *topic, const char *format, ...) G_GNUC_PRINTF(3, 4);
 bool import_check_threads(uint64_t count, GError **error);
+
+/* Frame pointers do not say where they end, but every thread starts in one of a few functions. */
+bool import_function_starts_thread(const char *name);
 
 /* "a, b, c and 4 more", from distinct names. */
 char *import_list_names(GPtrArray *names);

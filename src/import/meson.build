@@ -1,7 +1,9 @@
 sources += files(
+  'cycles.c',
   'ftrace/ftrace.c',
   'ftrace/line.c',
   'import.c',
+  'lines.c',
   'perf/binaries.c',
   'perf/branches.c',
   'perf/code.c',
@@ -15,6 +17,9 @@ sources += files(
   'perf/survey.c',
   'perf/tracepoints.c',
   'schedule.c',
+  'script/line.c',
+  'script/script.c',
+  'script/stacks.c',
   'tasks.c',
   'tracepoints.c',
 )

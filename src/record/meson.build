@@ -2,6 +2,7 @@ sources += files(
   'calibration.c',
   'calibration_store.c',
   'counters.c',
+  'flight/excerpt.c',
   'flight/flight.c',
   'markers/callers.c',
   'markers/calls.c',

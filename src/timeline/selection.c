@@ -40,9 +40,10 @@ bool timeline_select_threads(Timeline *timeline, const char *const *wanted, GErr
 		bool is_number = g_ascii_string_to_unsigned(*wanted, 10, 1, INT32_MAX, &tid, NULL), found = false;
 		for (ThreadId id = 1; id < timeline->thread_count; id++) {
 			const Thread *thread = &timeline->threads[id];
-			if (thread->selected && is_number && (int32_t)tid == thread->tid)
+			bool is_there = thread->selected || thread->counted;
+			if (is_there && is_number && (int32_t)tid == thread->tid)
 				found = by_id[id] = true;
-			else if (thread->selected && select_names(timeline, thread, *wanted, others))
+			else if (is_there && select_names(timeline, thread, *wanted, others))
 				found = by_name[id] = true;
 		}
 		if (!found) {
@@ -53,7 +54,8 @@ bool timeline_select_threads(Timeline *timeline, const char *const *wanted, GErr
 	}
 	for (ThreadId id = 1; id < timeline->thread_count; id++) {
 		Thread *thread = &timeline->threads[id];
-		thread->selected = by_id[id] || by_name[id];
+		thread->selected &= by_id[id] || by_name[id];
+		thread->counted &= by_id[id] || by_name[id];
 		thread->partly_selected = !by_id[id] && by_name[id] && thread->former_name_count;
 	}
 	return true;

@@ -104,6 +104,8 @@ Timeline *timeline_new(Trace *trace, GError **error)
 	if (!read_events(trace, builder, error))
 		return NULL;
 	builder_finish(builder);
+	for (guint i = 0; i < timeline->counter_samples->len; i++)
+		timeline->threads[g_array_index(timeline->counter_samples, Event, i).thread].counted = true;
 
 	g_autoptr(Classifier) classifier = classifier_new(timeline, builder);
 	for (ThreadId id = 1; id < timeline->thread_count; id++) {

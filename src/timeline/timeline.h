@@ -102,6 +102,7 @@ typedef struct {
 	bool sleeper;         /* Uses little CPU, and spends most of its life on timers. */
 	bool heartbeat;       /* A sleeper that wakes often and delays nobody. It never counts as active. */
 	bool partly_selected; /* Only while it has a selected name. */
+	bool counted;         /* It has counter samples and is matched by --thread. Those give it no spans. */
 
 	int64_t start_ns;
 	int64_t end_ns;

@@ -2,6 +2,6 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	fuzz_importer(import_ftrace, cursor_over(bytes, size));
+	fuzz_importer(import_any_text, cursor_over(bytes, size));
 	return 0;
 }

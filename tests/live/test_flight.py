@@ -40,3 +40,16 @@ def test_slow_execution_triggers_a_window_that_holds_it():
     assert slowest > 0.5e9
     assert ask("info")["duration_ns"] < 2e9
     assert max(execution["duration_ns"] for execution in ask("executions", "whyslow.trace.2")["executions"]) < 0.4e9
+
+
+def test_window_holds_only_what_it_uses_and_opens_when_cut():
+    program = build("lives.c")
+    for threads in (0, 5000):
+        record(program, "churn", threads, options=["--last", "300ms"], trace=f"after-{threads}")
+    window = Path("after-5000").read_bytes()
+    assert len(window) < 2 * Path("after-0").stat().st_size
+    assert time_under(folded("wait", "after-5000"), "serve", "usleep") > 0
+    assert any(row["text"] for row in ask("hot", "after-5000")["instructions"])
+    Path("whyslow.trace").write_bytes(window[:len(window) * 9 // 10])
+    assert "cut short" in whyslow("info").stderr
+    assert time_under(folded(), "serve") > 0.1e9

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from consumers import pprof_top
-from harness import WHYSLOW, ask, build, folded, run, time_under, whyslow
+from harness import ROOT, WHYSLOW, ask, build, folded, run, time_under, whyslow
 
 CLOCK = ["-e", "cpu-clock/freq=2000,name=cpu-clock/"]
 SCHED = ["-e", "sched:sched_switch", "-e", "sched:sched_waking", "-e", "sched:sched_process_fork"]
@@ -171,6 +171,67 @@ def test_a_cut_file_keeps_its_whole_records():
     Path("cut.data").write_bytes(data[:start + size // 2 + 3])
     assert "cut short" in imported("cut.data")
     assert 0.3 * whole < ask("info")["events"] < 0.7 * whole
+
+
+def test_threads_with_only_counter_samples_count():
+    perf_record("-e", "page-faults:u", "-e", "page-faults:k", "-c", "1", "--", build("relay.c"), "with a child")
+    imported()
+    total = sum(perf_report().values())
+    assert ask("hot")["samples"] == ask("hot", "--event", "faults")["total_count"] == total
+    assert 0 < ask("hot", "--event", "page-faults:k")["total_count"] < total
+
+
+@pytest.mark.parametrize("event", ["context-switches", "syscalls:sys_enter_read"])
+def test_switches_or_tracepoints_alone_are_counted(event):
+    truth = perf_record("-e", event, "-c", "1", "--call-graph", "dwarf", "-m", "16M", "--", build("relay.c"))
+    imported()
+    assert ask("hot", "--thread", "worker")["total_count"] >= truth["rounds"] - 1
+    assert ask("hot")["total_count"] == len(run("perf", "script", "-F", "tid").stdout.split())
+
+
+@pytest.mark.parametrize("options, fields", [([], ["-F", "-period"]),
+                                             (["--call-graph", "dwarf"], ["--header", "--ns", "-F", "+pid"])])
+def test_perf_script_text_gives_the_same_samples(options, fields):
+    perf_record(*CLOCK, "-m", "16M", *options, "--", build("relay.c"))
+    imported()
+    expected = folded("cpu")
+    text = run("perf", "script", *fields).stdout
+    assert "Skipped" not in whyslow("import", "-", input=text.replace("\n", "\r\n")).stdout
+    for functions in (["digest"], ["prepare"], *[["work", "digest"]] * ("dwarf" in options)):
+        assert time_under(folded("cpu"), *functions) == pytest.approx(time_under(expected, *functions), rel=0.1)
+
+
+def test_perf_script_text_has_waits_and_wakers():
+    truth = perf_record("--switch-events", "--call-graph", "dwarf", "-m", "16M", *CLOCK, *SCHED, "--", build("relay.c"))
+    whyslow("import", "-", input=run(*WITH_TRACEFS, "perf", "script", "--show-switch-events").stdout)
+    waits = folded("wait", "--thread", "worker")
+    assert time_under(waits, "work", "await") >= 0.9 * thread_of(truth["worker_tid"])["blocked_ns"] > 0
+    path = ask("path")["segments"]
+    assert sum(s["duration_ns"] for s in path if s["thread"] == "worker" and "digest" in s["stack"]) > 50_000_000
+
+
+@pytest.mark.unprivileged
+def test_text_of_a_hybrid_processor_adds_up_both_kinds_of_core():
+    Path("text").write_text("".join(
+        f"app 7 [00{i % 2}] 5.{i:03}000: 2000000 cpu_{('core', 'atom')[i % 2]}/cycles:Pu/: 1234 work+0x4 (/bin/app)\n"
+        for i in range(100)))
+    imported("text")
+    assert ask("hot", "--event", "cycles")["total_count"] == 200_000_000
+    assert ask("hot", "--event", "cpu_atom/cycles/")["total_count"] == 100_000_000
+    assert ask("hot")["functions"][0]["function"] == "work"
+
+
+@pytest.mark.unprivileged
+@pytest.mark.parametrize("line_end", ["\n", "\\n\\\n"])
+def test_systrace_page_reads_like_its_text(line_end):
+    text = (ROOT / "tests/fuzz/seeds/ftrace/schedule").read_text()
+    Path("text").write_text(text)
+    Path("page").write_text("<!DOCTYPE html>\n<script>" + "x" * 100_000 + "\nvar a;" * 20_000 + "</script>\n<script>\n"
+                            + text.replace("\n", line_end) + "</script>\n")
+    imported("text")
+    expected = ask("info")["threads"]
+    assert "Skipped" not in imported("page")
+    assert ask("info")["threads"] == expected != []
 
 
 def test_straight_from_perf():

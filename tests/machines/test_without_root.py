@@ -30,7 +30,7 @@ as_user whyslow record -o marked.trace --execution serve -F 200 -- lives steady 
 echo $? > marked.status
 
 ulimit -l 64
-try basic plain -F 200 -- lives children 20
+try basic plain -F 200 -- /bin/lives children 20
 sysctl kernel.perf_event_mlock_kb=4
 try starved plain -- true
 sysctl kernel.perf_event_mlock_kb=516

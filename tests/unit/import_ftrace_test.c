@@ -205,7 +205,8 @@ static void test_refusals(void)
 		{ "x-1 [0] 12345" SWITCH("x", 1, "S", "y", 2), "line 1: its clock counts ticks" },
 		{ "x-1 [9000] 1.0" SWITCH("x", 1, "S", "y", 2), "8192 CPUs" },
 		{ "x-1 [0] 1.0: a: b\nx-1 [0] 99999999.0: a: b\n", "104 days" },
-		{ "ls 12 [000] 1.0: sched:sched_switch: prev_comm=ls\n", "perf script" },
+		{ "ls 401136 main\n", "comm, tid, time and event" },
+		{ "<!DOCTYPE html>\n<p>Hello\n", "web page" },
 		{ "\x17\x08\x44tracing6", "trace-cmd report" },
 		{ "2ELIFREP", "big-endian" },
 	};

@@ -369,9 +369,9 @@ static void test_stack_bomb(void)
 static void test_unsupported(void)
 {
 	g_autoptr(GByteArray) file = g_byte_array_new();
-	put_event(file, 1, (struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT, .config = 5 });
+	put_event(file, 1, (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_BPF_OUTPUT });
 	put_sample(file, 1, PID, US(0), 0x1000, 1, NULL, 0);
-	imported_assert_refused(file->data, file->len, "only tracepoint 2:0x5");
+	imported_assert_refused(file->data, file->len, "only event 1:0xa");
 	put_record(file, PERF_USER_AUXTRACE, 0, WORDS(8), NULL, 0);
 	put(file, WORDS(0));
 	imported_assert_refused(file->data, file->len, "Intel PT");

@@ -69,19 +69,19 @@ static void apply_syscall(Inference *inference, Step *step, const StackFacts *fa
 	Walk *walk = &inference->walk;
 	const Observation *observation = step->observation;
 	walk->in_syscall &= step->kept_depth > walk->repeat_depth;
-	uint16_t syscall = observation->kind == OBSERVED_WAIT ? span_call_class(observation->span) : SYSCALL_NONE;
-	if (observation->kind != OBSERVED_SYSCALL && !syscall)
+	uint16_t call_class = observation->kind == OBSERVED_WAIT ? span_call_class(observation->span) : 0;
+	if (observation->kind != OBSERVED_SYSCALL && !call_class)
 		return;
 
 	bool is_new = observation->kind == OBSERVED_SYSCALL || walk->syscall_returns ||
-	              (walk->syscall && syscall != walk->syscall);
+	              (walk->call_class && call_class != walk->call_class);
 	if (walk->in_syscall && is_new && facts->user_stack == walk->syscall_stack)
 		step->kept_depth = MIN(step->kept_depth, walk->repeat_depth);
 	walk->repeat_depth = step->parted_depth = (facts->cut ? walk->graft_depth : 0) + facts->repeat_depth;
 	walk->syscall_stack = facts->user_stack;
 	walk->in_syscall = true;
-	walk->syscall = syscall;
-	walk->syscall_returns = syscall && stacks_wait_ends_syscall(observation->span);
+	walk->call_class = call_class;
+	walk->syscall_returns = call_class && stacks_wait_ends_syscall(observation->span);
 }
 
 static void apply_interval(Inference *inference, Step *step, const StackFacts *facts)

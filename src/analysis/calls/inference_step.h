@@ -45,7 +45,7 @@ typedef struct {
 
 	/* The last syscall seen inside the open wrapper. */
 	bool in_syscall, syscall_returns;
-	uint16_t syscall;
+	uint16_t call_class;
 	StackId syscall_stack;
 	uint32_t repeat_depth;
 

@@ -1,6 +1,7 @@
 #include "analysis/hot/profile.h"
 
 #include "analysis/hot/tables.h"
+#include "trace/counter_names.h"
 #include "trace/counter_properties.h"
 
 #include <math.h>
@@ -60,18 +61,10 @@ static void correct_time(HotProfile *profile, HotTables *tables, const Tally *ta
 	}
 }
 
-static bool is_event(const HotProfile *profile, const char *name)
-{
-	return g_str_has_prefix(profile->event, name) && strchr(":", profile->event[strlen(name)]);
-}
-
 static bool measures_time(const HotProfile *profile)
 {
-	static const char *const CLOCKS[] = { "cycles", "cpu-cycles", "ref-cycles", "cpu-clock", "task-clock" };
-	for (size_t i = 0; profile->event && i < G_N_ELEMENTS(CLOCKS); i++)
-		if (is_event(profile, CLOCKS[i]))
-			return true;
-	return !profile->event;
+	CounterName name = counter_name_parse(profile->event ?: "cpu-clock");
+	return name.is_clock || name.counts_cycles;
 }
 
 static bool has_late_samples(const Tally *tally)
@@ -85,12 +78,12 @@ static bool has_late_samples(const Tally *tally)
 static InstructionCounts *fit_instructions(HotProfile *profile, const Tally *tally, unsigned skid_cycles)
 {
 	const Timeline *timeline = profile->timeline;
-	if (!is_event(profile, "instructions") || !has_late_samples(tally))
+	if (!g_str_equal(counter_name_parse(profile->event).event, "instructions") || !has_late_samples(tally))
 		return NULL;
 	int64_t calibrated = trace_number(timeline->trace, PROPERTY_SKID_CYCLES);
 	profile->skid_cycles = skid_cycles ?: CLAMP(calibrated, 0, COUNT_MAX_SKID);
-	int counter = tally_find_counter(timeline->trace, "cycles");
-	profile->fit_state = counter < 0            ? HOT_FIT_LACKS_CYCLES
+	const char *counter = tally_find_counter(timeline->trace, "cycles");
+	profile->fit_state = !counter               ? HOT_FIT_LACKS_CYCLES
 	                     : profile->skid_cycles ? HOT_FIT_TRIED
 	                                            : HOT_FIT_LACKS_CALIBRATION;
 	if (profile->fit_state != HOT_FIT_TRIED)
@@ -125,11 +118,9 @@ static Tally *tally_event(HotProfile *profile, const char *event, GError **error
 	if (!event)
 		return tally_time(profile->timeline);
 	g_autofree const char **names = tally_counter_names(trace);
-	int counter = tally_find_counter(trace, event);
-	if (counter >= 0) {
-		profile->event = names[counter];
-		return tally_counter(profile->timeline, counter);
-	}
+	profile->event = tally_find_counter(trace, event);
+	if (profile->event)
+		return tally_counter(profile->timeline, profile->event);
 	g_autofree char *list = g_strjoinv(", ", (char **)names);
 	if (names[0])
 		fail(error, "the trace has no event '%s'; it has %s", event, list);

@@ -4,7 +4,6 @@
 #include "base/units.h"
 #include "capture/perf/sideband.h"
 #include "capture/perf/throttling.h"
-#include "os/clock.h"
 #include "os/procfs.h"
 
 #include <unistd.h>
@@ -42,10 +41,8 @@ BlindSpots *blind_spots_new(const CaptureOptions *options)
 	*spots = (BlindSpots){ .options = options,
 		               .born = g_hash_table_new(NULL, NULL),
 		               .execs = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-		               .started_ns = monotonic_ns(),
 		               .lowest_limit_hz = options->frequency_hz,
 		               .first_cpu_count = sysconf(_SC_NPROCESSORS_ONLN) };
-	spots->polled_ns = spots->started_ns;
 	return spots;
 }
 
@@ -99,6 +96,8 @@ bool blind_spots_lost_a_process(const BlindSpots *spots)
 
 bool blind_spots_poll(BlindSpots *spots, int64_t now_ns)
 {
+	if (!spots->started_ns)
+		spots->started_ns = spots->polled_ns = now_ns;
 	if (now_ns - spots->polled_ns < POLL_INTERVAL_NS)
 		return spots->has_news;
 	unsigned limit_hz = throttling_limit_hz(), rate_hz = MIN(limit_hz, spots->options->frequency_hz);
@@ -184,10 +183,9 @@ void blind_spots_write_survivors(BlindSpots *spots, TraceWriter *writer)
 	                                  ? g_strdup_printf(" with %u more", g_hash_table_size(living) - 1)
 	                                  : g_strdup("");
 	say(spots, writer, TOPIC_SURVIVORS,
-	    "The recording ended with the program, but its descendant %s (process %d) lives on%s, as a daemon does. "
-	    "Keep "
-	    "the program in the foreground, or record the descendant: whyslow record -p %d",
-	    name, eldest_pid, others, eldest_pid);
+	    "To record what goes on, run 'whyslow record -p %d'. This recording ended with the program, but its "
+	    "descendant %s (process %d) lives on%s, as a daemon does.",
+	    eldest_pid, name, eldest_pid, others);
 }
 
 char *blind_spots_describe(const BlindSpots *spots)

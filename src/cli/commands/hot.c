@@ -63,8 +63,10 @@ static int run(const Command *command, char **argv, GError **error)
 	if (!parse(command, argv, &input, &flags, error))
 		return STATUS_FAILED;
 	g_autoptr(Timeline) timeline = input_load(&input, input.files[0], error);
-	HotOptions options = { flags.event, flags.skid_cycles };
-	g_autoptr(HotProfile) profile = timeline ? hot_profile_new(timeline, &options, error) : NULL;
+	if (!timeline)
+		return STATUS_FAILED;
+	HotOptions options = { flags.event ?: tally_sole_measure(timeline), flags.skid_cycles };
+	g_autoptr(HotProfile) profile = hot_profile_new(timeline, &options, error);
 	if (!profile)
 		return STATUS_FAILED;
 	g_autoptr(Annotation) annotation = flags.function ? annotation_new(profile, flags.function, error) : NULL;

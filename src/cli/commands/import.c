@@ -118,7 +118,7 @@ static int run(const Command *command, char **argv, GError **error)
 const Command import_command = {
 	.name = "import",
 	.arguments = "FILE",
-	.summary = "Make a trace from perf.data, or from ftrace or trace-cmd text",
+	.summary = "Make a trace from perf.data, or from perf script, ftrace or trace-cmd text",
 	.example = "  whyslow import perf.data -o run.trace\n"
 		   "  trace-cmd report -t | whyslow import -",
 	.run = run,

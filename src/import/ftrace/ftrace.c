@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "import/ftrace/line.h"
+#include "import/lines.h"
 
 #define RECORD_WITH "trace-cmd record -e sched -e irq -e 'timer:hrtimer_expire*' PROGRAM"
 #define PERF_WITH_STACKS                                                                                               \
@@ -18,10 +19,9 @@ typedef struct {
 	Import *import;
 	Schedule schedule;
 	TracepointTally tally;
-	uint64_t line_number;
-	uint64_t strange_lines, first_strange_line;
+	Lines lines;
+	StrangeLines strange;
 	uint64_t stack_lines;
-	bool looks_like_perf_script;
 
 	/* A loss is announced before the first event that follows it. */
 	bool has_loss;
@@ -57,12 +57,6 @@ static void read_comment(Reader *reader, const char *text)
 	}
 }
 
-static void note_strange_line(Reader *reader)
-{
-	if (!reader->strange_lines++)
-		reader->first_strange_line = reader->line_number;
-}
-
 static void read_other_line(Reader *reader, const char *text)
 {
 	static const char *const harmless[] = { "version = ", "CPU ", "TRACE:", "capturing trace" };
@@ -75,13 +69,11 @@ static void read_other_line(Reader *reader, const char *text)
 		note_cpu_count(reader, number_after(text, "="));
 	} else if (g_str_has_prefix(text, "=>")) {
 		reader->stack_lines++;
-	} else if (*text) {
+	} else if (*text && !reader->lines.is_page) {
 		for (size_t i = 0; i < G_N_ELEMENTS(harmless); i++)
 			if (g_str_has_prefix(text, harmless[i]))
 				return;
-		reader->looks_like_perf_script |=
-			strstr(text, " sched:sched_") || strstr(text, " cpu-clock") || strstr(text, " cycles");
-		note_strange_line(reader);
+		strange_lines_add(&reader->strange, &reader->lines);
 	}
 }
 
@@ -92,7 +84,7 @@ static bool read_event(Reader *reader, FtraceLine *line, GError **error)
 	if (line->counts_ticks)
 		return fail(error, "its clock counts ticks, not seconds. Record with: trace-cmd record -C local ...");
 	if (!ftrace_line_decode(line, &point)) {
-		note_strange_line(reader);
+		strange_lines_add(&reader->strange, &reader->lines);
 		return true;
 	}
 	Moment at = { .time_ns = line->time_ns, .cpu = line->cpu, .irq = line->irq };
@@ -121,35 +113,22 @@ static bool read_event(Reader *reader, FtraceLine *line, GError **error)
 	return true;
 }
 
-static bool read_lines(Reader *reader, Cursor input, GError **error)
+static bool read_lines(Reader *reader, GError **error)
 {
-	g_autofree char *text = g_malloc(IMPORT_MAX_LINE_SIZE + 1);
-	while (cursor_left(&input) && (reader->schedule.has_events || reader->strange_lines < MAX_STRANGE_LEAD)) {
-		const uint8_t *end = input.at, *limit = end + MIN(cursor_left(&input), IMPORT_MAX_LINE_SIZE + 1);
-		while (end < limit && *end != '\n' && *end != '\r')
-			end++;
-		size_t size = end - input.at;
-		reader->line_number++;
-		if (size > IMPORT_MAX_LINE_SIZE)
-			return fail(error,
-			            "line %" G_GUINT64_FORMAT " passes the limit of %d KiB. Is this ftrace text?",
-			            reader->line_number, IMPORT_MAX_LINE_SIZE >> 10);
-		cursor_copy(&input, text, size);
-		text[size] = 0;
-		if (cursor_u8(&input) == '\r' && cursor_left(&input) && *input.at == '\n')
-			cursor_u8(&input);
-
+	g_autoptr(GError) problem = NULL;
+	Lines *lines = &reader->lines;
+	while ((reader->schedule.has_events || reader->strange.count < MAX_STRANGE_LEAD) &&
+	       lines_next(lines, &problem)) {
 		/* The kernel indents task names, so one that begins with # is not taken for a comment. */
-		char *start = text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0);
 		FtraceLine line;
-		if (*start == '#' || !ftrace_line_split(start, &line)) {
-			read_other_line(reader, g_strstrip(start));
+		if (*lines->text == '#' || !ftrace_line_split(lines->text, &line)) {
+			read_other_line(reader, g_strstrip(lines->text));
 		} else if (!read_event(reader, &line, error)) {
-			g_prefix_error(error, "line %" G_GUINT64_FORMAT ": ", reader->line_number);
+			g_prefix_error(error, "line %" G_GUINT64_FORMAT ": ", lines->number);
 			return false;
 		}
 	}
-	return true;
+	return !problem || fail(error, "%s", problem->message);
 }
 
 /*
@@ -196,12 +175,7 @@ static void describe(Reader *reader, unsigned left_out)
 		                  "time is too low.",
 		                  format_count(reader->schedule.inferred_switches).text,
 		                  format_count(reader->schedule.switches).text);
-	if (reader->strange_lines)
-		import_limitation(import, "lines",
-		                  "Skipped %s line%s that could not be read as an event. The first is line "
-		                  "%" G_GUINT64_FORMAT ".",
-		                  format_count(reader->strange_lines).text, plural(reader->strange_lines),
-		                  reader->first_strange_line);
+	strange_lines_report(&reader->strange, import);
 }
 
 static bool check_content(const Reader *reader, GError **error)
@@ -210,39 +184,25 @@ static bool check_content(const Reader *reader, GError **error)
 		return true;
 	if (reader->schedule.has_events)
 		return fail(error, "it holds no sched_switch events. Record them with:\n  " RECORD_WITH);
-	if (reader->looks_like_perf_script)
-		return fail(error, "the output of 'perf script' is not supported: import the perf.data file itself");
-	if (!reader->strange_lines)
+	if (reader->lines.is_page)
+		return fail(error, "it is a web page with no ftrace text in it");
+	if (!reader->strange.count)
 		return fail(error, "it holds no events. Record some with:\n  " RECORD_WITH);
 	return fail(error,
 	            "it is neither perf.data nor ftrace text: no line reads 'NAME-TID [CPU] SECONDS: EVENT: ...'. "
-	            "ftrace's latency and function_graph layouts are not supported");
-}
-
-static bool is_utf16(Cursor input)
-{
-	uint16_t mark = cursor_u16(&input);
-	return mark == 0xfeff || mark == 0xfffe;
+	            "ftrace's latency and function_graph layouts are not supported. Text from 'perf script' needs the "
+	            "fields comm, tid, time and event");
 }
 
 bool import_ftrace(Import *import, Cursor input, GError **error)
 {
-	g_autofree char *converted = NULL;
-	if (is_utf16(input)) {
-		gsize size;
-		converted =
-			g_convert((const char *)input.at, cursor_left(&input), "UTF-8", "UTF-16", NULL, &size, error);
-		if (!converted)
-			return false;
-		input = cursor_over(converted, size);
-	}
-
-	Reader reader = { .import = import, .schedule = schedule_begin(import->writer) };
-	bool ok = read_lines(&reader, input, error) && check_content(&reader, error);
+	Reader reader = { .import = import, .schedule = schedule_begin(import->writer), .lines = lines_begin(input) };
+	bool ok = read_lines(&reader, error) && check_content(&reader, error);
 	if (ok) {
 		describe(&reader, choose_followed_tasks(&reader));
 		schedule_finish(&reader.schedule);
 	}
 	schedule_clear(&reader.schedule);
+	lines_clear(&reader.lines);
 	return ok;
 }

@@ -138,11 +138,9 @@ static bool push_frame(UnwoundStack *stack, AddressView *view, uint64_t address)
 	return region != NULL;
 }
 
-/* Frame pointers do not say where they end, but every thread starts in the C library or in a known function. */
+/* In a C library without symbols, any function may be the one that starts a thread. */
 static bool starts_thread(PerfCode *code, const UnwoundFrame *outermost)
 {
-	static const char *const starts[] = { "_start", "start_thread", "__libc_start_call_main", "__libc_start_main",
-		                              "clone",  "clone3",       "runtime.goexit",         NULL };
 	const CodeModule *module = outermost->module;
 	FrameId frame = perf_code_frame(code, module, outermost->elf_address);
 	uint32_t verdict = id_table_find(&code->thread_starts, frame, 0);
@@ -153,7 +151,7 @@ static bool starts_thread(PerfCode *code, const UnwoundFrame *outermost)
 		bool is_nameless = !*name || strstr(name, "+0x");
 		bool in_libc = strstr(module->path, "/libc.so") || strstr(module->path, "/libc-") ||
 		               strstr(module->path, "/libpthread");
-		verdict = 1 + (g_strv_contains(starts, name) || (is_nameless && in_libc));
+		verdict = 1 + (import_function_starts_thread(name) || (is_nameless && in_libc));
 		id_table_set(&code->thread_starts, frame, 0, verdict);
 	}
 	return verdict > 1;

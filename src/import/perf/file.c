@@ -88,8 +88,8 @@ const char *perf_file_event_name(PerfFile *file, PerfEvent *event)
 	const struct perf_event_attr *attr = &event->attr;
 	if (event->name && *event->name)
 		return event->name;
-	if (attr->type == PERF_TYPE_HARDWARE && attr->config < G_N_ELEMENTS(hardware))
-		return hardware[attr->config];
+	if (attr->type == PERF_TYPE_HARDWARE && (uint32_t)attr->config < G_N_ELEMENTS(hardware))
+		return hardware[(uint32_t)attr->config];
 	if (attr->type == PERF_TYPE_SOFTWARE && attr->config < G_N_ELEMENTS(software))
 		return software[attr->config];
 	g_autofree char *name = g_strdup_printf(

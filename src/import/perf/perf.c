@@ -19,6 +19,7 @@ typedef struct {
 	Task *idle;
 	IdTable counter_numbers; /* By thread and event id: a place in `counter_values`, plus 1. */
 	GArray *counter_values;
+	uint64_t idle_samples;
 	uint64_t lost_records, lost_samples;
 	uint64_t lost_totals; /* From the records that perf adds at the end, which repeat `lost_records`. */
 } Replay;
@@ -140,6 +141,7 @@ static void on_timed_sample(Replay *replay, const PerfFileRecord *record, const 
 		at->time_ns = replay->schedule.now_ns += weight_ns;
 	at->task = current_task(replay, record);
 	follow(at->task);
+	replay->idle_samples += !at->task;
 	if (at->task && perf_survey_has_schedule(replay->survey))
 		note_running(replay, at, weight_ns);
 
@@ -354,6 +356,7 @@ static void finish(Replay *replay, Import *import)
 		replay->lost_records = replay->lost_totals;
 	}
 	perf_summary_write(import, replay->survey, schedule, &replay->tally);
+	import_count(import, "samples of idle CPUs, which no analysis counts", replay->idle_samples);
 	import_count(import, "lost records", replay->lost_records);
 	import_count(import, "lost samples", replay->lost_samples);
 	if (replay->lost_records)

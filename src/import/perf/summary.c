@@ -12,10 +12,7 @@ static GPtrArray *ignored_events(const PerfSurvey *survey)
 	GPtrArray *names = g_ptr_array_new();
 	for (guint i = 0; i < survey->uses->len; i++) {
 		const EventUse *use = &g_array_index(survey->uses, EventUse, i);
-		bool is_useless =
-			use->role == ROLE_IGNORED || ((use->role == ROLE_TRACEPOINT || use->role == ROLE_LEAVING) &&
-		                                      !perf_survey_has_schedule(survey));
-		if (use->samples && is_useless)
+		if (use->samples && use->role == ROLE_IGNORED)
 			g_ptr_array_add(names,
 			                (char *)perf_file_event_name(survey->file, survey->file->events->pdata[i]));
 	}
@@ -66,16 +63,30 @@ static void write_properties(TraceWriter *writer, const PerfSurvey *survey)
 		                          file->wall_minus_perf_ns + survey->first_ns);
 }
 
-/* `hot` looks counters up by their plain names, so "cpu_core/cycles/u" and "cycles:pp" become "cycles". */
-static void describe_counter(TraceWriter *writer, const PerfEvent *event, const char *name, uint8_t counter)
+/* An event that has no namesake among the counters needs no PMU or modifiers in its name. */
+static const char *counter_title(const PerfSurvey *survey, PerfEvent *event)
 {
+	const char *name = perf_file_event_name(survey->file, event);
 	uint32_t config = event->attr.config;
-	if (event->attr.type == PERF_TYPE_HARDWARE && config <= PERF_COUNT_HW_INSTRUCTIONS)
-		name = config == PERF_COUNT_HW_CPU_CYCLES ? "cycles" : "instructions";
+	if (event->attr.type != PERF_TYPE_HARDWARE || config > PERF_COUNT_HW_INSTRUCTIONS)
+		return name;
+	for (guint i = 0; i < survey->uses->len; i++) {
+		const PerfEvent *other = survey->file->events->pdata[i];
+		if (other != event && other->attr.type == PERF_TYPE_HARDWARE && (uint32_t)other->attr.config == config)
+			return name;
+	}
+	return config == PERF_COUNT_HW_CPU_CYCLES ? "cycles" : "instructions";
+}
+
+static void describe_counter(TraceWriter *writer, const PerfSurvey *survey, PerfEvent *event)
+{
+	uint8_t counter = perf_survey_use(survey, event)->counter;
+	bool is_software = event->attr.type == PERF_TYPE_SOFTWARE || event->attr.type == PERF_TYPE_TRACEPOINT;
 	g_autofree char *name_key = g_strdup_printf(PROPERTY_COUNTER_NAME, counter);
 	g_autofree char *precision_key = g_strdup_printf(PROPERTY_COUNTER_PRECISION, counter);
-	trace_writer_set_property(writer, name_key, "%s", name);
-	trace_writer_set_property(writer, precision_key, "%u", (unsigned)event->attr.precise_ip);
+	trace_writer_set_property(writer, name_key, "%s", counter_title(survey, event));
+	trace_writer_set_property(writer, precision_key, "%u",
+	                          is_software ? COUNTER_EXACT : (unsigned)event->attr.precise_ip);
 }
 
 static void describe_events(Import *import, const PerfSurvey *survey)
@@ -88,7 +99,7 @@ static void describe_events(Import *import, const PerfSurvey *survey)
 			g_strconcat(name, event->attr.type == PERF_TYPE_TRACEPOINT ? "" : " samples", NULL);
 		import_count(import, what, use->samples);
 		if (use->role == ROLE_COUNTER)
-			describe_counter(import->writer, event, name, use->counter);
+			describe_counter(import->writer, survey, event);
 	}
 	import_count(import, "switch records",
 	             survey->records[PERF_RECORD_SWITCH] + survey->records[PERF_RECORD_SWITCH_CPU_WIDE]);
@@ -131,9 +142,7 @@ static void note_missing_samples(Import *import, const PerfSurvey *survey)
 		                  "There are no cpu-clock or cycles samples, so nothing says which code used the CPU. "
 		                  "Record them with: perf record -e cpu-clock");
 	else if (survey->cycle_rate_is_guess)
-		import_limitation(
-			import, "samples",
-			"There are too few samples to measure the CPU's speed, so cycles became time at 3 GHz.");
+		import_limitation(import, "samples", GUESSED_CYCLE_NOTE);
 	if (survey->records[PERF_RECORD_THROTTLE])
 		import_limitation(
 			import, "throttling",

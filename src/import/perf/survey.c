@@ -1,18 +1,6 @@
 #include "import/perf/survey.h"
 
-#include "base/units.h"
-
-enum {
-	MAX_RATES = 20000,
-	MIN_RATES = 10,
-	MIN_RATED_PERIOD = 1000, /* At a set frequency, the kernel starts from a period of 1 and feels its way up. */
-	GUESSED_CYCLES_PER_NS = 3,
-};
-
-typedef struct {
-	PerfSurvey *survey;
-	IdTable last_sampled; /* By event and thread: a time in nanoseconds, modulo 2^32. */
-} Pass;
+#include "trace/counter_names.h"
 
 static bool counts_cycles(PerfFile *file, PerfEvent *event)
 {
@@ -20,24 +8,7 @@ static bool counts_cycles(PerfFile *file, PerfEvent *event)
 	uint32_t config = event->attr.config;
 	if (event->attr.type == PERF_TYPE_HARDWARE)
 		return config == PERF_COUNT_HW_CPU_CYCLES || config == PERF_COUNT_HW_REF_CPU_CYCLES;
-	const char *name = perf_file_event_name(file, event);
-	return strstr(name, "/cycles") || strstr(name, "cpu-cycles") || strstr(name, "cpu_cycles") ||
-	       g_str_has_prefix(name, "cycles:") || g_str_equal(name, "cycles");
-}
-
-static void observe_rate(Pass *pass, EventUse *use, const PerfFileRecord *record)
-{
-	if (!use->observed_rates)
-		use->observed_rates = g_array_new(FALSE, FALSE, sizeof(double));
-	if (use->observed_rates->len == MAX_RATES || pass->last_sampled.count == IMPORT_MAX_THREADS)
-		return;
-	/* All idle tasks share one id, and the counter stops while they sleep. */
-	uint32_t now = record->time_ns, before = id_table_find(&pass->last_sampled, record->event->index, record->tid);
-	id_table_set(&pass->last_sampled, record->event->index, record->tid, now ?: 1);
-	if (before && record->tid > 0 && record->period >= MIN_RATED_PERIOD && (int32_t)(now - before) > 0) {
-		double rate = (double)(now - before) / (double)record->period;
-		g_array_append_val(use->observed_rates, rate);
-	}
+	return counter_name_parse(perf_file_event_name(file, event)).counts_cycles;
 }
 
 /* Every tracepoint begins with its type, two bytes of flags and the current thread's id. */
@@ -54,8 +25,7 @@ static void observe_namespace(PerfSurvey *survey, const PerfFileRecord *record)
 
 static bool survey_record(const PerfFileRecord *record, void *data, GError **error)
 {
-	Pass *pass = data;
-	PerfSurvey *survey = pass->survey;
+	PerfSurvey *survey = data;
 	if (record->type < G_N_ELEMENTS(survey->records))
 		survey->records[record->type]++;
 	if (record->type == PERF_USER_THREAD_MAP) {
@@ -80,8 +50,8 @@ static bool survey_record(const PerfFileRecord *record, void *data, GError **err
 	use->skips |= record->period > 1;
 	if (record->event->attr.type == PERF_TYPE_TRACEPOINT)
 		observe_namespace(survey, record);
-	else if (record->event->attr.type != PERF_TYPE_SOFTWARE)
-		observe_rate(pass, use, record);
+	else if (record->event->attr.type != PERF_TYPE_SOFTWARE && record->period)
+		cycle_rate_observe(&use->rate, record->tid, record->time_ns, record->period);
 	return true;
 }
 
@@ -115,17 +85,12 @@ static EventRole role_of(const struct perf_event_attr *attr, const EventUse *use
 
 static void assign_roles(PerfSurvey *survey)
 {
-	unsigned counters = 0;
 	for (guint i = 0; i < survey->uses->len; i++) {
 		const PerfEvent *event = survey->file->events->pdata[i];
 		EventUse *use = perf_survey_use(survey, event);
 		if (event->attr.type == PERF_TYPE_TRACEPOINT)
 			use->format = find_format(survey, &event->attr);
 		use->role = role_of(&event->attr, use);
-		if (use->role == ROLE_COUNTER && counters > UINT8_MAX)
-			use->role = ROLE_IGNORED;
-		else if (use->role == ROLE_COUNTER)
-			use->counter = counters++;
 		TracepointKind kind = use->samples && use->format ? use->format->kind : TRACEPOINT_OTHER;
 		survey->has_switch_tracepoint |= kind == TRACEPOINT_SWITCH;
 		survey->skips_switches |= use->skips && kind == TRACEPOINT_SWITCH;
@@ -134,20 +99,21 @@ static void assign_roles(PerfSurvey *survey)
 	}
 }
 
-static int compare_rates(const void *a, const void *b)
+/* With no schedule for them to explain, switches and tracepoints are things to count, like page faults. */
+static void number_counters(PerfSurvey *survey)
 {
-	return COMPARE(*(const double *)a, *(const double *)b);
-}
-
-/* Two samples of a thread may also have a wait between them, so the truth lies below the median. */
-static double ns_per_cycle(PerfSurvey *survey, GArray *rates)
-{
-	if (!rates || rates->len < MIN_RATES) {
-		survey->cycle_rate_is_guess = true;
-		return 1.0 / GUESSED_CYCLES_PER_NS;
+	unsigned counters = 0;
+	for (guint i = 0; i < survey->uses->len; i++) {
+		const PerfEvent *event = survey->file->events->pdata[i];
+		EventUse *use = perf_survey_use(survey, event);
+		bool is_tracepoint = event->attr.type == PERF_TYPE_TRACEPOINT && !survey->file->is_cut;
+		if (!perf_survey_has_schedule(survey) && (use->role == ROLE_LEAVING || is_tracepoint))
+			use->role = ROLE_COUNTER;
+		if (use->role == ROLE_COUNTER && counters > UINT8_MAX)
+			use->role = ROLE_IGNORED;
+		else if (use->role == ROLE_COUNTER)
+			use->counter = counters++;
 	}
-	g_array_sort(rates, compare_rates);
-	return g_array_index(rates, double, rates->len / 4);
 }
 
 /* One event gives the time samples, or one for each kind of core. A second would count all time twice. */
@@ -165,7 +131,9 @@ static void choose_time_samples(PerfSurvey *survey)
 	for (guint i = 0; i < survey->uses->len; i++) {
 		PerfEvent *event = survey->file->events->pdata[i];
 		EventUse *use = perf_survey_use(survey, event);
-		uint64_t core = event->attr.type == PERF_TYPE_HARDWARE ? event->attr.config >> 32 : 0;
+		uint64_t core = event->attr.type == PERF_TYPE_HARDWARE ? event->attr.config >> PERF_PMU_TYPE_SHIFT
+		                : event->attr.type == PERF_TYPE_RAW    ? 0
+		                                                       : event->attr.type;
 		/* "cycles:u,cycles:k" are two halves of the time. */
 		uint32_t mode = event->attr.exclude_user;
 		if (use->role != ROLE_COUNTER || !use->samples || !counts_cycles(survey->file, event) ||
@@ -173,24 +141,23 @@ static void choose_time_samples(PerfSurvey *survey)
 			continue;
 		if (!event->attr.exclude_kernel)
 			id_table_set(&cores, true, core, i + 1);
-		use->ns_per_unit = ns_per_cycle(survey, use->observed_rates);
+		double measured_ns = cycle_rate_ns(&use->rate);
+		survey->cycle_rate_is_guess |= !measured_ns;
+		use->ns_per_unit = measured_ns ?: GUESSED_CYCLE_NS;
 		survey->has_time_samples = true;
 	}
 }
 
 static void clear_use(void *data)
 {
-	g_clear_pointer(&((EventUse *)data)->observed_rates, g_array_unref);
+	cycle_rate_clear(&((EventUse *)data)->rate);
 }
 
 bool perf_survey_take(PerfSurvey *survey, PerfFile *file, GError **error)
 {
 	*survey = (PerfSurvey){ .file = file, .uses = g_array_new(FALSE, TRUE, sizeof(EventUse)) };
 	g_array_set_clear_func(survey->uses, clear_use);
-	Pass pass = { .survey = survey };
-	bool ok = perf_stream_survey(file, survey_record, &pass, &survey->damage, error);
-	id_table_clear(&pass.last_sampled);
-	if (!ok)
+	if (!perf_stream_survey(file, survey_record, survey, &survey->damage, error))
 		return false;
 
 	g_array_set_size(survey->uses, file->events->len);
@@ -202,6 +169,7 @@ bool perf_survey_take(PerfSurvey *survey, PerfFile *file, GError **error)
 	if (!survey->records[PERF_USER_THREAD_MAP] && file->command)
 		survey->system_wide |= strstr(file->command, " -a ") || g_str_has_suffix(file->command, " -a");
 	assign_roles(survey);
+	number_counters(survey);
 	choose_time_samples(survey);
 	return true;
 }

@@ -1,6 +1,7 @@
 /* A first pass over perf.data, for what must be known before its records can be understood. */
 #pragma once
 
+#include "import/cycles.h"
 #include "import/perf/stream.h"
 #include "import/perf/tracepoints.h"
 
@@ -17,9 +18,9 @@ typedef struct {
 	uint64_t samples;
 	bool skips; /* Some sample stands for more than one event. */
 	const TracepointFormat *format;
-	uint8_t counter;        /* The `detail` of its EVENT_COUNTER_SAMPLEs. */
-	double ns_per_unit;     /* Not 0 if its samples serve as time samples. */
-	GArray *observed_rates; /* double: nanoseconds for each unit, between two samples of one thread. */
+	uint8_t counter;    /* The `detail` of its EVENT_COUNTER_SAMPLEs. */
+	double ns_per_unit; /* Not 0 if its samples serve as time samples. */
+	CycleRate rate;
 } EventUse;
 
 typedef struct {

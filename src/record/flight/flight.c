@@ -1,6 +1,10 @@
 #include "record/flight/flight.h"
 
 #include "base/units.h"
+#include "record/flight/excerpt.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
 	SEGMENTS_PER_WINDOW = 20,
@@ -220,6 +224,32 @@ static bool write_chunks(ChunkWriter *file, const GArray *chunks, GError **error
 	return true;
 }
 
+static bool write_everything(const Flight *flight, int fd, GError **error)
+{
+	ChunkWriter file = { .fd = fd };
+	if (!chunks_write_header(&file, error) || !write_chunks(&file, flight->definitions, error))
+		return false;
+	for (const GList *link = flight->segments.head; link; link = link->next)
+		if (!write_chunks(&file, ((const Segment *)link->data)->chunks, error))
+			return false;
+	return chunks_write(&file, &(Chunk){ .kind = CHUNK_END }, error);
+}
+
+/* The window's events, with all that was defined since the recording began. */
+static Trace *open_window(const Flight *flight, GError **error)
+{
+	int fd = memfd_create("whyslow-window", MFD_CLOEXEC);
+	if (fd < 0) {
+		fail_errno(error, "cannot gather the window");
+		return NULL;
+	}
+	g_autoptr(GMappedFile) mapped =
+		write_everything(flight, fd, error) ? g_mapped_file_new_from_fd(fd, FALSE, error) : NULL;
+	close(fd);
+	g_autoptr(GBytes) bytes = mapped ? g_mapped_file_get_bytes(mapped) : NULL;
+	return bytes ? trace_open_bytes(bytes, error) : NULL;
+}
+
 static bool write_window(Flight *flight, GError **error)
 {
 	g_free(flight->last_path);
@@ -227,15 +257,12 @@ static bool write_window(Flight *flight, GError **error)
 	                                            : g_strdup(flight->path);
 	g_autoptr(OutputFile) output = flight->output ? g_steal_pointer(&flight->output)
 	                                              : output_file_open(flight->last_path, OUTPUT_TRACE, error);
-	if (!output)
+	g_autoptr(Trace) window = output ? open_window(flight, error) : NULL;
+	if (!window)
 		return false;
-	ChunkWriter file = { .fd = output->fd };
-	if (!chunks_write_header(&file, error) || !write_chunks(&file, flight->definitions, error))
-		return false;
-	for (const GList *link = flight->segments.head; link; link = link->next)
-		if (!write_chunks(&file, ((const Segment *)link->data)->chunks, error))
-			return false;
-	return chunks_write(&file, &(Chunk){ .kind = CHUNK_END }, error) && output_file_publish(output, error);
+	g_autoptr(TraceWriter) writer = trace_writer_new(output->fd);
+	return excerpt_write(window, flight_flush_interval_ns(flight), writer, error) &&
+	       output_file_publish(output, error);
 }
 
 static void write_and_tell(Flight *flight, const char *reason)

@@ -1,6 +1,7 @@
 /*
  * The flight recorder. It holds a trace's definitions and its last few seconds of events in memory, compressed, and
- * writes them out as a whole trace on demand. The first one gets the output's name, and later ones .2, .3 and so on.
+ * on demand writes those events and what they use as a whole trace. The first one gets the output's name, and later
+ * ones .2, .3 and so on.
  */
 #pragma once
 

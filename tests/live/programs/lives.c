@@ -107,6 +107,11 @@ static void work_steadily(long rounds)
 	printf("%lx\n", sum);
 }
 
+static void *do_nothing(void *unused)
+{
+	return unused;
+}
+
 int main(int argc, char **argv)
 {
 	arguments = argv;
@@ -124,6 +129,10 @@ int main(int argc, char **argv)
 		pthread_exit(NULL);
 	} else if (strcmp(argv[1], "service") == 0) {
 		be_service(number);
+	} else if (strcmp(argv[1], "churn") == 0) {
+		for (long i = 0; i < number; i++)
+			pthread_join(start_thread("ephemeral", do_nothing, NULL), NULL);
+		work_steadily(200);
 	} else if (strcmp(argv[1], "interrupts") == 0) {
 		return count_interrupts();
 	} else if (strcmp(argv[1], "steady") == 0) {

@@ -39,7 +39,7 @@ INLINED void brief_inlined(void)
 #define IN_BATCHES(statement)                                                                                          \
 	for (int batch = 0; batch < BATCHES; batch++) {                                                                \
 		for (int i = 0; i < (batch % 10 ? batch_size / 2 : batch_size * 11 / 2); i++)                          \
-			statement;                                                                                     \
+			(statement);                                                                                   \
 		usleep(2000);                                                                                          \
 	}
 
