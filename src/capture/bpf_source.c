@@ -66,6 +66,7 @@ static bool choose_programs(struct recorder_bpf *skeleton, const CaptureOptions 
 		if (g_str_has_prefix(section, "tp_btf/"))
 			bpf_program__set_autoload(program, has_tracepoint(kernel, strchr(section, '/') + 1));
 	}
+	skeleton->rodata->can_cast = btf__find_by_name_kind(kernel, "bpf_rdonly_cast", BTF_KIND_FUNC) > 0;
 	btf__free(kernel);
 	if (options->syscall_stacks && !has_syscalls)
 		return fail(error, "--syscalls needs a kernel built with CONFIG_FTRACE_SYSCALLS");

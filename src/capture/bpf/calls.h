@@ -2,8 +2,8 @@
 #pragma once
 
 #include "capture/bpf/kernel_files.h"
+#include "capture/bpf/shared.h"
 #include "os/syscall_row.h"
-#include "trace/event.h"
 
 #include <asm/unistd_64.h>
 
@@ -15,7 +15,7 @@ static __always_inline bool is_in_32_bit_call(struct task_struct *task)
 	return task->thread_info.status & TS_COMPAT;
 }
 
-static __noinline uint16_t current_syscall(struct task_struct *task)
+static __always_inline uint16_t current_syscall(struct task_struct *task)
 {
 	/* A thread of io_uring has its creator's registers, and serves nothing but the ring. */
 	if (task->flags & PF_IO_WORKER)
@@ -38,24 +38,16 @@ static __always_inline const volatile SyscallRow *row_of(uint16_t syscall)
 	return &syscall_rows[index % SYSCALL_LIMIT];
 }
 
-enum {
-	ARGUMENT_SLOTS = 8 /* A power of two, so that the verifier can bound an index. */
-};
-
-struct arguments {
-	uint64_t at[ARGUMENT_SLOTS];
-};
-
-static __always_inline void read_arguments(struct task_struct *task, struct arguments *out)
+static __always_inline void read_arguments(struct task_struct *task, struct raw_arguments *out)
 {
 	const struct pt_regs *saved = user_registers(task);
-	*out = (struct arguments){ { saved->di, saved->si, saved->dx, saved->r10, saved->r8, saved->r9 } };
+	*out = (struct raw_arguments){ { saved->di, saved->si, saved->dx, saved->r10, saved->r8, saved->r9 } };
 	if (!is_in_32_bit_call(task))
 		return;
 	/* Those of a socketcall lie in memory. */
 	uint32_t first = saved->orig_ax == SYSCALL_SOCKETCALL_32_BIT ? -1 : saved->bx;
-	*out = (struct arguments){ { first, (uint32_t)saved->cx, (uint32_t)saved->dx, (uint32_t)saved->si,
-		                     (uint32_t)saved->di, (uint32_t)saved->bp } };
+	*out = (struct raw_arguments){ { first, (uint32_t)saved->cx, (uint32_t)saved->dx, (uint32_t)saved->si,
+		                         (uint32_t)saved->di, (uint32_t)saved->bp } };
 }
 
 /* The file behind the descriptor on which the task's syscall works, or NULL. */
@@ -64,7 +56,7 @@ static __always_inline struct file *file_in_use(struct task_struct *task, uint16
 	uint8_t subject = row_of(syscall)->subject;
 	if (subject != SUBJECT_DESCRIPTOR && subject != SUBJECT_LOCKED_FILE)
 		return 0;
-	struct arguments arguments;
+	struct raw_arguments arguments;
 	read_arguments(task, &arguments);
 	return file_of_descriptor(task, arguments.at[0]);
 }

@@ -7,7 +7,7 @@ enum {
 	USAGE_INTERVAL_NS = 10000000
 };
 
-static __always_inline const struct upid *id_at_level(struct pid *pid, uint64_t level)
+static __always_inline struct upid *id_at_level(struct pid *pid, uint64_t level)
 {
 	return (void *)pid + bpf_core_field_offset(struct pid, numbers) + level * bpf_core_type_size(struct upid);
 }
@@ -19,7 +19,7 @@ struct id_search {
 
 static long look_at_level(uint32_t level, struct id_search *search)
 {
-	const struct upid *number = id_at_level(search->pid, level);
+	struct upid *number = id_at_level(search->pid, level);
 	if (BPF_CORE_READ(number, ns, ns.inum) != settings.pid_namespace)
 		return 0;
 	search->id = BPF_CORE_READ(number, nr);
@@ -40,7 +40,7 @@ static __always_inline uint32_t visible_id(struct task_struct *task)
 }
 
 /* The id that the task knows itself by. */
-static __always_inline const struct upid *inner_id(struct task_struct *task)
+static __always_inline struct upid *inner_id(struct task_struct *task)
 {
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	return id_at_level(pid, BPF_CORE_READ(pid, level));
@@ -69,7 +69,7 @@ static __noinline bool send_identity(struct raw_cpu *cpu, struct task_struct *ta
 	bpf_probe_read_kernel_str(record->name, sizeof record->name, name);
 	record->pid_namespace = record->inner_id = record->kernel_id = record->kernel_pid = 0;
 	if (!(event->thread & RAW_OUTSIDE_KEY)) {
-		const struct upid *inner = inner_id(task);
+		struct upid *inner = inner_id(task);
 		record->pid_namespace = BPF_CORE_READ(inner, ns, ns.inum);
 		record->inner_id = BPF_CORE_READ(inner, nr);
 		record->kernel_id = task->pid;

@@ -112,6 +112,11 @@ struct vm_area_struct {
 	struct file *vm_file;
 };
 
+/* Stands for any word, since only a structure can be cast to. */
+struct timespec64 {
+	long long tv_sec;
+};
+
 struct rb_node {
 	struct rb_node *rb_right, *rb_left;
 };
@@ -191,9 +196,24 @@ struct unix_sock {
 
 #pragma clang attribute pop
 
+extern void *bpf_rdonly_cast(const void *address, uint32_t type) __ksym __weak;
+const volatile bool can_cast = false;
+
+/*
+ * BPF_CORE_READ() for what is read at every switch. From Linux 6.2 it makes no call, and a call
+ * is dear where returns are guarded against speculation.
+ */
+#define READ_FIELD(type, address, field)                                                                               \
+	({                                                                                                             \
+		type *holder_ = (type *)(address);                                                                     \
+		can_cast ? ((type *)bpf_rdonly_cast(holder_, bpf_core_type_id_kernel(type)))->field                    \
+			 : BPF_CORE_READ(holder_, field);                                                              \
+	})
+
 /* NULL if the descriptor is not open. */
 static __always_inline struct file *file_of_descriptor(struct task_struct *task, uint32_t descriptor)
 {
 	struct fdtable *table = task->files->fdt;
-	return descriptor < table->max_fds ? (struct file *)kernel_word(table->fd + descriptor) : 0;
+	struct file **slot = table->fd + descriptor;
+	return descriptor < table->max_fds ? (struct file *)READ_FIELD(struct timespec64, slot, tv_sec) : 0;
 }

@@ -124,7 +124,7 @@ static __always_inline bool is_on_cpu(struct task_struct *task)
 	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 }
 
-static __always_inline void send_sleeper_stack(struct raw_cpu *cpu, struct task_struct *task, struct raw_thread *thread)
+static __noinline void send_sleeper_stack(struct raw_cpu *cpu, struct task_struct *task, struct raw_thread *thread)
 {
 	uint64_t switches = task->nvcsw + task->nivcsw;
 	struct raw_event event = { .time_ns = bpf_ktime_get_ns(),
@@ -139,7 +139,7 @@ static __always_inline void send_sleeper_stack(struct raw_cpu *cpu, struct task_
 	send_stack(cpu, taken, &event);
 }
 
-static __always_inline void adopt(struct raw_cpu *cpu, struct task_struct *task, struct raw_thread *thread)
+static __noinline void adopt(struct raw_cpu *cpu, struct task_struct *task, struct raw_thread *thread)
 {
 	/* Hooks record the thread from here on, so any change after the state is read below gets its own event. */
 	enrol(cpu, task, thread, guess_stack_top(task), bpf_ktime_get_ns());
@@ -155,8 +155,10 @@ static __always_inline void adopt(struct raw_cpu *cpu, struct task_struct *task,
 		thread->off_since_ns = event.time_ns;
 		event.syscall = current_syscall(task);
 	}
+	/* This program may sleep, and others then use the CPU's scratch. */
+	struct raw_scratch scratch;
 	if (event.detail >= THREAD_SLEEPING)
-		send_wait(cpu, user, thread, &event);
+		send_wait(cpu, user, thread, &event, &scratch);
 	else
 		send_event(cpu, &event);
 }

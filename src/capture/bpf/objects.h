@@ -247,33 +247,36 @@ __noinline int describe_socket(uint64_t address, uint64_t key, uint64_t inode, u
 	return object.flags || BPF_CORE_READ(socket, sk_type) == SOCK_DGRAM || !(is_internet || family == AF_UNIX);
 }
 
-/* The key of an open file of any kind, or 0. known_object() then has its socket. */
-__noinline uint64_t file_object(uint64_t address, uint64_t now_ns)
+static __always_inline void learn_file(struct raw_cpu *cpu, uint64_t address, uint64_t key, uint64_t now_ns)
 {
 	struct file *file = (struct file *)address;
-	struct raw_cpu *cpu = this_cpu();
-	if (!file || !cpu)
-		return 0;
-	/* A new file often has the address of the last one, and even its inode's number. */
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
-	uint64_t number = BPF_CORE_READ(inode, i_ino);
-	uint64_t key = mix(address, number ^ (uint64_t)BPF_CORE_READ(inode, i_generation) << 32);
-	struct raw_known_object *known = known_object(cpu, key);
-	if (known->fingerprint == key)
-		return key;
-
 	bool is_socket = (BPF_CORE_READ(inode, i_mode) & S_IFMT) == S_IFSOCK;
 	struct socket *socket = is_socket ? BPF_CORE_READ(file, private_data) : 0;
 	uint64_t inner = (uint64_t)BPF_CORE_READ(socket, sk);
-	bool lasts = inner ? describe_socket(inner, key, number, now_ns) : describe_file(address, key, now_ns);
-	*known = (struct raw_known_object){ lasts ? key : 0, inner };
+	bool lasts = inner ? describe_socket(inner, key, BPF_CORE_READ(inode, i_ino), now_ns)
+	                   : describe_file(address, key, now_ns);
+	*known_object(cpu, key) = (struct raw_known_object){ lasts ? key : 0, inner };
+}
+
+/* The key of an open file of any kind, or 0. known_object() then has its socket. */
+static __always_inline uint64_t file_object(struct raw_cpu *cpu, struct file *file, uint64_t now_ns)
+{
+	if (!file)
+		return 0;
+	/* A new file often has the address of the last one, and even its inode's number. */
+	struct inode *inode = READ_FIELD(struct file, file, f_inode);
+	uint64_t generation = READ_FIELD(struct inode, inode, i_generation);
+	uint64_t key = mix((uint64_t)file, READ_FIELD(struct inode, inode, i_ino) ^ generation << 32);
+	if (known_object(cpu, key)->fingerprint != key)
+		learn_file(cpu, (uint64_t)file, key, now_ns);
 	return key;
 }
 
 /* 0 for a socket that has no descriptor, such as a connection that is still to be accepted. */
-static __always_inline uint64_t socket_object(struct sock *socket, uint64_t now_ns)
+static __always_inline uint64_t socket_object(struct raw_cpu *cpu, struct sock *socket, uint64_t now_ns)
 {
-	return file_object((uint64_t)BPF_CORE_READ(socket, sk_socket, file), now_ns);
+	return file_object(cpu, BPF_CORE_READ(socket, sk_socket, file), now_ns);
 }
 
 /* The end of the child with this id in the thread's namespace, or of any child for 0. */

@@ -20,7 +20,7 @@ static __always_inline int send_sample(struct bpf_perf_event_data *context, stru
 	bool in_user_code = context->registers[WORD_CS] & 3;
 	if (event.kind == EVENT_SAMPLE && !in_user_code && !(task->flags & PF_EXITING)) {
 		event.syscall = current_syscall(task);
-		event.value = file_object((uint64_t)file_in_use(task, event.syscall), event.time_ns);
+		event.value = file_object(cpu, file_in_use(task, event.syscall), event.time_ns);
 	}
 	if (event.kind == EVENT_SAMPLE && task->se.sum_exec_runtime - thread->usage_sent_ns >= USAGE_INTERVAL_NS)
 		send_usage(cpu, task, thread, false, event.time_ns);

@@ -31,10 +31,11 @@ static __always_inline ThreadState off_cpu_state(struct task_struct *task, unsig
 	return THREAD_SLEEPING;
 }
 
+/* Apart from its caller, or the two would need more stack than Linux 6.1 allows. */
 static __noinline void send_own_wait(struct raw_cpu *cpu, struct task_struct *task, struct raw_thread *thread,
                                      struct raw_event *change)
 {
-	send_wait(cpu, (struct user){ task, false }, thread, change);
+	send_wait(cpu, (struct user){ task, false }, thread, change, &cpu->scratch);
 }
 
 static __always_inline void begin_wait(struct raw_cpu *cpu, struct task_struct *task, struct raw_thread *thread,

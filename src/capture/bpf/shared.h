@@ -18,6 +18,7 @@ enum {
 	RAW_OBJECT_CACHE_BITS = 12,
 	RAW_TEXT_SIZE = 512, /* Of a path or a command line. */
 	RAW_ADDRESS_SIZE = 112,
+	RAW_ARGUMENT_SLOTS = 8, /* A power of two, so that the verifier can bound an index. */
 	RAW_SIGNAL_COUNT = 32,
 	/* A record runs on past the end of its ring instead of wrapping. */
 	RAW_EVENT_SLACK = RAW_PAGE_SIZE,
@@ -152,6 +153,16 @@ struct raw_stack {
 	uint8_t bytes[];
 };
 
+struct raw_arguments {
+	uint64_t at[RAW_ARGUMENT_SLOTS];
+};
+
+/* Room in which to work out a wait. Linux 6.1 leaves too little on the stack of the hook for switches. */
+struct raw_scratch {
+	struct raw_arguments arguments;
+	struct raw_event terms;
+};
+
 /* Positions only grow. Each has a cache line to itself, because different CPUs write them. */
 struct raw_ring {
 	uint64_t head;
@@ -189,7 +200,7 @@ struct raw_cpu {
 	uint8_t switches_to_follow; /* Among other tasks, since the target was displaced. */
 	uint32_t current_id;        /* By the last switch that was seen. */
 	uint64_t ready_socket;      /* The one to which the packet in hand brought data. */
-	uint8_t unused[64];
+	struct raw_scratch scratch;
 
 	uint64_t outsiders[RAW_OUTSIDER_CACHE_SIZE]; /* Fingerprints of the tasks whose identity was sent. */
 	struct raw_known_object objects[1 << RAW_OBJECT_CACHE_BITS]; /* Likewise. */

@@ -54,13 +54,14 @@ static __always_inline bool talks_to_this_machine(struct sock_common *socket)
 }
 
 /* As the wait begins, since whatever holds data back is gone by its end. */
-__noinline int tcp_state(uint64_t address)
+static __always_inline SocketState tcp_state(uint64_t address)
 {
 	struct tcp_sock *tcp = (struct tcp_sock *)address;
 	/* A listener on this machine has answered a connect before it sleeps, unless it had no room. */
-	if (BPF_CORE_READ((struct sock *)address, __sk_common.skc_state) == TCP_SYN_SENT)
+	if (READ_FIELD(struct sock, address, __sk_common.skc_state) == TCP_SYN_SENT)
 		return talks_to_this_machine((struct sock_common *)address) ? SOCKET_ACCEPT_QUEUE_FULL : 0;
-	uint32_t next = BPF_CORE_READ(tcp, snd_nxt), unsent = BPF_CORE_READ(tcp, write_seq) - next;
+	uint32_t next = READ_FIELD(struct tcp_sock, tcp, snd_nxt);
+	uint32_t unsent = READ_FIELD(struct tcp_sock, tcp, write_seq) - next;
 	if (!unsent)
 		return 0;
 	uint32_t in_flight = next - BPF_CORE_READ(tcp, snd_una), segment = BPF_CORE_READ(tcp, mss_cache);
@@ -72,11 +73,11 @@ __noinline int tcp_state(uint64_t address)
 
 static __always_inline void watch_socket(struct raw_wait *wait, struct sock *socket)
 {
-	if (!socket || BPF_CORE_READ(socket, sk_protocol) != IPPROTO_TCP)
+	if (!socket || READ_FIELD(struct sock, socket, sk_protocol) != IPPROTO_TCP)
 		return;
 	wait->socket = (uint64_t)socket;
 	wait->socket_state = tcp_state(wait->socket);
-	wait->retransmissions = BPF_CORE_READ((struct tcp_sock *)socket, total_retrans);
+	wait->retransmissions = READ_FIELD(struct tcp_sock, socket, total_retrans);
 }
 
 /* As a long wait ends, or the recording does. The recorder looks for proof of a full queue, by the process id. */
@@ -94,6 +95,6 @@ static __noinline void send_socket_state(struct raw_cpu *cpu, const struct raw_t
 	if (!event.detail)
 		return;
 	event.count = thread->pid;
-	event.value = socket_object(socket, now_ns);
+	event.value = socket_object(cpu, socket, now_ns);
 	send_event(cpu, &event);
 }

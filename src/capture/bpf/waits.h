@@ -47,8 +47,9 @@ static __always_inline void read_futex_holder(struct user user, uint64_t address
 	terms->count = holder < MAX_THREAD_ID ? holder : 0;
 }
 
-static __always_inline uint64_t awaited_futex(struct raw_cpu *cpu, struct user user, const struct arguments *arguments,
-                                              const struct raw_thread *thread, struct raw_event *terms)
+static __always_inline uint64_t awaited_futex(struct raw_cpu *cpu, struct user user,
+                                              const struct raw_arguments *arguments, const struct raw_thread *thread,
+                                              struct raw_event *terms)
 {
 	uint64_t address = arguments->at[0], flags = arguments->at[1];
 	if (thread->wait.subject == SUBJECT_FUTEX) {
@@ -115,7 +116,7 @@ static long look_at_other_sets(uint32_t index, void *search)
 	return look_at_sets(index, search, true);
 }
 
-static __always_inline int32_t selected_descriptor(struct user user, const struct arguments *arguments)
+static __always_inline int32_t selected_descriptor(struct user user, const struct raw_arguments *arguments)
 {
 	struct select_search search = { user.task,
 		                        { arguments->at[1], arguments->at[2], arguments->at[3] },
@@ -127,7 +128,7 @@ static __always_inline int32_t selected_descriptor(struct user user, const struc
 	return search.descriptor;
 }
 
-static __always_inline int32_t polled_descriptor(struct user user, const struct arguments *arguments)
+static __always_inline int32_t polled_descriptor(struct user user, const struct raw_arguments *arguments)
 {
 	uint32_t count = arguments->at[1];
 	int32_t descriptor;
@@ -146,7 +147,7 @@ static __always_inline struct file *only_file_of_epoll(struct file *file)
 }
 
 /* NULL unless the wait is on exactly one. */
-static __always_inline struct file *awaited_file(struct user user, const struct arguments *arguments,
+static __always_inline struct file *awaited_file(struct user user, const struct raw_arguments *arguments,
                                                  struct raw_wait *wait, struct raw_event *terms)
 {
 	if (wait->subject == SUBJECT_POLL_LIST || wait->subject == SUBJECT_SELECT_SETS) {
@@ -171,16 +172,16 @@ static __always_inline struct file *awaited_file(struct user user, const struct 
 	return file;
 }
 
-static __always_inline uint32_t awaited_child(const struct arguments *arguments, const struct raw_thread *thread)
+static __always_inline uint32_t awaited_child(const struct raw_arguments *arguments, const struct raw_thread *thread)
 {
 	int32_t first = arguments->at[0], second = arguments->at[1];
 	return thread->wait.subject == SUBJECT_CHILD_ID ? (first == P_PID ? second : 0) : first > 0 ? first : 0;
 }
 
-static __always_inline void read_timeout(struct user user, const struct arguments *arguments,
+static __always_inline void read_timeout(struct user user, const struct raw_arguments *arguments,
                                          const volatile SyscallRow *row, struct raw_event *terms)
 {
-	uint64_t given = arguments->at[row->timeout_argument % ARGUMENT_SLOTS];
+	uint64_t given = arguments->at[row->timeout_argument % RAW_ARGUMENT_SLOTS];
 	uint32_t form = row->timeout, flags = arguments->at[1], command = flags & FUTEX_CMD_MASK;
 	if (form == TIMEOUT_MILLISECONDS) {
 		terms->value = (int32_t)given < 0 ? 0 : (uint32_t)given * 1000000ULL;
@@ -194,7 +195,7 @@ static __always_inline void read_timeout(struct user user, const struct argument
 	terms->value = time[0] * 1000000000 + time[1] * (form == TIMEOUT_TIMEVAL ? 1000 : 1);
 	terms->detail |= TERMS_HAS_TIMEOUT;
 	if (form == TIMEOUT_DEADLINE)
-		terms->syscall = arguments->at[(row->timeout_argument + 1U) % ARGUMENT_SLOTS];
+		terms->syscall = arguments->at[(row->timeout_argument + 1U) % RAW_ARGUMENT_SLOTS];
 	else if (form == TIMEOUT_BY_FLAGS && flags & TIMER_ABSTIME)
 		terms->syscall = arguments->at[0];
 	else if (form == TIMEOUT_BY_OPERATION && command != FUTEX_WAIT)
@@ -207,23 +208,24 @@ static __always_inline void read_timeout(struct user user, const struct argument
 
 static __always_inline void read_socket_timeout(struct sock *socket, uint32_t form, struct raw_event *terms)
 {
-	uint64_t ticks =
-		form == TIMEOUT_TO_RECEIVE ? BPF_CORE_READ(socket, sk_rcvtimeo) : BPF_CORE_READ(socket, sk_sndtimeo);
+	uint64_t ticks = form == TIMEOUT_TO_RECEIVE ? READ_FIELD(struct sock, socket, sk_rcvtimeo)
+	                                            : READ_FIELD(struct sock, socket, sk_sndtimeo);
 	if (ticks < MAX_TIMEOUT_S) {
 		terms->value = ticks * tick_ns;
 		terms->detail |= TERMS_HAS_TIMEOUT;
 	}
 }
 
-/* Returns the object's key, or 0. `terms` comes with its time, and is filled in. */
+/* Returns the object's key, or 0. The terms come with their time, and are filled in. */
 static __always_inline uint64_t read_wait(struct raw_cpu *cpu, struct user user, struct raw_thread *thread,
-                                          uint16_t syscall, struct raw_event *terms)
+                                          uint16_t syscall, struct raw_scratch *scratch)
 {
+	struct raw_arguments *arguments = &scratch->arguments;
+	struct raw_event *terms = &scratch->terms;
 	const volatile SyscallRow *row = row_of(syscall);
 	uint64_t key = 0, now_ns = terms->time_ns;
 	uint32_t subject = row->subject, form = row->timeout;
 	thread->wait = (struct raw_wait){ .subject = subject };
-	struct arguments arguments[1];
 	read_arguments(user.task, arguments);
 
 	if (subject == SUBJECT_FUTEX || subject == SUBJECT_FUTEX2 || subject == SUBJECT_FUTEX_LIST) {
@@ -237,7 +239,7 @@ static __always_inline uint64_t read_wait(struct raw_cpu *cpu, struct user user,
 		read_user(user, &index, sizeof index, arguments->at[1]);
 		key = semaphore_object(cpu, user.task, arguments->at[0], index, now_ns);
 	} else if (subject != SUBJECT_NONE) {
-		key = file_object((uint64_t)awaited_file(user, arguments, &thread->wait, terms), now_ns);
+		key = file_object(cpu, awaited_file(user, arguments, &thread->wait, terms), now_ns);
 		struct sock *socket = (struct sock *)(key ? known_object(cpu, key)->socket : 0);
 		if (socket && form >= TIMEOUT_TO_RECEIVE)
 			read_socket_timeout(socket, form, terms);
@@ -251,14 +253,15 @@ static __always_inline uint64_t read_wait(struct raw_cpu *cpu, struct user user,
 
 /* Sends a switch or an EVENT_PRESENT that leaves the thread blocked, with its object and then its terms. */
 static __always_inline void send_wait(struct raw_cpu *cpu, struct user user, struct raw_thread *thread,
-                                      struct raw_event *change)
+                                      struct raw_event *change, struct raw_scratch *scratch)
 {
-	struct raw_event terms = { .kind = EVENT_WAIT_TERMS, .time_ns = change->time_ns, .thread = thread->key };
-	change->value =
-		read_wait(cpu, user, thread, change->detail == THREAD_STOPPED ? SYSCALL_NONE : change->syscall, &terms);
+	struct raw_event *terms = &scratch->terms;
+	*terms = (struct raw_event){ .kind = EVENT_WAIT_TERMS, .time_ns = change->time_ns, .thread = thread->key };
+	uint16_t syscall = change->detail == THREAD_STOPPED ? SYSCALL_NONE : change->syscall;
+	change->value = read_wait(cpu, user, thread, syscall, scratch);
 	send_event(cpu, change);
-	if (terms.count || terms.detail & ~TERMS_HOLDER_CERTAIN)
-		send_event(cpu, &terms);
+	if (terms->count || terms->detail & ~TERMS_HOLDER_CERTAIN)
+		send_event(cpu, terms);
 }
 
 /* The file that the waker's syscall has made ready: its own pipe or eventfd, or the peer of its Unix socket. */
@@ -294,7 +297,7 @@ static __noinline uint64_t wait_ender(struct raw_cpu *cpu, const struct raw_thre
 	} else if (waker_is_target && !cpu->soft_cause) {
 		file = file_readied_by(bpf_get_current_task_btf());
 	}
-	return file_object((uint64_t)file, wake->time_ns);
+	return file_object(cpu, file, wake->time_ns);
 }
 
 /* What is worth finding out only about a wait that has lasted. `is_cut_short` if nothing that it was for has come. */
