@@ -103,6 +103,16 @@ static void read_thread_settings(Trace *trace, Cursor *record)
 		cursor_fail(record);
 }
 
+static bool is_contradictory(const Trace *trace, ObjectId id, const Object *object)
+{
+	bool was_socket = id < trace->objects->len && trace_object(trace, id)->kind == OBJECT_SOCKET;
+	if (object->kind != OBJECT_SOCKET && (object->peer || was_socket))
+		return true;
+	if (object->peer && (object->peer == id || trace_object(trace, object->peer)->kind != OBJECT_SOCKET))
+		return true;
+	return (object->thread && object->kind != OBJECT_TASK) || (object->size && object->offset >= object->size);
+}
+
 static void read_object(Trace *trace, Cursor *record)
 {
 	ObjectId id = cursor_index(record, trace->objects->len + 1);
@@ -116,7 +126,7 @@ static void read_object(Trace *trace, Cursor *record)
 	object.peer_name = next_string(trace, record);
 	object.offset = cursor_varint(record);
 	object.size = cursor_varint(record);
-	if (!id || !object.kind || object.peer == id)
+	if (!id || !object.kind || is_contradictory(trace, id, &object))
 		cursor_fail(record);
 	else if (id == trace->objects->len)
 		g_array_append_val(trace->objects, object);
@@ -141,6 +151,8 @@ bool definitions_read(Trace *trace, uint64_t type, Cursor *record, GError **erro
 		                g_bytes_new(record->at, cursor_left(record)));
 	if (type == RECORD_FRAME && trace_frame(trace, trace->frames->len - 1)->location_count > TRACE_MAX_INLINE_DEPTH)
 		return fail(error, "a frame passes the limit of %d locations", TRACE_MAX_INLINE_DEPTH);
+	if (type == RECORD_OBJECT && record->failed)
+		return fail(error, "the trace is malformed: the record of an object is damaged or contradicts itself");
 	return !record->failed ||
 	       fail(error, "the trace is malformed: a record of type %" G_GUINT64_FORMAT " is invalid", type);
 }

@@ -1,4 +1,4 @@
-/* Numbers and limits of the file format, which docs/trace-format.md describes. */
+/* Numbers and limits of the file format, which docs/internals/trace-format.md describes. */
 #pragma once
 
 #include <stdint.h>

@@ -180,7 +180,8 @@ static inline bool accept_event(EventStream *stream, Event *event)
 	}
 	int64_t time_ns = (int64_t)((uint64_t)event->time_ns - (uint64_t)stream->trace->origin_ns);
 	event->time_ns = MAX(time_ns, 0);
-	if (G_UNLIKELY(time_ns > TRACE_MAX_DURATION_NS))
+	if (G_UNLIKELY(time_ns > TRACE_MAX_DURATION_NS ||
+	               (event->kind == EVENT_WAIT_TERMS && event->value > TRACE_MAX_DURATION_NS)))
 		return fail(&stream->error, "the trace passes the limit of 104 days");
 	if (G_UNLIKELY(event->cpu >= TRACE_MAX_CPUS))
 		return fail(&stream->error, "the trace passes the limit of %d CPUs", TRACE_MAX_CPUS);
@@ -202,7 +203,8 @@ static Event *decode_record(EventStream *stream, Event *next, const Event *limit
 			     "the trace is malformed: an event is cut short or names something undefined");
 			break;
 		}
-		if (!next->kind || next->kind >= EVENT_KIND_COUNT)
+		if (!next->kind || next->kind >= EVENT_KIND_COUNT ||
+		    (next->kind == EVENT_USAGE && next->detail >= USAGE_KIND_COUNT))
 			continue;
 		if (!accept_event(stream, next))
 			break;

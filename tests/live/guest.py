@@ -1,6 +1,7 @@
 """Boots Debian's own kernel in QEMU, for tests that need other CPUs, settings or an older kernel than this machine."""
 
 import base64
+import os
 import re
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ from pathlib import Path
 from harness import ROOT, run
 
 # The emulator is too slow for a sanitized build.
-PLAIN_WHYSLOW = ROOT / "build/whyslow"
+PLAIN_WHYSLOW = Path(os.environ.get("GUEST_WHYSLOW", ROOT / "build/whyslow")).resolve()
 BOOT_LIMIT_S = 900
 
 INIT = """#!/bin/busybox sh

@@ -15,7 +15,7 @@ def zstd(data: bytes) -> bytes:
     return subprocess.run(["zstd", "-q", "-1"], input=data, stdout=subprocess.PIPE, check=True).stdout
 
 
-# Traces, as docs/trace-format.md describes them.
+# Traces, as docs/internals/trace-format.md describes them.
 
 STRING, PROPERTY, MODULE, FRAME, STACK, THREAD, EVENTS = range(1, 8)
 DEFINITION_CHUNK, EVENT_CHUNK, END_CHUNK = range(1, 4)

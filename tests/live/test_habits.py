@@ -1,18 +1,23 @@
 """The recorder keeps the facts that a diagnosis rests on: what a sample was doing, counts, and a socket's state."""
 
 from collections import Counter
+from functools import cache
 from pathlib import Path
 
-from facts import Facts
+from facts import ACCEPT_QUEUE_FULL, NAGLE, WINDOW_CLOSED, Facts
 from harness import ask, build, record
 
 FRAME_ATOMIC = 2
 READS, WRITES, PAGE_FAULTS = range(3)
-NAGLE, WINDOW_CLOSED, ACCEPT_QUEUE_FULL = 1, 2, 8
+
+
+@cache
+def program():
+    return build("habits.c")
 
 
 def play(*scenes):
-    record(build("habits.c"), *scenes, options=["-F", "4999"])
+    record(program(), *scenes, options=["-F", "4999"])
     return Facts()
 
 
@@ -38,7 +43,7 @@ def test_samples_and_counts_say_what_a_thread_does():
 def test_threads_have_their_commands_settings_and_earlier_names():
     facts = play("humble")
     main, humble, child = (thread for thread in facts.threads if not thread.flags)
-    assert main.command == humble.command == f"{Path('habits').resolve()} humble" and child.command == "sleep 0"
+    assert main.command == humble.command == f"{program()} humble" and child.command == "sleep 0"
     assert main.nice < 19 and (humble.nice, humble.allowed_cpus) == (child.nice, child.allowed_cpus) == (19, 1)
     assert [(event.name, facts.threads[event.thread].name, event.detail) for event in facts.all("rename")] == [
         ("habits", "humble", 0), ("humble", "sleep", 1)]

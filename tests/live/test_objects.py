@@ -4,6 +4,7 @@ import re
 import subprocess
 import time
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -11,24 +12,30 @@ from facts import ABSOLUTE, ACCEPTED, CERTAIN, CONNECTED, HAS_TIMEOUT, LISTENING
 from harness import ask, build, record, whyslow
 
 
+@cache
+def program():
+    return build("waits.c")
+
+
 def play(*scenes, through=()):
-    record(*through, build("waits.c"), *scenes)
+    record(*through, program(), *scenes)
     return Facts()
 
 
 @contextmanager
 def stuck(scene, sleepers):
     """Runs a scene that never ends, until that many of its threads sleep."""
-    with subprocess.Popen([build("waits.c"), scene]) as program:
+    with subprocess.Popen([program(), scene]) as process:
         def states():
-            return [path.read_text().rpartition(") ")[2][0] for path in Path(f"/proc/{program.pid}/task").glob("*/stat")]
+            files = Path(f"/proc/{process.pid}/task").glob("*/stat")
+            return [file.read_text().rpartition(") ")[2][0] for file in files]
         try:
             while states() != ["S"] * sleepers:
                 time.sleep(0.02)
             time.sleep(0.1)
-            yield program.pid
+            yield process.pid
         finally:
-            program.kill()
+            process.kill()
 
 
 def attach(scene, sleepers):
@@ -71,7 +78,7 @@ def test_a_shared_futex_is_one_object_at_any_address():
 
 
 def test_children_and_semaphores():
-    facts = play("shared", "file_locks", "spawn", "semaphores")
+    facts = play("file_locks", "spawn", "semaphores")
     for wait in facts.waits_of("file_locks", "waitid"):
         assert facts.threads[wait.object.thread].name == "locker"
     spawning, waiting = facts.waits_of("spawn", "vfork", "wait4")
@@ -137,13 +144,13 @@ def test_a_pipe_has_a_holder_only_if_one_process_has_its_other_end(scene, waiter
 
 
 def test_a_pipe_has_its_holder_when_the_waiter_is_killed():
-    whyslow("record", "--", "timeout", "0.3", build("waits.c"), "own_pipe", status=None)
+    whyslow("record", "--", "timeout", "0.3", program(), "own_pipe", status=None)
     (wait,) = Facts().waits_of("own_pipe", "read")
     assert wait.holder is wait.thread and wait.terms == CERTAIN
 
 
 def test_a_flood_of_one_kind_is_cut_off_and_leaves_room_for_others():
-    record(build("waits.c"), "flood")
+    record(program(), "flood")
     objects = re.findall(r'"is":"object","kind":"(\w+)"', dump("whyslow.trace"))
     assert objects.count("futex") == 100000 and objects[-3:] == ["pipe"] * 3
     assert any("100000 of a kind" in caveat for caveat in ask("report")["caveats"])

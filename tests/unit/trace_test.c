@@ -132,6 +132,51 @@ static void test_long_stack_loses_its_outer_frames(const void *inline_depth)
 	g_assert_cmpuint((FRAME_COUNT - address) * source.location_count, >=, TRACE_MAX_STACK_DEPTH / 2);
 }
 
+static char *refusal(const Object *object, Event event)
+{
+	Scenario *scenario = scenario_new(10);
+	event.thread = scenario_thread(scenario, "worker");
+	scenario_start(scenario, 0, event.thread);
+	trace_writer_add_object(scenario->writer, &(Object){ .kind = OBJECT_SOCKET });
+	trace_writer_add_object(scenario->writer, &(Object){ .kind = OBJECT_PIPE });
+	trace_writer_add_object(scenario->writer, object);
+	trace_writer_add_event(scenario->writer, &event);
+	g_autoptr(GBytes) file = scenario_finish_file(scenario, 20);
+	g_autoptr(GError) error = NULL;
+	g_autoptr(Timeline) timeline = load(g_bytes_get_data(file, NULL), g_bytes_get_size(file), &error);
+	return g_strdup(timeline ? "" : error->message);
+}
+
+static void test_unsound_objects_are_refused(void)
+{
+	const Object sound = { .kind = OBJECT_SOCKET, .peer = 1 };
+	const Event harmless = { .kind = EVENT_CLOCK };
+	const struct {
+		Object object;
+		Event event;
+		const char *message;
+	} cases[] = {
+		{ sound, harmless, "" },
+		{ sound, { .kind = EVENT_USAGE, .detail = 200, .count = 1 }, "" },
+		{ { .kind = OBJECT_KIND_COUNT }, harmless, "*an object is damaged*" },
+		{ { .kind = OBJECT_SOCKET, .peer = 2 }, harmless, "*an object is damaged*" },
+		{ { .kind = OBJECT_SOCKET, .peer = 3 }, harmless, "*an object is damaged*" },
+		{ { .kind = OBJECT_FILE, .peer = 1 }, harmless, "*an object is damaged*" },
+		{ { .kind = OBJECT_FILE, .thread = 1 }, harmless, "*an object is damaged*" },
+		{ { .kind = OBJECT_TASK, .thread = 9 }, harmless, "*an object is damaged*" },
+		{ { .kind = OBJECT_FUTEX, .offset = 8, .size = 8 }, harmless, "*an object is damaged*" },
+		{ sound, { .kind = EVENT_SWITCH, .count = 4 }, "*something undefined" },
+		{ sound, { .kind = EVENT_SAMPLE, .value = 4 }, "*something undefined" },
+		{ sound, { .kind = EVENT_RENAME, .count = 1000 }, "*something undefined" },
+		{ sound, { .kind = EVENT_WAIT_TERMS, .value = UINT64_MAX }, "*limit of 104 days" },
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_autofree char *message = refusal(&cases[i].object, cases[i].event);
+		if (!g_pattern_match_simple(cases[i].message, message))
+			g_test_fail_printf("case %zu gave '%s'", i, message);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -140,6 +185,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/trace/every-cut-keeps-whole-chunks", test_every_cut_keeps_whole_chunks);
 	g_test_add_func("/trace/unknown-records-and-events-are-skipped", test_unknown_records_and_events_are_skipped);
 	g_test_add_func("/trace/dull-data-stays-readable", test_dull_data_stays_readable);
+	g_test_add_func("/trace/unsound-objects-are-refused", test_unsound_objects_are_refused);
 	g_test_add_func("/trace/bomb-is-refused", test_bomb_is_refused);
 	g_test_add_data_func("/trace/too-many-frames", GUINT_TO_POINTER(1), test_long_stack_loses_its_outer_frames);
 	g_test_add_data_func("/trace/too-many-locations", GUINT_TO_POINTER(20), test_long_stack_loses_its_outer_frames);

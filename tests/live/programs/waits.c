@@ -15,9 +15,9 @@
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-enum {
-	HOLD_US = 60000
-};
+#ifndef HOLD_US
+#define HOLD_US 60000
+#endif
 
 static struct {
 	long before;
