@@ -1,8 +1,8 @@
 sources = []
 generated = []
 foreach folder : [
-  'base', 'os', 'arch', 'symbols', 'unwind', 'trace', 'capture', 'record', 'burst', 'import', 'timeline', 'analysis',
-  'findings', 'view', 'export', 'cli',
+  'base', 'os', 'arch', 'symbols', 'unwind', 'trace', 'runtime', 'capture', 'record', 'burst', 'import', 'timeline',
+  'analysis', 'findings', 'view', 'export', 'cli',
 ]
   subdir(folder)
 endforeach

@@ -1,61 +1,48 @@
 #include "analysis/interpreters.h"
 
+#include "runtime/reading.h"
+
 /* Of the samples, or of the time of all threads. */
 static const double LEAST_SHARE = 0.25;
 
-/* Each is known by the function that runs its bytecode. Entry 0 stands for none. */
-static const struct {
-	const char *function;
-	const char *language;
-} interpreters[] = {
-	{ "", NULL },
-	{ "_PyEval_EvalFrameDefault", "Python" },
-	{ "vm_exec_core", "Ruby" },
-	{ "Perl_runops_standard", "Perl" },
-	{ "execute_ex", "PHP" },
-	{ "luaV_execute", "Lua" },
-};
-
-static uint8_t interpreter_of(const char *function)
+/* By StackId: the language of the innermost interpreter. Lists them in `languages`. */
+static const char **mark_stacks(const Trace *trace, GPtrArray *languages)
 {
-	uint8_t index = G_N_ELEMENTS(interpreters) - 1;
-	while (index && !g_str_equal(function, interpreters[index].function))
-		index--;
-	return index;
-}
-
-/* By StackId: the innermost interpreter. NULL if no stack has one. */
-static uint8_t *mark_stacks(const Trace *trace)
-{
-	g_autofree uint8_t *marks = g_malloc0(trace->stacks->len);
-	bool any = false;
-	for (StackId id = 1; id < trace->stacks->len; id++) {
-		const char *function = frame_locations(trace, stack_leaf(trace, id))->function;
-		marks[id] = interpreter_of(function) ?: marks[trace_stack(trace, id)->outer];
-		any |= marks[id] != 0;
+	g_autofree const char **by_frame = g_new0(const char *, trace->frames->len);
+	for (FrameId id = 1; id < trace->frames->len; id++) {
+		const RuntimeSign *sign = runtimes_sign(frame_locations(trace, trace_frame(trace, id))->function);
+		by_frame[id] = sign && sign->sense == SENSE_INTERPRETS ? sign->name : NULL;
+		if (by_frame[id] && !g_ptr_array_find(languages, by_frame[id], NULL))
+			g_ptr_array_add(languages, (void *)by_frame[id]);
 	}
-	return any ? g_steal_pointer(&marks) : NULL;
+	const char **marks = g_new0(const char *, trace->stacks->len);
+	for (StackId id = 1; languages->len && id < trace->stacks->len; id++)
+		marks[id] = by_frame[trace_stack(trace, id)->frame] ?: marks[trace_stack(trace, id)->outer];
+	return marks;
 }
 
-const char *interpreters_find(const Timeline *timeline)
+static bool is_common(const Timeline *timeline, const char **marks, const char *language)
 {
-	g_autofree uint8_t *marks = mark_stacks(timeline->trace);
-	if (!marks)
-		return NULL;
-	double samples[G_N_ELEMENTS(interpreters)] = { 0 }, all_samples = 0;
-	double time_ns[G_N_ELEMENTS(interpreters)] = { 0 }, all_ns = 0;
+	double samples = 0, all_samples = 0, time_ns = 0, all_ns = 0;
 	for (const Thread *thread = timeline->threads; thread < timeline->threads + timeline->thread_count; thread++) {
 		if (!thread->selected)
 			continue;
 		for (uint32_t i = 0; i < thread->sample_count; i++)
-			samples[marks[thread->samples[i].stack]]++;
-		for (uint32_t i = 0; i < thread->span_count; i++)
-			time_ns[marks[thread->spans[i].stack]] += (double)span_duration_ns(&thread->spans[i]);
+			samples += marks[thread->samples[i].stack] == language;
+		for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++)
+			time_ns += marks[span->stack] == language ? (double)span_duration_ns(span) : 0;
 		all_samples += thread->sample_count;
 		all_ns += (double)(thread->end_ns - thread->start_ns);
 	}
-	for (size_t i = 1; i < G_N_ELEMENTS(interpreters); i++)
-		if (samples[i] > LEAST_SHARE * all_samples || time_ns[i] > LEAST_SHARE * all_ns)
-			return interpreters[i].language;
+	return samples > LEAST_SHARE * all_samples || time_ns > LEAST_SHARE * all_ns;
+}
+
+const char *interpreters_find(const Timeline *timeline)
+{
+	g_autoptr(GPtrArray) languages = g_ptr_array_new();
+	g_autofree const char **marks = mark_stacks(timeline->trace, languages);
+	for (guint i = 0; i < languages->len; i++)
+		if (is_common(timeline, marks, languages->pdata[i]))
+			return languages->pdata[i];
 	return NULL;
 }

@@ -102,7 +102,7 @@ TakenStack *batch_add_stack(Batch *batch, Walker *walker, const struct raw_event
 	input->find_region = address_view_find;
 	input->data = &view;
 	UnwoundStack *unwound = &walker->scratch;
-	unwinder_walk(walker->unwinder, input, unwound);
+	runtime_unwind(address_view_runtime(&view), walker->unwinder, input, walker->notes, unwound);
 	if (!unwound->count)
 		g_array_append_val(batch->unmapped_pids, pid);
 

@@ -49,6 +49,7 @@ typedef struct {
 	const AddressSpaces *spaces;
 	SampleFilter keep_sample;
 	void *data;
+	RuntimeNotes notes; /* Of the stack in hand. */
 	UnwoundStack scratch;
 } Walker;
 

@@ -165,8 +165,8 @@ Diagnosis diagnose_chain(Chain chain)
 Mechanism diagnose_work(const double work_ns[WORK_COUNT], double ns)
 {
 	static const Mechanism mechanisms[WORK_COUNT] = {
-		[WORK_PAGE_FAULT] = MECHANISM_PAGE_FAULTS,
-		[WORK_EXCEPTION] = MECHANISM_EXCEPTIONS,
+		[WORK_PAGE_FAULT] = MECHANISM_PAGE_FAULTS, [WORK_EXCEPTION] = MECHANISM_EXCEPTIONS,
+		[WORK_COLLECTION] = MECHANISM_COLLECTION,  [WORK_LOADING] = MECHANISM_LOADING,
 		[WORK_SPIN] = MECHANISM_SPINNING,
 	};
 	for (Work work = 0; work < WORK_COUNT; work++)
@@ -187,11 +187,12 @@ Diagnosis diagnose_theme(const Causes *causes, uint32_t theme)
 const char *mechanism_name(Mechanism mechanism)
 {
 	static const char *const names[MECHANISM_COUNT] = {
-		"cpu",           "tiny_calls",   "page_faults",    "exceptions", "cache_line", "spinning",
-		"sleep",         "disk",         "reply",          "timeout",    "blocked",    "lock",
-		"starvation",    "herd",         "round_trips",    "pool",       "processes",  "nagle",
-		"closed_window", "accept_queue", "retransmission", "quota",      "rivals",     "affinity",
-		"wake_ups",      "deadlock",     "hang",           "variation",  "pacing",     "idle",
+		"cpu",        "tiny_calls", "page_faults",   "exceptions",   "collection",     "loading",
+		"cache_line", "spinning",   "sleep",         "disk",         "reply",          "timeout",
+		"blocked",    "lock",       "starvation",    "herd",         "round_trips",    "pool",
+		"processes",  "nagle",      "closed_window", "accept_queue", "retransmission", "quota",
+		"rivals",     "affinity",   "wake_ups",      "deadlock",     "hang",           "variation",
+		"pacing",     "idle",
 	};
 	return names[mechanism];
 }

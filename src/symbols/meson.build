@@ -8,6 +8,7 @@ sources += files(
   'dwarf/line_table.c',
   'dwarf/split_dwarf.c',
   'elf/elf_file.c',
+  'elf/exports.c',
   'elf/go_table.c',
   'elf/mini_debug_info.c',
   'elf/needed.c',

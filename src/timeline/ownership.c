@@ -1,5 +1,6 @@
 #include "timeline/ownership.h"
 
+#include "runtime/reading.h"
 #include "symbols/names.h"
 #include "symbols/system_code.h"
 #include "timeline/places.h"
@@ -12,11 +13,8 @@ static const char *const system_folders[] = {
 
 static const char *const runtime_prefixes[] = { "std::", "__gnu_cxx::", "__cxxabiv1::", "__rust_", NULL };
 
-/* These names are reserved in one language, and free in the others. */
+/* These names are reserved in Rust, and free in other languages. */
 static const char *const rust_prefixes[] = { "core::", "alloc::", "<std::", "<core::", "<alloc::", NULL };
-static const char *const go_prefixes[] = {
-	"runtime.", "runtime/", "sync.", "syscall.", "internal/", "time.Sleep", "os.(*File).", NULL,
-};
 
 /* Format 1 does not say which functions of a static program are libc's. */
 static const char *const static_libc_prefixes[] = { "_IO_", "_int_", "_dl_", "pthread_", "sem_", "futex_", NULL };
@@ -47,8 +45,6 @@ static bool is_in_runtime(const Location *location)
 		return false;
 	if (has_any_prefix(location->function, rust_prefixes))
 		return name_is_rust(location->linkage_name) || g_str_has_suffix(file, ".rs");
-	if (has_any_prefix(location->function, go_prefixes))
-		return !*file || *file == '<' || g_str_has_suffix(file, ".go") || g_str_has_suffix(file, ".s");
 	return has_any_prefix(location->function, runtime_prefixes);
 }
 
@@ -58,6 +54,10 @@ bool is_own_code(const Module *module, const Location *location)
 		return location->owner == OWNER_USER;
 	if (module->kind == MODULE_KERNEL || module->kind == MODULE_VDSO || module->kind == MODULE_LABEL)
 		return false;
+	if (runtimes_own(&(RuntimeCode){ module->kind, module->name, location->function, location->file }))
+		return false;
+	if (module->kind == MODULE_MANAGED)
+		return true;
 	if (system_is_library(module->name) || is_in_runtime(location) ||
 	    g_str_has_suffix(location->function, "@plt") || g_str_equal(location->function, "_start"))
 		return false;

@@ -32,19 +32,38 @@ static WaitMechanism primitive_of(const char *function)
 typedef struct {
 	StackTraits traits;
 	const char *innermost;
+	Work runtime_work; /* Or WORK_OWN. */
 	bool in_kernel, faults, throws, spins, atomic, retakes_mutex;
 } Reading;
 
-static void read_system_function(Reading *reading, const char *function)
+static void read_runtime_function(Reading *reading, const char *function)
+{
+	static const uint8_t meanings[] = {
+		[SENSE_LOCK] = WAIT_MUTEX,          [SENSE_SOLE_LOCK] = WAIT_MUTEX,
+		[SENSE_PARKING_LOCK] = WAIT_MUTEX,  [SENSE_SEMAPHORE] = WAIT_SEMAPHORE,
+		[SENSE_CONDITION] = WAIT_CONDITION, [SENSE_JOIN] = WAIT_JOIN,
+		[SENSE_SLEEP] = WAIT_SLEEP,         [SENSE_PAUSE] = WAIT_PAUSE,
+		[SENSE_IDLE] = WAIT_CONDITION,      [SENSE_COLLECTS] = WORK_COLLECTION,
+		[SENSE_LOADS] = WORK_LOADING,       [SENSE_SPINS] = WORK_SPIN,
+		[SENSE_INTERPRETS] = WORK_OWN,
+	};
+	const RuntimeSign *sign = runtimes_sign(function);
+	if (sign && !sense_is_wait(sign->sense)) {
+		reading->runtime_work = reading->runtime_work ?: meanings[sign->sense];
+	} else if (sign && !reading->traits.sign) {
+		reading->traits.sign = sign;
+		reading->traits.primitive = meanings[sign->sense];
+	}
+}
+
+static void read_native_function(Reading *reading, const char *function)
 {
 	WaitMechanism primitive = primitive_of(function);
 	reading->retakes_mutex |= CONTAINS_ANY(function, "lll_lock_wait", "mutex_cond_lock", "lock_contended");
-	if (primitive != WAIT_FUTEX)
+	if (primitive != WAIT_FUTEX && !reading->traits.sign)
 		reading->traits.primitive =
 			primitive == WAIT_CONDITION && reading->retakes_mutex ? WAIT_MUTEX : primitive;
 	reading->throws |= CONTAINS_ANY(function, "_Unwind_", "__cxa_throw", "__cxa_rethrow", "__gxx_personality");
-	reading->traits.entry = function;
-	reading->innermost = reading->innermost ?: function;
 }
 
 /* Returns whether the frame has a function of the program's own. */
@@ -67,13 +86,19 @@ static bool read_frame(Reading *reading, const Trace *trace, const Frame *frame)
 	for (int i = frame->location_count - 1; i >= 0; i--) {
 		if (is_own_code(module, &locations[i]))
 			return true;
-		read_system_function(reading, locations[i].function);
+		read_runtime_function(reading, locations[i].function);
+		if (module->kind != MODULE_MANAGED)
+			read_native_function(reading, locations[i].function);
+		reading->traits.entry = locations[i].function;
+		reading->innermost = reading->innermost ?: locations[i].function;
 	}
 	return false;
 }
 
 static Work work_of(const Reading *reading)
 {
+	if (reading->runtime_work)
+		return reading->runtime_work;
 	if (reading->spins)
 		return WORK_SPIN;
 	if (reading->throws)

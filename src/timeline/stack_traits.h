@@ -2,6 +2,7 @@
 #pragma once
 
 #include "os/syscalls.h"
+#include "runtime/reading.h"
 #include "timeline/waits.h"
 
 /* What CPU time in a stack is. */
@@ -12,6 +13,8 @@ typedef enum {
 	WORK_PAGE_FAULT,
 	WORK_KERNEL, /* An interrupt, or a syscall that is not known. */
 	WORK_EXCEPTION,
+	WORK_COLLECTION, /* Of garbage. */
+	WORK_LOADING,    /* A runtime finds, reads and compiles code. */
 	WORK_ATOMIC,
 	WORK_SPIN, /* At a pause instruction, in a spin lock or in sched_yield. */
 	WORK_COUNT,
@@ -20,8 +23,9 @@ typedef enum {
 typedef struct {
 	/* The function through which the program's own code entered the system, such as pthread_cond_wait, or NULL. */
 	const char *entry;
-	const char *syscall;  /* For WORK_SYSCALL. */
-	uint8_t syscall_kind; /* Likewise. */
+	const RuntimeSign *sign; /* What a wait here is to a managed runtime, or NULL. */
+	const char *syscall;     /* For WORK_SYSCALL. */
+	uint8_t syscall_kind;    /* Likewise. */
 	uint8_t work;
 	uint8_t primitive; /* The WaitMechanism whose functions it is in, or WAIT_FUTEX. */
 	bool has_own_code;

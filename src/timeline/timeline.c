@@ -144,6 +144,7 @@ void timeline_free(Timeline *timeline)
 		             &timeline->traits };
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
 		g_clear_pointer(lists[i], g_array_unref);
+	g_clear_pointer(&timeline->titles, g_ptr_array_unref);
 	id_table_clear(&timeline->sampled_syscalls);
 	context_tree_free(timeline->contexts);
 	trace_free(timeline->trace);

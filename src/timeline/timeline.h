@@ -164,6 +164,7 @@ typedef struct {
 
 	/* Read these through waits.h and stack_traits.h. */
 	GArray *waits, *locks, *paces, *traits;
+	GPtrArray *titles;
 	IdTable sampled_syscalls; /* By stack. */
 
 	/* Of the whole recording. */

@@ -33,6 +33,7 @@ typedef enum {
 	WAIT_BARRIER,
 	WAIT_SEMAPHORE,
 	WAIT_FUTEX,
+	WAIT_PAUSE, /* Its runtime has stopped it, as for a garbage collection. */
 	WAIT_JOIN,
 	WAIT_CHILD,
 	WAIT_SLEEP,
@@ -82,7 +83,8 @@ typedef struct {
 	ObjectId
 		object; /* If 0, the lock is known only by who takes it, and its holder is inferred from the wake-up. */
 	WaitMechanism mechanism;
-	GArray *turns; /* LockTurn. Empty without an object. */
+	const char *title; /* As timeline_object_title(). */
+	GArray *turns;     /* LockTurn. Empty without an object. */
 } Lock;
 
 /* A thread's sleeps in one stack, which keep a steady beat. Of the whole recording. */
@@ -115,6 +117,12 @@ static inline State span_state(const Timeline *timeline, const Span *span)
 	       : span->state == SPAN_RUNNING  ? STATE_RUNNING
 	       : span->flags & SPAN_THROTTLED ? STATE_THROTTLED
 	                                      : STATE_RUNNABLE;
+}
+
+/* What its runtime calls the object of a Wait, such as "the GIL" or "a monitor". Or NULL. */
+static inline const char *timeline_object_title(const Timeline *timeline, ObjectId object)
+{
+	return object < timeline->titles->len ? timeline->titles->pdata[object] : NULL;
 }
 
 static inline const Lock *timeline_lock(const Timeline *timeline, LockId id)

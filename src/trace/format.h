@@ -38,6 +38,7 @@ typedef enum {
 	MODULE_KERNEL = 3,
 	MODULE_VDSO = 4,
 	MODULE_GENERATED = 5, /* Executable memory without a file. Addresses are run-time ones. */
+	MODULE_MANAGED = 6,   /* Functions that a runtime has named. Addresses only tell its frames apart. */
 	MODULE_KIND_COUNT,
 } ModuleKind;
 

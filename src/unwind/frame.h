@@ -1,4 +1,4 @@
-/* The registers of one frame, and reads from the copied stack. Private to unwind/. */
+/* The registers of one frame, and reads from the copied stack. For unwind/ and runtime/. */
 #pragma once
 
 #include "unwind/rule.h"

@@ -1,6 +1,7 @@
 #include "unwind/unwinder.h"
 
 #include "unwind/expression.h"
+#include "unwind/takeover.h"
 
 enum {
 	CACHE_BITS = 14,
@@ -183,6 +184,20 @@ static bool starts_coroutine(Unwinder *unwinder, const UnwindInput *input, const
 	       (is_filler(planted) || is_landing_place(unwinder, input, planted));
 }
 
+static TakeoverResult offer(Unwinder *unwinder, Takeover *takeover, const Frame *frame, Frame *caller, Place *place)
+{
+	const UnwindInput *input = takeover->input;
+	takeover->frame = frame;
+	takeover->stop = place->stop;
+	takeover->caller = caller;
+	takeover->caller_stop = STOP_CALL;
+	TakeoverResult result = input->take_over(takeover, input->take_over_data);
+	if (result == TAKEOVER_STEPPED &&
+	    !locate(unwinder, input, caller->registers.values[CPU_INSTRUCTION_POINTER], takeover->caller_stop, place))
+		return TAKEOVER_STUCK;
+	return result;
+}
+
 void unwinder_walk(Unwinder *unwinder, const UnwindInput *input, UnwoundStack *stack)
 {
 	Frame frames[2];
@@ -194,12 +209,22 @@ void unwinder_walk(Unwinder *unwinder, const UnwindInput *input, UnwoundStack *s
 	            input->in_syscall ? STOP_SYSCALL : STOP_INTERRUPTED, &place))
 		return;
 
+	Takeover takeover = { .input = input, .region = &place.region, .stack = stack };
 	for (uint32_t depth = 0; depth < UNWIND_MAX_FRAMES; depth++) {
 		const Frame *frame = &frames[depth % 2];
 		uint64_t elf_address = frame->registers.values[CPU_INSTRUCTION_POINTER] - place.region.bias;
 		bool is_past = place.stop != STOP_INTERRUPTED && !place.rule->is_trampoline;
-		stack->frames[depth] = (UnwoundFrame){ place.region.module, elf_address - is_past };
-		stack->count = depth + 1;
+		stack->stack_pointers[stack->count] = frame->registers.values[CPU_STACK_POINTER];
+		stack->frames[stack->count++] = (UnwoundFrame){ place.region.module, elf_address - is_past };
+		TakeoverResult taken = input->take_over
+		                               ? offer(unwinder, &takeover, frame, &frames[(depth + 1) % 2], &place)
+		                               : TAKEOVER_DECLINED;
+		if (taken == TAKEOVER_STEPPED)
+			continue;
+		if (taken != TAKEOVER_DECLINED) {
+			stack->whole = taken == TAKEOVER_OUTERMOST;
+			return;
+		}
 		stack->whole = is_outermost(input, place.rule, frame);
 		if (stack->whole)
 			return;

@@ -30,6 +30,15 @@ typedef struct {
 /* Returns the executable mapping at a run-time address, or NULL. */
 typedef const CodeRegion *(*FindRegion)(uint64_t address, void *data);
 
+typedef struct Takeover Takeover; /* See takeover.h. */
+
+typedef enum {
+	TAKEOVER_DECLINED,  /* The unwinder goes on by its own rules. */
+	TAKEOVER_STEPPED,   /* `caller` is filled in. It may be on any stack, and is not checked to lie further out. */
+	TAKEOVER_OUTERMOST, /* The stack is whole. */
+	TAKEOVER_STUCK,     /* The stack is cut here. */
+} TakeoverResult;
+
 typedef struct {
 	Registers registers;
 	StackCopy stacks[2]; /* The second is the interrupted stack, for a thread on its alternate signal stack. */
@@ -37,6 +46,8 @@ typedef struct {
 	bool in_syscall;     /* The instruction pointer stands just after a syscall instruction. */
 	FindRegion find_region;
 	void *data;
+	TakeoverResult (*take_over)(Takeover *takeover, void *data); /* Offered each frame. May be NULL. */
+	void *take_over_data;
 } UnwindInput;
 
 typedef struct {
@@ -48,6 +59,7 @@ typedef struct {
 
 typedef struct {
 	UnwoundFrame frames[UNWIND_MAX_FRAMES]; /* Innermost first. */
+	uint64_t stack_pointers[UNWIND_MAX_FRAMES];
 	uint32_t count;
 	bool whole; /* The walk provably reached the thread's outermost frame. */
 } UnwoundStack;

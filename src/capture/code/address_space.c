@@ -27,6 +27,9 @@ struct AddressSpace {
 	GArray *current;  /* Sorted and disjoint. */
 	GArray *replaced; /* In order of replacement. */
 	CodeModule *generated;
+	RuntimeProcess *runtime;
+	RuntimeProcess *former_runtime; /* Before the last exec, for the stacks that are still in a ring. */
+	int64_t former_until_ns;
 	bool has_program;
 	bool seen_gone;
 };
@@ -44,6 +47,8 @@ static void space_free(void *data)
 	AddressSpace *space = data;
 	g_array_unref(space->current);
 	g_array_unref(space->replaced);
+	g_clear_pointer(&space->runtime, runtime_process_free);
+	g_clear_pointer(&space->former_runtime, runtime_process_free);
 	g_free(space);
 }
 
@@ -165,6 +170,9 @@ static void add_region(AddressSpaces *spaces, AddressSpace *space, CodeRegion re
 	mapping->covered = covered;
 	if (covered.cfi && !adopt_copy(space, mapping, time_ns))
 		mapping->awaits_copy = true;
+	const CodeModule *module = region.module;
+	if (module->runtime && !space->runtime)
+		space->runtime = runtime_process_new(module->runtime, space->pid, region.bias);
 	if (spaces->watcher)
 		spaces->watcher(space->pid, &region, spaces->watcher_data);
 }
@@ -209,6 +217,11 @@ void address_spaces_exec(AddressSpaces *spaces, int32_t pid, int64_t time_ns)
 {
 	AddressSpace *space = ensure_space(spaces, pid);
 	unmap(space, 0, UINT64_MAX, time_ns);
+	if (space->runtime) {
+		g_clear_pointer(&space->former_runtime, runtime_process_free);
+		space->former_runtime = g_steal_pointer(&space->runtime);
+		space->former_until_ns = time_ns;
+	}
 	space->generated = NULL;
 	space->has_program = false;
 }
@@ -304,6 +317,12 @@ void address_spaces_forget(AddressSpaces *spaces, int64_t now_ns)
 AddressView address_spaces_view(const AddressSpaces *spaces, int32_t pid, int64_t time_ns)
 {
 	return (AddressView){ find_space(spaces, pid), time_ns };
+}
+
+RuntimeProcess *address_view_runtime(const AddressView *view)
+{
+	const AddressSpace *space = view->space;
+	return !space ? NULL : view->time_ns < space->former_until_ns ? space->former_runtime : space->runtime;
 }
 
 static bool covers(const Mapping *mapping, uint64_t address, int64_t time_ns)

@@ -38,6 +38,9 @@ typedef struct {
 
 AddressView address_spaces_view(const AddressSpaces *spaces, int32_t pid, int64_t time_ns);
 
+/* The managed runtime that the process has, or NULL. */
+RuntimeProcess *address_view_runtime(const AddressView *view);
+
 /* A FindRegion, whose data is an AddressView. */
 const CodeRegion *address_view_find(uint64_t address, void *view);
 

@@ -21,7 +21,8 @@ typedef struct {
 
 struct FrameWriter {
 	TraceWriter *writer;
-	GArray *modules; /* ModuleNames, by CodeModule.index. */
+	GArray *modules;        /* ModuleNames, by CodeModule.index. */
+	GPtrArray *uncautioned; /* The CodeModules with a runtime whose caveat has not been written. */
 	CodeNotes *code;
 	KernelSymbols *kernel_symbols;
 	ModuleId kernel;
@@ -44,6 +45,7 @@ FrameWriter *frames_new(TraceWriter *writer)
 	frames->writer = writer;
 	frames->code = code_notes_new(writer);
 	frames->epoch = 1;
+	frames->uncautioned = g_ptr_array_new();
 	frames->modules = g_array_new(FALSE, TRUE, sizeof(ModuleNames));
 	g_array_set_clear_func(frames->modules, clear_names);
 	return frames;
@@ -53,6 +55,7 @@ void frames_free(FrameWriter *frames)
 {
 	code_notes_free(frames->code);
 	g_array_unref(frames->modules);
+	g_ptr_array_unref(frames->uncautioned);
 	g_clear_pointer(&frames->kernel_symbols, kernel_symbols_free);
 	id_table_clear(&frames->generated_names);
 	id_table_clear(&frames->atomics);
@@ -64,8 +67,23 @@ void frames_set_kernel_symbols(FrameWriter *frames, KernelSymbols *symbols)
 	frames->kernel_symbols = symbols;
 }
 
+static void write_runtime_caveats(FrameWriter *frames)
+{
+	for (guint i = frames->uncautioned->len; i--;) {
+		const CodeModule *module = frames->uncautioned->pdata[i];
+		const char *caveat = runtime_build_caveat(module->runtime);
+		if (!caveat)
+			continue;
+		g_autofree char *file = g_path_get_basename(module->path);
+		g_autofree char *key = g_strconcat(PROPERTY_LIMITATION "runtime.", file, NULL);
+		trace_writer_set_property(frames->writer, key, "%s", caveat);
+		g_ptr_array_remove_index_fast(frames->uncautioned, i);
+	}
+}
+
 void frames_expire_generated(FrameWriter *frames)
 {
+	write_runtime_caveats(frames);
 	frames->epoch++;
 }
 
@@ -83,6 +101,8 @@ static ModuleNames *names_of(FrameWriter *frames, const CodeModule *module)
 	if (!names->id) {
 		names->id = define_module(frames, module);
 		names->symbolizer = module->binary ? symbolizer_new(module->binary, module->root_fd) : NULL;
+		if (module->runtime)
+			g_ptr_array_add(frames->uncautioned, (void *)module);
 	}
 	return names;
 }
@@ -171,6 +191,10 @@ static FrameId intern_generated(FrameWriter *frames, const CodeModule *module, M
 FrameId frames_intern(FrameWriter *frames, const CodeModule *module, uint64_t address)
 {
 	ModuleNames *names = names_of(frames, module);
+	if (module->kind == MODULE_MANAGED) {
+		const ManagedFrame *managed = managed_frame(address);
+		return trace_writer_add_frame(frames->writer, names->id, managed->address, &managed->source, 0);
+	}
 	if (module->kind == MODULE_GENERATED)
 		return intern_generated(frames, module, names, address);
 	FrameId frame = trace_writer_find_frame(frames->writer, names->id, address);
@@ -223,6 +247,7 @@ void frames_note_sample(FrameWriter *frames, const UnwoundFrame *unwound, uint32
 
 void frames_finish(FrameWriter *frames)
 {
+	write_runtime_caveats(frames);
 	code_notes_finish(frames->code);
 }
 

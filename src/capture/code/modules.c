@@ -17,6 +17,7 @@ struct Modules {
 static void module_free(void *data)
 {
 	CodeModule *module = data;
+	g_clear_pointer(&module->runtime, runtime_build_free);
 	g_clear_pointer(&module->cfi, cfi_free);
 	g_clear_pointer(&module->binary, binary_unref);
 	if (module->root_fd >= 0)
@@ -68,6 +69,11 @@ static CodeModule *find_intact(Modules *modules, const char *identity)
 	return module && module->binary && binary_is_intact(module->binary) ? module : NULL;
 }
 
+static void *add_managed(const char *name, void *modules)
+{
+	return add_module(modules, MODULE_MANAGED, name, NULL);
+}
+
 static CodeModule *add_binary(Modules *modules, Binary *binary, ModuleKind kind, uint64_t inode)
 {
 	g_autofree char *identity = identity_of(binary_path(binary), binary_build_id(binary), inode);
@@ -77,6 +83,8 @@ static CodeModule *add_binary(Modules *modules, Binary *binary, ModuleKind kind,
 	module = add_module(modules, kind, binary_path(binary), binary_build_id(binary));
 	module->binary = binary_ref(binary);
 	module->cfi = cfi_new(binary);
+	if (modules->live)
+		module->runtime = runtime_build_new(binary, kind == MODULE_PROGRAM, module, add_managed, modules);
 	binary_mapping_shift(binary, 0, INT64_MAX, &module->offset_shift);
 	g_hash_table_insert(modules->by_identity, g_steal_pointer(&identity), module);
 	return module;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "os/procfs.h"
+#include "runtime/recording.h"
 #include "symbols/binary.h"
 #include "trace/format.h"
 #include "unwind/cfi.h"
@@ -14,6 +15,7 @@ typedef struct {
 	char *build_id;
 	Binary *binary; /* NULL if unreadable or generated. Addresses are then file offsets, or run-time addresses. */
 	Cfi *cfi;
+	RuntimeBuild *runtime; /* The managed runtime that it holds, or NULL. */
 	uint64_t offset_shift;
 	int root_fd; /* The root directory of the process that mapped it, or -1. */
 

@@ -7,6 +7,7 @@
 typedef struct {
 	ObjectId family;   /* Filled on use. */
 	uint8_t primitive; /* WaitMechanism, as its stacks show. */
+	const RuntimeSign *sign;
 	uint32_t waits, released_by_waiters;
 } ObjectFacts;
 
@@ -63,6 +64,7 @@ Classifier *classifier_new(Timeline *timeline, const Builder *builder)
 	g_ptr_array_add(classifier->lock_sleeps, g_array_new(FALSE, FALSE, sizeof(LockSleep)));
 	timeline->waits = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(Wait)), 1);
 	timeline->locks = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(Lock)), 1);
+	timeline->titles = g_ptr_array_new();
 	timeline->paces = g_array_new(FALSE, FALSE, sizeof(Pace));
 	g_array_set_clear_func(timeline->locks, clear_lock);
 	return classifier;
@@ -100,11 +102,24 @@ void classifier_learn(Classifier *classifier, const Thread *thread)
 		if (span->state != SPAN_BLOCKED || span->stack < STACK_FIRST_FREE || call_of(span) != SYSCALL_FUTEX)
 			continue;
 		ObjectFacts *facts = &classifier->objects[span->wait];
-		if (!span->wait)
+		const StackTraits *traits = stack_traits(classifier->timeline, span->stack);
+		if (!span->wait) {
 			learn_ending(classifier, span);
-		else if (facts->primitive != WAIT_MUTEX)
-			facts->primitive = stack_traits(classifier->timeline, span->stack)->primitive;
+		} else if (traits->sign || (facts->primitive != WAIT_MUTEX && !facts->sign)) {
+			facts->primitive = traits->primitive;
+			facts->sign = traits->sign;
+		}
 	}
+}
+
+/* What a wait is to its runtime. An estimated stack says less than the object does. */
+static const RuntimeSign *sign_of(const Classifier *classifier, const Span *span)
+{
+	const RuntimeSign *by_object = classifier->objects[span->wait].sign;
+	if (call_of(span) != SYSCALL_FUTEX && classifier->knows_syscalls)
+		return NULL;
+	return by_object && span->flags & SPAN_ESTIMATED ? by_object
+	                                                 : stack_traits(classifier->timeline, span->stack)->sign;
 }
 
 static WaitMechanism mechanism_of_futex(const Classifier *classifier, const Span *span, WaitNotes notes)
@@ -214,13 +229,25 @@ static ObjectId family_of(Classifier *classifier, ObjectId id, WaitMechanism mec
 	                       : id;
 }
 
+static void apply_sign(Classifier *classifier, const Thread *thread, const RuntimeSign *sign, Wait *wait)
+{
+	GPtrArray *titles = classifier->timeline->titles;
+	if (!sign || !sign->name || !wait->object)
+		return;
+	if (sign->sense == SENSE_SOLE_LOCK)
+		wait->object = id_table_intern(&classifier->families, thread->pid, (uintptr_t)sign->name, wait->object);
+	g_ptr_array_set_size(titles, (gint)MAX(titles->len, wait->object + 1));
+	titles->pdata[wait->object] = (void *)sign->name;
+}
+
 static LockId find_lock(Classifier *classifier, ObjectId object, WaitMechanism mechanism, uint64_t otherwise)
 {
 	GArray *locks = classifier->timeline->locks;
 	LockId id = id_table_intern(&classifier->lock_ids, object ? WAIT_OTHER : mechanism, object ?: otherwise,
 	                            locks->len);
 	if (id == locks->len) {
-		g_array_append_val(locks, ((Lock){ object, mechanism, g_array_new(FALSE, FALSE, sizeof(LockTurn)) }));
+		g_array_append_val(locks,
+		                   ((Lock){ object, mechanism, NULL, g_array_new(FALSE, FALSE, sizeof(LockTurn)) }));
 		g_ptr_array_add(classifier->lock_sleeps, g_array_new(FALSE, FALSE, sizeof(LockSleep)));
 	}
 	return id;
@@ -238,8 +265,12 @@ static void identify_lock(Classifier *classifier, const Thread *thread, const Sp
 	wait->object = manager || wait->mechanism == WAIT_ADDRESS_SPACE ? 0 : wait->object;
 	/* The fallback for a lock without an object: those that one function takes count as one. */
 	const char *taker = manager ?: stack_culprit(timeline->trace, span->stack).location->function;
-	wait->lock = find_lock(classifier, wait->object, wait->mechanism,
-	                       wait->mechanism == WAIT_ADDRESS_SPACE ? (uint64_t)thread->pid : (uintptr_t)taker);
+	const RuntimeSign *sign = sign_of(classifier, span);
+	wait->lock =
+		find_lock(classifier, sign && sign->sense == SENSE_PARKING_LOCK ? 0 : wait->object, wait->mechanism,
+	                  wait->mechanism == WAIT_ADDRESS_SPACE ? (uint64_t)thread->pid : (uintptr_t)taker);
+	if (sign)
+		g_array_index(timeline->locks, Lock, wait->lock).title = sign->name;
 }
 
 static State state_of(const Classifier *classifier, const Circumstances *facts, WaitMechanism mechanism)
@@ -273,7 +304,8 @@ static WaitPurpose purpose_of(const Classifier *classifier, const Circumstances 
 		return PURPOSE_JOIN;
 	if (wait->state == STATE_TIMER && id_table_find(&classifier->paced_stacks, facts->stack, 0))
 		return PURPOSE_PACING;
-	bool in_work = how == WAIT_OUTPUT || how == WAIT_SYNC || how == WAIT_CONNECT || how == WAIT_REPLY;
+	bool in_work =
+		how == WAIT_OUTPUT || how == WAIT_SYNC || how == WAIT_CONNECT || how == WAIT_REPLY || how == WAIT_PAUSE;
 	if (wait->lock || in_work || wait->state == STATE_DISK || facts->flags & SPAN_UNINTERRUPTIBLE)
 		return PURPOSE_STALL;
 	if (wait->state == STATE_THREAD)
@@ -300,10 +332,15 @@ static WaitId classify(Classifier *classifier, const Thread *thread, const Span 
 		      .socket = facts->notes.socket,
 		      .endless = facts->endless };
 	wait.object = family_of(classifier, span->wait, wait.mechanism);
+	const RuntimeSign *sign = sign_of(classifier, span);
+	apply_sign(classifier, thread, sign, &wait);
 	wait.state = state_of(classifier, facts, wait.mechanism);
 	wait.timed_out = wait.state == STATE_TIMER && wait.mechanism != WAIT_SLEEP;
-	identify_lock(classifier, thread, span, &wait, wait.state == STATE_THREAD);
+	identify_lock(classifier, thread, span, &wait, wait.state == STATE_THREAD && !sign);
 	wait.purpose = purpose_of(classifier, facts, &wait);
+	bool is_between_chores = wait.purpose != PURPOSE_STALL && runtimes_keep_house(thread->name);
+	if (is_between_chores || (sign && sign->sense == SENSE_IDLE))
+		wait.purpose = PURPOSE_IDLE;
 	return intern_wait(classifier, &wait);
 }
 

@@ -94,7 +94,8 @@ void holders_mark_spans(Timeline *timeline)
 		for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++) {
 			const Wait *wait = span_wait(timeline, span);
 			/* Waits far shorter than a sample are many, and cannot hide a holder that sleeps. */
-			if (wait->lock && !wait->object && span_duration_ns(span) >= timeline->sample_period_ns / 16)
+			if (wait->lock && !timeline_lock(timeline, wait->lock)->object &&
+			    span_duration_ns(span) >= timeline->sample_period_ns / 16)
 				mark_spans(timeline, &timeline->threads[span->blocker], span->start_ns,
 				           span_end_ns(span), true);
 		}

@@ -1,4 +1,5 @@
 /* Which thread leads the program, and which only tick in the background. */
+#include "runtime/reading.h"
 #include "timeline/graph/classify.h"
 #include "timeline/thresholds.h"
 
@@ -54,6 +55,7 @@ void roles_assign(Timeline *timeline)
 		Thread *thread = &timeline->threads[id];
 		first = first || thread->outside ? first : thread;
 		judge_by_own_waits(timeline, thread);
+		thread->heartbeat |= !thread->outside && runtimes_keep_house(thread->name);
 		thread->main = first && thread->tid == first->pid;
 		thread->finishes = thread->exited && !(killed && thread->main);
 		thread->heartbeat &= living > 1;

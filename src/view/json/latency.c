@@ -16,8 +16,9 @@ static const char *const CHANGES[] = {
 };
 
 static const char *const LAYERS[] = {
-	[MODULE_LABEL] = "unknown", [MODULE_PROGRAM] = "program", [MODULE_LIBRARY] = "library",
-	[MODULE_KERNEL] = "kernel", [MODULE_VDSO] = "vdso",       [MODULE_GENERATED] = "generated",
+	[MODULE_LABEL] = "unknown",   [MODULE_PROGRAM] = "program", [MODULE_LIBRARY] = "library",
+	[MODULE_KERNEL] = "kernel",   [MODULE_VDSO] = "vdso",       [MODULE_GENERATED] = "generated",
+	[MODULE_MANAGED] = "managed",
 };
 
 static json_t *add_states(json_t *object, const int64_t state_ns[SPAN_STATE_COUNT])

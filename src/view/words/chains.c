@@ -171,12 +171,8 @@ void say_theme_mechanism(GString *text, const Causes *causes, uint32_t index)
 	const char *entry = phrase_call(stack_traits(timeline, chain_last(chain)->stack)->entry);
 	bool has_holder = diagnosis.mechanism == MECHANISM_LOCK && diagnosis.link != chain_on_path(chain);
 	gsize length = text->len;
-	if (diagnosis.mechanism == MECHANISM_PAGE_FAULTS || diagnosis.mechanism == MECHANISM_EXCEPTIONS ||
-	    diagnosis.mechanism == MECHANISM_SPINNING)
-		SAY(text, " Much of that is %s.",
-		    diagnosis.mechanism == MECHANISM_PAGE_FAULTS  ? "page faults"
-		    : diagnosis.mechanism == MECHANISM_EXCEPTIONS ? "throwing exceptions"
-		                                                  : "spinning");
+	if (phrase_work(diagnosis.mechanism))
+		SAY(text, " Much of that is %s.", phrase_work(diagnosis.mechanism));
 	else if (leaf->state == STATE_RUNNING && entry && !theme->caller &&
 	         theme->work_ns[WORK_SYSCALL] / theme->ns > 0.5)
 		SAY(text, " Most of that is syscalls, such as in %s.", entry);

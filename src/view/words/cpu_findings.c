@@ -138,6 +138,13 @@ void say_cpu_finding(GString *text, const Summary *summary, const Finding *findi
 	else if (finding->mechanism == MECHANISM_EXCEPTIONS)
 		SAY(text, ", %s of it throwing exceptions and unwinding",
 		    format_share(place->work_ns[WORK_EXCEPTION], place->ns).text);
+	else if (finding->mechanism == MECHANISM_COLLECTION || finding->mechanism == MECHANISM_LOADING)
+		SAY(text, ", %s of it %s",
+		    format_share(
+			    place->work_ns[finding->mechanism == MECHANISM_LOADING ? WORK_LOADING : WORK_COLLECTION],
+			    place->ns)
+		            .text,
+		    phrase_work(finding->mechanism));
 	else if (finding->mechanism == MECHANISM_CACHE_LINE)
 		say_cache_line(text, timeline, finding);
 	else if (finding->mechanism != MECHANISM_TINY_CALLS)

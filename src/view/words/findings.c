@@ -104,7 +104,11 @@ static void say_lock_finding(GString *text, const Summary *summary, const Findin
 		say_doing(text, timeline, holder);
 	}
 	g_string_append(text, holder ? " while holding " : "Getting ");
-	say_lock(text, timeline, finding->lock->mechanism, finding->object);
+	const char *title = timeline_lock(timeline, finding->lock->id)->title;
+	if (title)
+		g_string_append(text, title);
+	else
+		say_lock(text, timeline, finding->lock->mechanism, finding->object);
 	g_string_append(text, holder ? ", which costs " : " costs ");
 	say_cost(text, timeline, finding->ns);
 	g_string_append(text, ". ");

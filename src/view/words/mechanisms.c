@@ -8,6 +8,8 @@ const char *phrase_cure(Mechanism mechanism)
 		[MECHANISM_TINY_CALLS] = "Buffer them.",
 		[MECHANISM_PAGE_FAULTS] = "Reuse the memory, or use huge pages.",
 		[MECHANISM_EXCEPTIONS] = "Test for the common case, and throw only for the rare one.",
+		[MECHANISM_COLLECTION] = "Allocate less, or let the heap grow further between collections.",
+		[MECHANISM_LOADING] = "Load only what is needed, and only once.",
 		[MECHANISM_CACHE_LINE] = "Give each thread its own data, on a cache line of its own.",
 		[MECHANISM_SPINNING] = "Block after a short spin.",
 		[MECHANISM_DISK] = "Do it less often, in larger batches.",
@@ -26,6 +28,18 @@ const char *phrase_cure(Mechanism mechanism)
 		[MECHANISM_WAKE_UPS] = "Hand over more work with each wake-up.",
 	};
 	return cures[mechanism];
+}
+
+const char *phrase_work(Mechanism mechanism)
+{
+	static const char *const phrases[MECHANISM_COUNT] = {
+		[MECHANISM_PAGE_FAULTS] = "page faults",
+		[MECHANISM_EXCEPTIONS] = "throwing exceptions",
+		[MECHANISM_COLLECTION] = "garbage collection",
+		[MECHANISM_LOADING] = "importing and loading code",
+		[MECHANISM_SPINNING] = "spinning",
+	};
+	return phrases[mechanism];
 }
 
 static void say_threads(GString *text, uint32_t count, const char *name)

@@ -11,3 +11,6 @@ void say_holder_priority(GString *text, const Timeline *timeline, const char *ho
 
 /* One sentence, or NULL. */
 const char *phrase_cure(Mechanism mechanism);
+
+/* What CPU time is, such as "garbage collection". NULL unless one kind of work makes the mechanism. */
+const char *phrase_work(Mechanism mechanism);

@@ -223,7 +223,7 @@ char *phrase_object(const Timeline *timeline, ObjectId object)
 
 char *phrase_lock_name(const Timeline *timeline, ObjectId object)
 {
-	char *name = phrase_object(timeline, object);
+	char *name = g_strdup(timeline_object_title(timeline, object)) ?: phrase_object(timeline, object);
 	return name || !object
 	               ? name
 	               : g_strdup_printf("0x%" G_GINT64_MODIFIER "x", trace_object(timeline->trace, object)->id);
@@ -232,7 +232,9 @@ char *phrase_lock_name(const Timeline *timeline, ObjectId object)
 static void say_named(GString *text, const Timeline *timeline, const char *what, const char *link, ObjectId object)
 {
 	g_autofree char *name = phrase_object(timeline, object);
-	if (name)
+	if (timeline_object_title(timeline, object))
+		g_string_append(text, timeline_object_title(timeline, object));
+	else if (name)
 		SAY(text, "the %s %s%s", what, link, name);
 	else
 		SAY(text, "a %s", what);
@@ -261,6 +263,7 @@ void say_mechanism(GString *text, const Timeline *timeline, WaitMechanism mechan
 		[WAIT_BARRIER] = { " at ", "barrier" },
 		[WAIT_SEMAPHORE] = { " on ", "semaphore" },
 		[WAIT_FUTEX] = { " on ", "futex" },
+		[WAIT_PAUSE] = { " for ", "pause of the runtime" },
 		[WAIT_JOIN] = { " for a thread to end" },
 		[WAIT_CHILD] = { " for a child process" },
 		[WAIT_SLEEP] = { " in a sleep" },
