@@ -101,6 +101,7 @@ TakenStack *batch_add_stack(Batch *batch, Walker *walker, const struct raw_event
 	AddressView view = address_spaces_view(walker->spaces, pid, (int64_t)event->time_ns);
 	input->find_region = address_view_find;
 	input->data = &view;
+	input->time_ns = view.time_ns;
 	UnwoundStack *unwound = &walker->scratch;
 	runtime_unwind(address_view_runtime(&view), walker->unwinder, input, walker->notes, unwound);
 	if (!unwound->count)

@@ -104,6 +104,12 @@ char *task_program_path(pid_t tid)
 	return g_file_read_link(link, NULL);
 }
 
+char *task_working_folder(pid_t tid)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%d/cwd", tid);
+	return g_file_read_link(link, NULL);
+}
+
 unsigned kernel_max_sample_rate(void)
 {
 	g_autofree char *text = NULL;

@@ -44,6 +44,9 @@ uint64_t task_namespace(pid_t tid, const char *kind);
 /* The path of the program that it runs, or NULL. */
 char *task_program_path(pid_t tid);
 
+/* Likewise. */
+char *task_working_folder(pid_t tid);
+
 /* Returns -1 on failure, like open(). */
 int task_open(pid_t pid, pid_t tid, const char *name, int flags);
 

@@ -44,6 +44,7 @@ typedef struct {
 	StackCopy stacks[2]; /* The second is the interrupted stack, for a thread on its alternate signal stack. */
 	uint64_t stack_top;  /* The thread's first stack pointer, or 0 if unknown. */
 	bool in_syscall;     /* The instruction pointer stands just after a syscall instruction. */
+	int64_t time_ns;     /* When it was taken. Only runtimes use it. */
 	FindRegion find_region;
 	void *data;
 	TakeoverResult (*take_over)(Takeover *takeover, void *data); /* Offered each frame. May be NULL. */

@@ -7,6 +7,7 @@
 typedef struct {
 	ObjectId family;   /* Filled on use. */
 	uint8_t primitive; /* WaitMechanism, as its stacks show. */
+	bool is_parking;   /* One thread sleeps on it for all sorts of things, so it says nothing of a wait. */
 	const RuntimeSign *sign;
 	uint32_t waits, released_by_waiters;
 } ObjectFacts;
@@ -105,6 +106,8 @@ void classifier_learn(Classifier *classifier, const Thread *thread)
 		const StackTraits *traits = stack_traits(classifier->timeline, span->stack);
 		if (!span->wait) {
 			learn_ending(classifier, span);
+		} else if (facts->is_parking || (traits->sign && traits->sign->sense == SENSE_PARKING_LOCK)) {
+			*facts = (ObjectFacts){ .is_parking = true };
 		} else if (traits->sign || (facts->primitive != WAIT_MUTEX && !facts->sign)) {
 			facts->primitive = traits->primitive;
 			facts->sign = traits->sign;
@@ -229,12 +232,25 @@ static ObjectId family_of(Classifier *classifier, ObjectId id, WaitMechanism mec
 	                       : id;
 }
 
+/* A blank object that bears a title, which the futex itself must not have in its other waits. */
+static ObjectId stand_in_for(Classifier *classifier, const Thread *thread, const char *title)
+{
+	GArray *objects = classifier->timeline->trace->objects;
+	ObjectId id = id_table_intern(&classifier->families, thread->pid, (uintptr_t)title, objects->len);
+	if (id == objects->len)
+		g_array_append_val(objects,
+		                   ((Object){ OBJECT_FUTEX, .pid = thread->pid, .name = "", .peer_name = "" }));
+	return id;
+}
+
 static void apply_sign(Classifier *classifier, const Thread *thread, const RuntimeSign *sign, Wait *wait)
 {
 	GPtrArray *titles = classifier->timeline->titles;
 	if (!sign || !sign->name || !wait->object)
 		return;
-	if (sign->sense == SENSE_SOLE_LOCK)
+	if (sign->sense == SENSE_PARKING_LOCK || sign->sense == SENSE_PAUSE)
+		wait->object = stand_in_for(classifier, thread, sign->name);
+	else if (sign->sense == SENSE_SOLE_LOCK)
 		wait->object = id_table_intern(&classifier->families, thread->pid, (uintptr_t)sign->name, wait->object);
 	g_ptr_array_set_size(titles, (gint)MAX(titles->len, wait->object + 1));
 	titles->pdata[wait->object] = (void *)sign->name;

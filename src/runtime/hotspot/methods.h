@@ -1,0 +1,35 @@
+/* Reads the names and line tables of a JVM's methods. */
+#pragma once
+
+#include "runtime/hotspot/layout.h"
+#include "symbols/source.h"
+
+typedef struct {
+	SourceLocation function; /* Without a line. Equal strings are the same string, and outlive the method. */
+	uint64_t bytecode_address;
+	uint32_t bytecode_size; /* 0 for a native method. */
+	bool is_permanent;      /* Its class is never unloaded. */
+	int64_t read_ns;
+	int64_t doubtful_until_ns;
+	GArray *lines;
+} JavaMethod;
+
+typedef struct JavaMethods JavaMethods;
+
+JavaMethods *java_methods_new(const Jvm *jvm);
+void java_methods_free(JavaMethods *methods);
+
+/* The method that was at an address at that time, or NULL if none surely was. Valid until the next call. */
+const JavaMethod *java_methods_find(JavaMethods *methods, uint64_t address, int64_t time_ns);
+
+/* The same for a method that compiled code keeps alive, and that has therefore not been replaced since. */
+const JavaMethod *java_methods_find_held(JavaMethods *methods, uint64_t address, int64_t held_since_ns);
+
+/* 0 if unknown. A negative index stands for the method's entry. */
+uint32_t java_method_line(const JavaMethod *method, int64_t bytecode_index);
+
+/*
+ * Memory is read some time after the stack was taken. If what was read this recently has been replaced, a stack from
+ * between the two reads may be in either.
+ */
+#define JAVA_DOUBT_NS INT64_C(500000000)
