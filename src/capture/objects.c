@@ -124,7 +124,7 @@ static uint64_t ends_key(const char *local, const char *remote, uint32_t network
 static ObjectId find_peer(ObjectWriter *objects, ObjectId id, const struct raw_object *raw)
 {
 	const Object *object = &known_object(objects, id)->object;
-	if (!raw->socket.remote.port)
+	if (!raw->socket.remote.port || !raw->socket.local.port)
 		return id_table_find(&objects->ids, OBJECT_SOCKET, raw->socket.peer_inode);
 	id_table_set(&objects->ids, BY_ENDS, ends_key(object->name, object->peer_name, raw->socket.network), id);
 	return id_table_find(&objects->ids, BY_ENDS, ends_key(object->peer_name, object->name, raw->socket.network));

@@ -18,9 +18,9 @@ typedef struct {
 
 struct Roster {
 	TraceWriter *writer;
-	GArray *by_key;    /* ThreadId, for the target. */
-	IdTable outsiders; /* ThreadId, by key. */
-	GArray *threads;   /* KnownThread, by ThreadId. */
+	GArray *by_key;     /* ThreadId, for the target. */
+	IdTable outsiders;  /* ThreadId, by key. */
+	GPtrArray *threads; /* KnownThread, by ThreadId. NULL once it has died. */
 	GStringChunk *commands;
 
 	/* Of the living. */
@@ -35,7 +35,7 @@ Roster *roster_new(TraceWriter *writer)
 	Roster *roster = g_new(Roster, 1);
 	*roster = (Roster){ writer,
 		            .by_key = g_array_new(FALSE, TRUE, sizeof(ThreadId)),
-		            .threads = g_array_new(FALSE, TRUE, sizeof(KnownThread)),
+		            .threads = g_ptr_array_new_with_free_func(g_free),
 		            .commands = g_string_chunk_new(1 << 12),
 		            .by_id = g_hash_table_new(NULL, NULL),
 		            .by_join_key = g_hash_table_new(NULL, NULL),
@@ -46,7 +46,7 @@ Roster *roster_new(TraceWriter *writer)
 void roster_free(Roster *roster)
 {
 	g_array_unref(roster->by_key);
-	g_array_unref(roster->threads);
+	g_ptr_array_unref(roster->threads);
 	id_table_clear(&roster->outsiders);
 	g_string_chunk_free(roster->commands);
 	g_hash_table_unref(roster->by_id);
@@ -57,7 +57,11 @@ void roster_free(Roster *roster)
 
 static KnownThread *known_thread(const Roster *roster, ThreadId id)
 {
-	return &g_array_index(roster->threads, KnownThread, id);
+	if (id >= roster->threads->len)
+		g_ptr_array_set_size(roster->threads, (gint)id + 1);
+	if (!roster->threads->pdata[id])
+		roster->threads->pdata[id] = g_new0(KnownThread, 1);
+	return roster->threads->pdata[id];
 }
 
 static uint32_t look_up(GHashTable *table, uint64_t key)
@@ -112,7 +116,6 @@ static ThreadId add_thread(Roster *roster, const struct raw_identity *identity)
 	ThreadId id =
 		trace_writer_add_thread(roster->writer, (int32_t)identity->event.other, (int32_t)identity->event.count,
 	                                identity->name, key & RAW_OUTSIDE_KEY ? THREAD_OUTSIDE | kernel_flag : 0);
-	g_array_set_size(roster->threads, id + 1);
 	if (key & RAW_OUTSIDE_KEY) {
 		id_table_set(&roster->outsiders, key, 0, id);
 	} else {
@@ -219,7 +222,7 @@ void roster_fork(Roster *roster, ThreadId parent, ThreadId child)
 void roster_bury(Roster *roster, ThreadId thread)
 {
 	set_listed(roster, thread, false);
-	known_thread(roster, thread)->kernel_id = 0;
+	g_clear_pointer(&roster->threads->pdata[thread], g_free);
 	roster->living--;
 }
 

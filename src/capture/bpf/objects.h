@@ -212,6 +212,9 @@ static __always_inline ObjectFlags copy_internet_ends(struct raw_object *record,
 	local->port = __builtin_bswap16(BPF_CORE_READ((struct inet_sock *)socket, inet_sport));
 	remote->port = __builtin_bswap16(BPF_CORE_READ(common, skc_dport));
 	record->socket.network = BPF_CORE_READ(common, skc_net.net, ns.inum);
+	/* A connect sets the remote port first. */
+	if (!local->port)
+		return 0;
 	if (!remote->port) {
 		bool is_bound = BPF_CORE_READ_BITFIELD_PROBED(socket, sk_userlocks) & SOCK_BOUND_BY_USER;
 		return BPF_CORE_READ(socket, sk_type) == SOCK_DGRAM && !is_bound ? OBJECT_CONNECTED : 0;
@@ -244,7 +247,9 @@ __noinline int describe_socket(uint64_t address, uint64_t key, uint64_t inode, u
 		object.flags = OBJECT_LISTENING;
 	object.is_tentative = !object.flags;
 	commit_object(record, &object, SOCKET_OBJECT_SIZE, stamp, now_ns);
-	return object.flags || BPF_CORE_READ(socket, sk_type) == SOCK_DGRAM || !(is_internet || family == AF_UNIX);
+	bool is_bound = family == AF_UNIX || record->socket.local.port;
+	return object.flags || (is_bound && BPF_CORE_READ(socket, sk_type) == SOCK_DGRAM) ||
+	       !(is_internet || family == AF_UNIX);
 }
 
 static __always_inline void learn_file(struct raw_cpu *cpu, uint64_t address, uint64_t key, uint64_t now_ns)
