@@ -101,6 +101,12 @@ def test_a_connection_has_both_ends(scene, address):
     assert wait.terms == HAS_TIMEOUT and wait.timeout == pytest.approx(7e9, rel=0.01)
 
 
+def test_a_datagram_client_has_the_peer_to_which_it_sent():
+    server, client = (wait.object for wait in play("datagram").waits_of("datagram", "poll"))
+    assert (server.flags, client.flags) == (0, CONNECTED)
+    assert server.name.startswith("127.0.0.1:") and client.peer_name == server.name
+
+
 def test_a_poll_has_its_only_descriptor_or_the_one_that_ended_it():
     facts = play("polls", "unanswered")
     waits = facts.waits_of("polls", "poll", "select", "pselect6", "epoll_wait")

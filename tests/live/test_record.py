@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from background import await_ready, started
+from facts import NAGLE, Facts
 from harness import ROOT, WHYSLOW, ask, build, folded, record, run, time_under, whyslow
 
 TRACE = Path("whyslow.trace")
@@ -147,3 +148,15 @@ def test_trace_of_format_version_1_opens_whole():
     assert whyslow("info", trace).stderr == ""
     assert len(ask("executions", trace)["executions"]) == 12
     assert time_under(folded("cpu", trace), "janitor", "compact") > 10e6
+
+
+@pytest.mark.unprivileged
+def test_trace_of_format_version_2_opens_whole():
+    trace = ROOT / "tests/data/format-2.trace"
+    assert whyslow("info", trace).stderr == ""
+    facts = Facts(trace)
+    assert {item.kind for item in facts.objects} == {
+        "none", "futex", "file", "pipe", "socket", "task", "semaphore", "memory", "other"}
+    (wait,) = facts.waits_of("taker", "futex")
+    assert (wait.object.name, wait.holder.name, wait.thread.command.split()[0]) == ("ledger", "mutex", "./waits")
+    assert facts.waits_of("nagle", "read")[0].socket_state == NAGLE and facts.all("usage") and facts.all("rename")

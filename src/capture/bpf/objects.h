@@ -223,6 +223,18 @@ static __always_inline ObjectFlags copy_internet_ends(struct raw_object *record,
 	return BPF_CORE_READ(socket, sk_max_ack_backlog) ? OBJECT_ACCEPTED : OBJECT_CONNECTED;
 }
 
+/* A datagram client need not connect. Its peer is then where the current thread has just sent. */
+static __always_inline void copy_destination(struct raw_object *record, uint64_t inode)
+{
+	const struct raw_thread *thread = target_thread(bpf_get_current_task_btf());
+	if (!thread || thread->asked_inode != inode || thread->asked_peer.family != record->socket.family)
+		return;
+	const struct raw_destination *peer = &thread->asked_peer;
+	record->socket.remote.port = __builtin_bswap16(peer->port);
+	bpf_probe_read_kernel(record->socket.remote.bytes, sizeof peer->version_6,
+	                      peer->family == AF_INET ? peer->version_4 : peer->version_6);
+}
+
 /* Returns whether a description that will last was sent. */
 __noinline int describe_socket(uint64_t address, uint64_t key, uint64_t inode, uint64_t now_ns)
 {
@@ -245,7 +257,10 @@ __noinline int describe_socket(uint64_t address, uint64_t key, uint64_t inode, u
 		object.flags = copy_unix_ends(record, (struct unix_sock *)socket);
 	if (BPF_CORE_READ(socket, __sk_common.skc_state) == TCP_LISTEN)
 		object.flags = OBJECT_LISTENING;
-	object.is_tentative = !object.flags;
+	bool may_lack_peer = is_internet && object.flags == OBJECT_CONNECTED;
+	if (may_lack_peer && !record->socket.remote.port)
+		copy_destination(record, inode);
+	object.is_tentative = !object.flags || (may_lack_peer && !record->socket.remote.port);
 	commit_object(record, &object, SOCKET_OBJECT_SIZE, stamp, now_ns);
 	bool is_bound = family == AF_UNIX || record->socket.local.port;
 	return object.flags || (is_bound && BPF_CORE_READ(socket, sk_type) == SOCK_DGRAM) ||

@@ -216,6 +216,12 @@ struct raw_wait {
 	uint8_t is_on_many;
 };
 
+/* The start of a sockaddr_in or a sockaddr_in6. */
+struct raw_destination {
+	uint16_t family, port;
+	uint8_t version_4[4], version_6[16];
+};
+
 /* Kept in each task of the target. */
 struct raw_thread {
 	uint32_t key; /* 0 while a launched program waits for its first exec. */
@@ -232,10 +238,11 @@ struct raw_thread {
 	uint8_t stack_deferred;
 	uint64_t space_id; /* Unlike the address of its address space, this is never reused. */
 	struct raw_wait wait;
-	uint64_t asked_file, asked_inode; /* The socket on which it last sent, until it receives there. */
-	uint64_t usage_sent_ns;           /* Its CPU time at the last raw_usage. */
-	uint32_t vfork_child;             /* By its id in this thread's namespace. */
-	uint32_t parent_pid;              /* The kernel's id of the parent process, if that is in the target. */
+	uint64_t asked_file, asked_inode;  /* The socket on which it last sent, until it receives there. */
+	struct raw_destination asked_peer; /* Where to, if that socket is not connected. */
+	uint64_t usage_sent_ns;            /* Its CPU time at the last raw_usage. */
+	uint32_t vfork_child;              /* By its id in this thread's namespace. */
+	uint32_t parent_pid;               /* The kernel's id of the parent process, if that is in the target. */
 	struct marker_call calls[MARKER_POINT_COUNT];
 };
 

@@ -1,6 +1,7 @@
 /* What sockets add to a wait: which one ended a poll, which one owes an answer, and why TCP is holding data back. */
 #pragma once
 
+#include "capture/bpf/calls.h"
 #include "capture/bpf/objects.h"
 
 SEC("tp_btf/sk_data_ready")
@@ -12,14 +13,33 @@ int BPF_PROG(on_sk_data_ready, struct sock *socket)
 	return 0;
 }
 
+static __always_inline void read_destination(struct task_struct *task, struct raw_destination *out)
+{
+	struct raw_arguments arguments;
+	read_arguments(task, &arguments);
+	uint64_t address = arguments.at[4];
+	uint16_t syscall = current_syscall(task);
+	/* A message's header begins with the address of its destination. */
+	if (syscall == SYSCALL_ID(__NR_sendmsg) || syscall == SYSCALL_ID(__NR_sendmmsg))
+		bpf_probe_read_user(&address, sizeof address, (void *)arguments.at[1]);
+	else if (syscall != SYSCALL_ID(__NR_sendto))
+		address = 0;
+	bpf_probe_read_user(out, sizeof *out, (void *)address);
+}
+
 SEC("tp_btf/sock_send_length")
 int BPF_PROG(on_sock_send_length, struct sock *socket, int result)
 {
-	struct raw_thread *thread = result > 0 ? target_thread(bpf_get_current_task_btf()) : 0;
-	if (thread) {
-		thread->asked_file = (uint64_t)socket->sk_socket->file;
-		thread->asked_inode = socket->sk_socket->file->f_inode->i_ino;
-	}
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct raw_thread *thread = result > 0 ? target_thread(task) : 0;
+	if (!thread)
+		return 0;
+	thread->asked_file = (uint64_t)socket->sk_socket->file;
+	thread->asked_inode = socket->sk_socket->file->f_inode->i_ino;
+	if (socket->sk_protocol == IPPROTO_UDP && !socket->__sk_common.skc_dport)
+		read_destination(task, &thread->asked_peer);
+	else
+		thread->asked_peer.family = 0;
 	return 0;
 }
 

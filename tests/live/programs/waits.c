@@ -176,6 +176,17 @@ static void local(void)
 	ask(&address, sizeof address);
 }
 
+static void datagram(void)
+{
+	struct sockaddr_in address = LOOPBACK;
+	socklen_t size = sizeof address;
+	int server = socket(AF_INET, SOCK_DGRAM, 0), client = socket(AF_INET, SOCK_DGRAM, 0);
+	MUST(bind(server, (void *)&address, size) == 0 && getsockname(server, (void *)&address, &size) == 0);
+	poll(&(struct pollfd){ server, POLLIN, 0 }, 1, 10);
+	MUST(sendto(client, &byte, 1, 0, (void *)&address, size) == 1);
+	poll(&(struct pollfd){ client, POLLIN, 0 }, 1, 10);
+}
+
 static void *write_soon(void *descriptor)
 {
 	usleep(HOLD_US);
@@ -321,11 +332,10 @@ static void unread_pipe(void)
 
 int main(int argc, char **argv)
 {
-	static const Scene SCENES[] = {
-		SCENE(mutex),      SCENE(inheriting),  SCENE(rwlock),      SCENE(shared), SCENE(file_locks),
-		SCENE(spawn),      SCENE(semaphores),  SCENE(tcp),         SCENE(local),  SCENE(polls),
-		SCENE(unanswered), SCENE(deadlines),   SCENE(reuse),       SCENE(flood),  SCENE(deadlock),
-		SCENE(own_pipe),   SCENE(shared_pipe), SCENE(unread_pipe), { 0 }
-	};
+	static const Scene SCENES[] = { SCENE(mutex),      SCENE(inheriting),  SCENE(rwlock),      SCENE(shared),
+		                        SCENE(file_locks), SCENE(spawn),       SCENE(semaphores),  SCENE(tcp),
+		                        SCENE(local),      SCENE(datagram),    SCENE(polls),       SCENE(unanswered),
+		                        SCENE(deadlines),  SCENE(reuse),       SCENE(flood),       SCENE(deadlock),
+		                        SCENE(own_pipe),   SCENE(shared_pipe), SCENE(unread_pipe), { 0 } };
 	play_scenes(SCENES, argv + 1, argc - 1);
 }
