@@ -41,7 +41,8 @@ def measure(other: Path) -> None:
         native_ns = statistics.median(take_turns([STORM])[0])
         # Which starts first decides whose hooks run first.
         order = 1 if index % 2 else -1
-        builds = [[str(build), "record", "-o", name, "--", *STORM] for name, build in (("ours", WHYSLOW), ("theirs", other))]
+        builds = [[str(build), "record", "-o", name, "--", *STORM]
+                  for name, build in (("ours", WHYSLOW), ("theirs", other))]
         ours, theirs = take_turns(builds[::order])[::order]
         points.append(100 * statistics.median(a - b for a, b in zip(ours, theirs)) / native_ns)
     print(f"This build adds {statistics.median(points):.1f} points of the native time "

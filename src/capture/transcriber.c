@@ -278,18 +278,20 @@ static void write_events(Transcriber *transcriber, const GPtrArray *batches)
 static bool join_halves(Transcriber *transcriber, Event *event, const uint64_t *kernel_frames, uint32_t kernel_count)
 {
 	Wait *wait = wait_of(transcriber, event->thread);
-	if (!wait->kernel_half)
-		wait->kernel_half = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	GArray *kernel_half = wait->kernel_half ? wait->kernel_half : g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	wait->kernel_half = kernel_half;
 	if (wait->since_ns != event->value) {
-		*wait = (Wait){ .since_ns = event->value, .kernel_half = wait->kernel_half };
-		g_array_set_size(wait->kernel_half, 0);
+		wait->since_ns = event->value;
+		wait->user_half = STACK_NONE;
+		wait->weight_ns = 0;
+		g_array_set_size(kernel_half, 0);
 	}
 	if (event->kind == EVENT_WAIT_STACK) {
 		wait->user_half = event->stack;
 		wait->weight_ns = event->count;
 	}
 	if (kernel_count)
-		g_array_append_vals(g_array_set_size(wait->kernel_half, 0), kernel_frames, kernel_count);
+		g_array_append_vals(g_array_set_size(kernel_half, 0), kernel_frames, kernel_count);
 	if (!wait->user_half)
 		return false;
 
@@ -297,8 +299,8 @@ static bool join_halves(Transcriber *transcriber, Event *event, const uint64_t *
 		          .time_ns = (int64_t)wait->since_ns,
 		          .thread = event->thread,
 		          .count = wait->weight_ns };
-	event->stack = frames_add_kernel(transcriber->frames, wait->user_half,
-	                                 (const uint64_t *)wait->kernel_half->data, wait->kernel_half->len, false);
+	event->stack = frames_add_kernel(transcriber->frames, wait->user_half, (const uint64_t *)kernel_half->data,
+	                                 kernel_half->len, false);
 	return true;
 }
 

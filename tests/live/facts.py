@@ -17,7 +17,8 @@ def dump(trace):
 
 class Facts:
     def __init__(self, trace="whyslow.trace"):
-        lines = [SimpleNamespace(kind_of_line=line.pop("is"), **line) for line in map(json.loads, dump(trace).splitlines())]
+        lines = [SimpleNamespace(kind_of_line=line.pop("is"), **line)
+                 for line in map(json.loads, dump(trace).splitlines())]
         self.lines = lines
         self.threads, self.objects = self.all("thread"), self.all("object")
         self.waits = []

@@ -20,7 +20,7 @@ struct lock_search {
 };
 
 /* A waiter joins the end of the queue of the lock in its way, or queues behind another waiter there. */
-static long look_at_lock(uint32_t index, struct lock_search *search)
+static long look_at_lock(UNUSED uint32_t index, struct lock_search *search)
 {
 	search->link = (void *)kernel_word(search->link);
 	if (!search->link || search->link == search->head)

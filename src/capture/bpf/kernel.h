@@ -173,6 +173,8 @@ struct bpf_iter__task {
 
 #pragma clang attribute pop
 
+#define UNUSED __attribute__((unused))
+
 /* Hides a value from the compiler, so that the bounds check that follows is one that the verifier can see. */
 #define OPAQUE(value) asm volatile("" : "+r"(value))
 

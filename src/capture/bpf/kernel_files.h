@@ -206,7 +206,7 @@ const volatile bool can_cast = false;
  */
 #define READ_FIELD(type, address, field)                                                                               \
 	({                                                                                                             \
-		type *holder_ = (type *)(address);                                                                     \
+		typeof(type) *holder_ = (type *)(address);                                                             \
 		can_cast ? ((type *)bpf_rdonly_cast(holder_, bpf_core_type_id_kernel(type)))->field                    \
 			 : BPF_CORE_READ(holder_, field);                                                              \
 	})

@@ -69,7 +69,7 @@ static __always_inline uint64_t futex_key(const struct raw_thread *thread, uint6
 	return mix(thread->space_id, address);
 }
 
-static long note_shared_mapping(struct task_struct *task, struct vm_area_struct *area, struct description *futex)
+static long note_shared_mapping(UNUSED struct task_struct *task, struct vm_area_struct *area, struct description *futex)
 {
 	if (area->vm_flags & VM_MAYSHARE) {
 		struct inode *inode = area->vm_file->f_inode;
@@ -109,7 +109,7 @@ struct path_walk {
 	struct mount *mount;
 };
 
-static long step_to_root(uint32_t index, struct path_walk *walk)
+static long step_to_root(UNUSED uint32_t index, struct path_walk *walk)
 {
 	struct raw_object *record = walk->record;
 	struct dentry *entry = walk->entry, *parent = BPF_CORE_READ(entry, d_parent);
