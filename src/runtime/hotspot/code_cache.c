@@ -41,7 +41,7 @@ static void free_blob(void *data)
 }
 
 /* Blobs that overlap are equal. */
-static int compare_blobs(const void *a, const void *b, void *unused)
+static int compare_blobs(const void *a, const void *b, G_GNUC_UNUSED void *unused)
 {
 	const Blob *left = a, *right = b;
 	return left->code_end <= right->address ? -1 : right->code_end <= left->address;
