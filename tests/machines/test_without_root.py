@@ -29,6 +29,7 @@ try advised whyslow -F 200 -- lives steady 20
 as_user whyslow record -o marked.trace --execution serve -F 200 -- lives steady 5 2> marked.said
 echo $? > marked.status
 
+sysctl kernel.perf_event_paranoid=2
 ulimit -l 64
 try basic plain -F 200 -- /bin/lives children 20
 sysctl kernel.perf_event_mlock_kb=4

@@ -9,6 +9,8 @@
 
 #define RECORD_WITH                                                                                                    \
 	"perf record -a --call-graph dwarf -e cpu-clock -e sched:sched_switch -e sched:sched_waking -- PROGRAM"
+#define RECORD_WAKERS                                                                                                  \
+	"perf record -a -e sched:sched_switch -e sched:sched_waking -e 'timer:hrtimer_expire*' -e 'irq:*' -- PROGRAM"
 #define GUESSED_PERIOD_NS (NS_PER_S / 4000) /* perf's default. */
 
 typedef struct {
@@ -261,7 +263,7 @@ static void describe(Reader *reader)
 	                  "The text of 'perf script' has perf's names, but no lines or machine code, so skid is not "
 	                  "corrected and calls in a row may count as one. Importing perf.data itself gives more.");
 	if (has_schedule(reader))
-		tracepoints_note_limits(import, &reader->schedule, &reader->tally, RECORD_WITH);
+		tracepoints_note_limits(import, &reader->schedule, &reader->tally, RECORD_WAKERS);
 	if (!has_schedule(reader))
 		import_limitation(import, "switches",
 		                  "There are no context switches, so the time between samples stands as blocked, and "
