@@ -83,6 +83,11 @@ static inline void call_evidence_add(CallEvidence *evidence, CallFlags flags)
 	evidence->batches += !!(flags & CALL_MAY_BE_BATCH);
 }
 
+static inline bool call_evidence_is_of_batches(const CallEvidence *evidence)
+{
+	return 2 * evidence->batches > evidence->calls;
+}
+
 CallDoubt inference_doubt(const CallEvidence *evidence, bool callers_merge);
 
 /*

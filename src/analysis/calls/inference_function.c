@@ -58,7 +58,7 @@ CallDoubt inference_doubt(const CallEvidence *evidence, bool callers_merge)
 	    100 * evidence->thinned > MAX_AFTER_THINNING_PERCENT * evidence->calls)
 		return DOUBT_SHORT;
 	if ((evidence->barely_apart > 1 && 100 * evidence->barely_apart > MAX_SEEN_ONCE_PERCENT * evidence->calls) ||
-	    2 * evidence->batches > evidence->calls)
+	    call_evidence_is_of_batches(evidence))
 		return DOUBT_MERGED;
 	/* Where calls can follow each other directly, it takes visible pauses to show that they do not. */
 	bool may_follow = callers_merge || 2 * evidence->may_follow > evidence->calls;

@@ -11,7 +11,7 @@ enum {
 
 typedef struct {
 	Durations busy;          /* Each call's length, less its excused time. */
-	Durations batches;       /* Those of them that may be many calls, and that no one wait made long. */
+	Durations waiting;       /* Those of them that are mostly one wait. */
 	int64_t excused_ns;      /* Of the open call. */
 	int64_t longest_wait_ns; /* Likewise, among the others. */
 	CallEvidence evidence;
@@ -60,8 +60,8 @@ static void note_call(const InferredCall *call, void *data)
 	if (tally->own && !(call->flags & CALL_CUT_BY_WINDOW)) {
 		int64_t busy_ns = MAX(0, call->end_ns - call->start_ns - tally->excused_ns);
 		durations_add(&tally->busy, busy_ns);
-		if (call->flags & CALL_MAY_BE_BATCH && 2 * tally->longest_wait_ns < busy_ns)
-			durations_add(&tally->batches, busy_ns);
+		if (2 * tally->longest_wait_ns > busy_ns)
+			durations_add(&tally->waiting, busy_ns);
 		call_evidence_add(&tally->evidence, call->flags);
 	}
 	Tally *caller = tally_of(data, tally->parent);
@@ -84,10 +84,9 @@ static Variation judge(const Timeline *timeline, const Tally *tally, ContextId c
 	if (!variation.counted || 100 * tally->evidence.barely_apart > MAX_BARELY_APART_PERCENT * busy->count)
 		limit_ns = MAX(limit_ns, MERGED_FACTOR * durations_quantile(busy, 0.75));
 
-	DurationSum slow = durations_between(busy, limit_ns, INT64_MAX);
-	DurationSum batches = durations_between(&tally->batches, limit_ns, INT64_MAX);
-	slow.count -= MIN(batches.count, slow.count);
-	slow.total_ns -= batches.total_ns;
+	/* A long batch of quick calls is no slow call. A long wait is, wherever it falls. */
+	bool are_batches = call_evidence_is_of_batches(&tally->evidence);
+	DurationSum slow = durations_between(are_batches ? &tally->waiting : busy, limit_ns, INT64_MAX);
 	int64_t excess_ns = slow.total_ns - (int64_t)slow.count * variation.usual_ns;
 	if (slow.count < MIN_SLOW_CALLS ||
 	    (double)excess_ns < MIN_EXCESS_OF_FUNCTION * (double)durations_between(busy, 0, INT64_MAX).total_ns ||
@@ -154,7 +153,7 @@ static void *find_variations(void *data)
 		if (variation.excess_ns)
 			g_array_append_val(found, variation);
 		durations_clear(&tally_of(&finder, id)->busy);
-		durations_clear(&tally_of(&finder, id)->batches);
+		durations_clear(&tally_of(&finder, id)->waiting);
 	}
 	g_array_sort_with_data(found, compare_excess, timeline->contexts);
 	return choose(timeline->contexts, found);
