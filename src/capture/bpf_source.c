@@ -140,9 +140,20 @@ static void *map_memory(const struct bpf_map *map, int protection)
 	return memory == MAP_FAILED ? NULL : memory;
 }
 
+/*
+ * libbpf seeks what the kernel lacks in its modules, which takes CAP_SYS_ADMIN, and version 1.1 fails the load if it is
+ * refused. It asks only once, so a search that may fail goes first.
+ */
+static void skip_kernel_modules(struct recorder_bpf *skeleton)
+{
+	if (!privileges_have(CAP_SYS_ADMIN))
+		bpf_program__set_attach_target(skeleton->progs.on_sched_switch, 0, "whyslow_absent");
+}
+
 static bool load(BpfSource *source, GError **error)
 {
 	struct recorder_bpf *skeleton = source->skeleton;
+	skip_kernel_modules(skeleton);
 	int result = recorder_bpf__load(skeleton);
 	if (result != 0 && verifier_has_spoken)
 		return fail(error,
@@ -163,12 +174,7 @@ BpfSource *bpf_source_new(const CaptureOptions *options, GError **error)
 		return NULL;
 	libbpf_set_print(log_libbpf);
 	g_autoptr(BpfSource) source = g_new0(BpfSource, 1);
-	/* For a type that this kernel lacks, libbpf would search the kernel's modules, which takes CAP_SYS_ADMIN. */
-	struct bpf_object_open_opts opening;
-	memset(&opening, 0, sizeof opening);
-	opening.sz = sizeof opening;
-	opening.btf_custom_path = privileges_have(CAP_SYS_ADMIN) ? NULL : KERNEL_TYPES;
-	struct recorder_bpf *skeleton = source->skeleton = recorder_bpf__open_opts(&opening);
+	struct recorder_bpf *skeleton = source->skeleton = recorder_bpf__open();
 	if (!skeleton) {
 		fail_errno(error, "cannot open whyslow's BPF programs");
 		return NULL;

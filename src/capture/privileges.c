@@ -9,6 +9,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
+
 enum {
 	OLDEST_MAJOR = 6,
 	OLDEST_MINOR = 1,

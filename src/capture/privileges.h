@@ -3,8 +3,6 @@
 
 #include "base/error.h"
 
-#define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
-
 /* `capability` is a CAP_ number. */
 bool privileges_have(int capability);
 
