@@ -1,7 +1,7 @@
 python = find_program('python3')
 commands = [
   'bottlenecks', 'burst', 'compare', 'doctor', 'edges', 'executions', 'export', 'hot', 'import', 'info', 'path',
-  'record', 'report',
+  'record', 'report', 'whatif',
 ]
 if get_option('latency')
   commands += 'latency'

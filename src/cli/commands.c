@@ -7,7 +7,7 @@ const Command *const commands[] = {
 #if WHYSLOW_LATENCY
 	&latency_command,
 #endif
-	&hot_command, &burst_command, &edges_command, &export_command, &import_command, &doctor_command,
+	&hot_command, &whatif_command, &burst_command, &edges_command, &export_command, &import_command, &doctor_command,
 	NULL,
 };
 // clang-format on

@@ -4,8 +4,8 @@
 #include "cli/command.h"
 
 extern const Command record_command, report_command, info_command, bottlenecks_command, executions_command,
-	path_command, compare_command, latency_command, hot_command, burst_command, edges_command, export_command,
-	import_command, doctor_command;
+	path_command, compare_command, latency_command, hot_command, whatif_command, burst_command, edges_command,
+	export_command, import_command, doctor_command;
 
 /* `whyslow -- PROGRAM`, which has no name. */
 extern const Command run_command;

@@ -15,6 +15,7 @@ sources += files(
   'commands/path.c',
   'commands/record.c',
   'commands/report.c',
+  'commands/whatif.c',
   'destination.c',
   'executions_input.c',
   'input.c',

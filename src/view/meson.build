@@ -16,6 +16,7 @@ sources += files(
   'json/json.c',
   'json/path.c',
   'json/summary.c',
+  'json/whatif.c',
   'text/bottlenecks.c',
   'text/compare.c',
   'text/edges.c',
@@ -28,6 +29,7 @@ sources += files(
   'text/readiness.c',
   'text/screen.c',
   'text/summary.c',
+  'text/whatif.c',
   'words/caveats.c',
   'words/chains.c',
   'words/cpu_findings.c',
@@ -38,6 +40,7 @@ sources += files(
   'words/mechanisms.c',
   'words/phrases.c',
   'words/summary.c',
+  'words/whatif.c',
 )
 if get_option('latency')
   sources += files(
