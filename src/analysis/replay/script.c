@@ -24,6 +24,8 @@ typedef struct {
 	Part *part;
 	const Cue *cue, *end_cue;
 	uint32_t next_signal;
+	int32_t open_executions;
+	bool serves;      /* It waits for work to be given to it. */
 	LockId seen_hold; /* What the lock's turns show it to hold. */
 	LockId held;      /* What its steps so far have acquired. */
 	uint32_t join;    /* The occupation of its last wait for a child, whose fate a silent join shares. */
@@ -97,6 +99,7 @@ static void take_cue(Writer *writer, const Cue *cue)
 	Script *script = writer->script;
 	if (cue->kind == CUE_GATHER || cue->kind == CUE_JOIN || cue->kind == CUE_MAY_JOIN || cue->kind == CUE_BEGIN)
 		hold(writer, 0, 0);
+	writer->open_executions += (cue->kind == CUE_BEGIN) - (cue->kind == CUE_END);
 	switch (cue->kind) {
 	case CUE_SIGNAL:
 		add_step(writer, STEP_SIGNAL, 0, 0, cue->id);
@@ -249,6 +252,11 @@ static void add_blocked(Writer *writer, const Span *span)
 	} else {
 		add_stretch(writer, STEP_DELAY, span->start_ns, span_end_ns(span),
 		            occupy(writer, span, span->stack, OCCUPATION_DELAYED, ns));
+		/* A periodic job arrives like a request. If it drifted, it would meet requests whose locks are unseen.
+		 */
+		if (writer->script->executions && wait->purpose == PURPOSE_SLEEP && !writer->serves &&
+		    !writer->open_executions && !writer->held)
+			add_step(writer, STEP_KEEP_TIME, since_start(writer, span_end_ns(span)), 0, 0);
 	}
 }
 
@@ -260,6 +268,17 @@ static const Span *end_of_work(const Script *script, const Thread *thread)
 	return cut ? end - 1 : end;
 }
 
+static bool is_given_work(const Timeline *timeline, const Thread *thread)
+{
+	uint32_t times = 0;
+	for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++) {
+		WaitPurpose purpose = span_wait(timeline, span)->purpose;
+		times += span->state == SPAN_BLOCKED && span->cause != WAKE_TIMER &&
+		         (purpose == PURPOSE_HAND_OFF || purpose == PURPOSE_IDLE);
+	}
+	return times > TICKER_MOST_HAND_OFFS;
+}
+
 static void write_part(Writer *writer, const Thread *thread, const Cues *cues)
 {
 	Script *script = writer->script;
@@ -269,6 +288,8 @@ static void write_part(Writer *writer, const Thread *thread, const Cues *cues)
 	writer->cue = own_cues ? (const Cue *)own_cues->data : NULL;
 	writer->end_cue = own_cues ? writer->cue + own_cues->len : NULL;
 	writer->next_signal = cues->first_signals[thread->id];
+	writer->serves = script->executions && is_given_work(script->timeline, thread);
+	writer->open_executions = 0;
 	writer->seen_hold = 0;
 	writer->join_end_ns = -1;
 	writer->part->first_step = script->step_count;

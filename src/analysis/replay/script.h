@@ -4,12 +4,13 @@
 #include "analysis/replay/replay.h"
 
 typedef enum {
-	STEP_RUN,    /* For `ns` of CPU time. */
-	STEP_DELAY,  /* For `ns`. */
-	STEP_UNTIL,  /* Until the time `ns`. */
-	STEP_IDLE,   /* The same, for something from outside. It came `target` microseconds after the wait began. */
-	STEP_SIGNAL, /* Gives the signal `target`. */
-	STEP_WAIT,   /* For the signal `target`. It took `ns`. */
+	STEP_RUN,       /* For `ns` of CPU time. */
+	STEP_DELAY,     /* For `ns`. */
+	STEP_UNTIL,     /* Until the time `ns`. */
+	STEP_IDLE,      /* The same, for something from outside. It came `target` microseconds after the wait began. */
+	STEP_KEEP_TIME, /* Until the time `ns`, but only where arrivals are kept. */
+	STEP_SIGNAL,    /* Gives the signal `target`. */
+	STEP_WAIT,      /* For the signal `target`. It took `ns`. */
 	STEP_WAIT_ORDERED, /* The same, but only where the recorded order is kept. */
 	STEP_WAIT_CLIENT,  /* The same, but only where arrivals are not kept. */
 	STEP_ACQUIRE,      /* The lock `target`. A thread holds one at most, and none while it waits for a signal. */

@@ -192,6 +192,8 @@ static inline bool take_step(Stage *stage, ThreadId thread, const Step *step)
 		return sleep_until(stage, thread,
 		                   stage->rules.clients_follow ? stage->now_ns + (double)(step->target * NS_PER_US)
 		                                               : step->ns);
+	case STEP_KEEP_TIME:
+		return !stage->rules.latencies || sleep_until(stage, thread, step->ns);
 	case STEP_SIGNAL:
 		give_signal(stage, step->target);
 		return true;

@@ -101,7 +101,11 @@ static void rank_functions(WhatIf *whatif, Inquiry *inquiry)
 	for (guint i = 0; i < whatif->functions->len; i++) {
 		FunctionGain *function = &g_array_index(whatif->functions, FunctionGain, i);
 		inquiry->removed = function->location->function;
-		function->length = replay_forecast(inquiry->replay, &change).length;
+		Forecast forecast = replay_forecast(inquiry->replay, &change);
+		Doubts *doubts = &whatif->forecast.doubts;
+		function->length = forecast.length;
+		doubts->order = MAX(doubts->order, forecast.doubts.order);
+		doubts->looseness = MAX(doubts->looseness, forecast.doubts.looseness);
 		if (whatif->executions)
 			replay_latencies(inquiry->replay, &change, &function->median, &function->p99);
 		function->gain_ns = estimate_gain_ns(whatif->by_tail ? &function->p99 : &function->length);

@@ -46,7 +46,7 @@ char *whatif_next_limit(const WhatIf *whatif)
 	else
 		SAY(text, "%s", whatif->ranks ? "Here " : "Then ");
 	if (whatif->next)
-		SAY(text, "%s is the limit: removing it too would take up to %s more off %s.",
+		SAY(text, "%s is the limit: removing it would take up to %s more off %s.",
 		    place_short_name(whatif->next->function), phrase_time(whatif->next_gain_ns).text,
 		    whatif->by_tail ? "the 99th percentile" : "the run");
 	else
