@@ -23,7 +23,7 @@ endforeach
 
 foreach name : [
   'count_edges', 'describe_addresses', 'dump_facts', 'make_executions', 'replay_cpus', 'simulate_calls', 'simulate_counters',
-  'simulate_schedule', 'step_stacks', 'unwind_speed',
+  'simulate_schedule', 'step_stacks', 'time_replay', 'unwind_speed',
 ]
   executable(name, 'tools' / name + '.c', dependencies: support)
 endforeach

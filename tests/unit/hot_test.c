@@ -1,7 +1,7 @@
 #include "analysis/hot/annotation.h"
 #include "support/scenario.h"
 #include "trace/edges.h"
-#include "view/text/hot.h"
+#include "view/text/hot/hot.h"
 
 enum {
 	PERIOD_NS = 1000,

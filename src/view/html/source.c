@@ -1,7 +1,7 @@
 /* The source view's data: the hottest functions line by line, and the most frequent branches. */
 #include "analysis/edges/edges.h"
 #include "view/html/sections.h"
-#include "view/text/hot.h"
+#include "view/text/hot/hot.h"
 
 enum {
 	MAX_FUNCTIONS = 40,

@@ -1,4 +1,4 @@
-#include "view/text/hot.h"
+#include "view/text/hot/hot.h"
 #include "view/words/hot.h"
 
 /* Amounts are NAME_ns for time, and NAME_count for a counter. */

@@ -1,5 +1,5 @@
 #include "timeline/places.h"
-#include "view/text/hot.h"
+#include "view/text/hot/hot.h"
 #include "view/words/hot.h"
 
 #include <inttypes.h>

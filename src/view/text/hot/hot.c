@@ -1,4 +1,4 @@
-#include "view/text/hot.h"
+#include "view/text/hot/hot.h"
 
 #include "base/text.h"
 #include "timeline/places.h"
