@@ -32,6 +32,8 @@ struct BpfSource {
 	struct recorder_bpf *skeleton;
 	RingMemory memory;
 	Timers *timers;
+	GSList *function_links;
+	bool sees_transfers;
 };
 
 /* A rejection can come with almost any errno, but only a rejection comes with the verifier's log. */
@@ -52,12 +54,19 @@ static bool has_tracepoint(const struct btf *kernel, const char *name)
 	return btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) > 0;
 }
 
+static bool hooks_function(const struct bpf_program *program)
+{
+	const char *section = bpf_program__section_name(program);
+	return g_str_has_prefix(section, "fentry/") || g_str_has_prefix(section, "fexit/");
+}
+
 /* Hooks that only refine the answer are left out where the kernel lacks them. */
 static bool choose_programs(struct recorder_bpf *skeleton, const CaptureOptions *options, GError **error)
 {
 	struct btf *kernel = btf__load_vmlinux_btf();
 	if (!kernel)
 		return fail(error, "cannot read the kernel's type information (BTF): %s", g_strerror(errno));
+	bool has_socket_tracepoints = has_tracepoint(kernel, "sock_recv_length");
 	bool resumes_anywhere = has_tracepoint(kernel, "sched_exit_tp"),
 	     has_syscalls = has_tracepoint(kernel, "sys_enter");
 	struct bpf_program *program = NULL;
@@ -65,6 +74,11 @@ static bool choose_programs(struct recorder_bpf *skeleton, const CaptureOptions 
 		const char *section = bpf_program__section_name(program);
 		if (g_str_has_prefix(section, "tp_btf/"))
 			bpf_program__set_autoload(program, has_tracepoint(kernel, strchr(section, '/') + 1));
+		if (!hooks_function(program))
+			continue;
+		bool exists = btf__find_by_name_kind(kernel, strchr(section, '/') + 1, BTF_KIND_FUNC) > 0;
+		bpf_program__set_autoload(program, options->transfers && !has_socket_tracepoints && exists);
+		bpf_program__set_autoattach(program, false);
 	}
 	skeleton->rodata->can_cast = btf__find_by_name_kind(kernel, "bpf_rdonly_cast", BTF_KIND_FUNC) > 0;
 	btf__free(kernel);
@@ -72,6 +86,9 @@ static bool choose_programs(struct recorder_bpf *skeleton, const CaptureOptions 
 		return fail(error, "--syscalls needs a kernel built with CONFIG_FTRACE_SYSCALLS");
 
 	guint counter_count = options->counters ? options->counters->len : 0;
+	skeleton->rodata->records_transfers = options->transfers;
+	if (!options->transfers)
+		bpf_map__set_max_entries(skeleton->maps.arrivals, 1);
 	skeleton->rodata->settings.resumes_anywhere = resumes_anywhere;
 	bpf_program__set_autoload(skeleton->progs.on_sys_exit,
 	                          has_syscalls && !resumes_anywhere && options->schedule_stacks);
@@ -150,6 +167,29 @@ static void skip_kernel_modules(struct recorder_bpf *skeleton)
 		bpf_program__set_attach_target(skeleton->progs.on_sched_switch, 0, "whyslow_absent");
 }
 
+/* A kernel built without the function tracer refuses these. All else can be recorded there. */
+static void attach_to_functions(BpfSource *source)
+{
+	source->sees_transfers = source->skeleton->rodata->records_transfers;
+	struct bpf_program *program = NULL;
+	while (source->sees_transfers && (program = bpf_object__next_program(source->skeleton->obj, program))) {
+		if (!hooks_function(program) || !bpf_program__autoload(program))
+			continue;
+		source->function_links = g_slist_prepend(source->function_links, bpf_program__attach(program));
+		source->sees_transfers = source->function_links->data != NULL;
+	}
+}
+
+bool bpf_source_sees_transfers(const BpfSource *source)
+{
+	return source->sees_transfers;
+}
+
+static void destroy_link(void *link)
+{
+	bpf_link__destroy(link);
+}
+
 static bool load(BpfSource *source, GError **error)
 {
 	struct recorder_bpf *skeleton = source->skeleton;
@@ -165,6 +205,7 @@ static bool load(BpfSource *source, GError **error)
 	    !(memory->events = map_memory(skeleton->maps.event_rings, PROT_READ)) ||
 	    !(memory->stacks = map_memory(skeleton->maps.stack_rings, PROT_READ)))
 		return fail_errno(error, "cannot map the rings");
+	attach_to_functions(source);
 	return recorder_bpf__attach(skeleton) == 0 || fail_errno(error, "cannot attach to the kernel's tracepoints");
 }
 
@@ -193,6 +234,7 @@ BpfSource *bpf_source_new(const CaptureOptions *options, GError **error)
 void bpf_source_detach(BpfSource *source)
 {
 	g_clear_pointer(&source->timers, timers_free);
+	g_clear_slist(&source->function_links, destroy_link);
 	if (source->skeleton)
 		recorder_bpf__detach(source->skeleton);
 }

@@ -17,6 +17,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(BpfSource, bpf_source_free)
 const RingMemory *bpf_source_memory(const BpfSource *source);
 Timers *bpf_source_timers(const BpfSource *source);
 
+/* Whether reads and writes on connections were asked for, and the kernel has hooks for them. */
+bool bpf_source_sees_transfers(const BpfSource *source);
+
 /* Records the process from its next exec on. */
 bool bpf_source_await_exec(BpfSource *source, int pidfd, GError **error);
 

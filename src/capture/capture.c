@@ -252,6 +252,13 @@ static bool open_sources(Capture *capture, GError **error)
 	capture_lock(capture);
 	trace_writer_set_property(capture->writer, PROPERTY_SYSCALLS, "yes");
 	trace_writer_set_property(capture->writer, PROPERTY_OBJECTS, "yes");
+	if (bpf_source_sees_transfers(capture->bpf))
+		trace_writer_set_property(capture->writer, PROPERTY_TRANSFERS, "yes");
+	else if (options->transfers)
+		trace_writer_set_property(
+			capture->writer, PROPERTY_LIMITATION "requests",
+			"This kernel refused the hooks on sockets, so the trace has no requests. They "
+			"need Linux 6.3, or the function tracer (CONFIG_FUNCTION_TRACER).");
 	capture_unlock(capture);
 	return true;
 }

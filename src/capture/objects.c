@@ -63,7 +63,8 @@ static bool has_room(ObjectWriter *objects, ObjectKind kind)
 		trace_writer_set_property(
 			objects->writer, PROPERTY_LIMITATION "objects",
 			"The target used more locks, files, sockets or children than the %d of a kind that "
-			"a trace names. Waits on the later ones do not say what they were for.",
+			"a trace names. Waits on the later ones do not say what they were for, and their requests are "
+			"left out.",
 			MAX_OBJECTS_OF_A_KIND);
 	objects->has_overflowed = true;
 	return false;

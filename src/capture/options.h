@@ -23,6 +23,7 @@ typedef struct {
 	bool schedule_stacks;  /* Stacks of waits and wakers, as well as samples. */
 	unsigned stack_budget; /* Eager stacks a second on each CPU. 0 takes every stack. */
 	bool syscall_stacks;
+	bool transfers;            /* Reads and writes on connections. */
 	const GArray *counters;    /* Counter. May be NULL. */
 	size_t ring_size;          /* Of each ring. 0 chooses by the number of CPUs. */
 	bool needs_bpf;            /* Fail rather than fall back to unprivileged recording. */

@@ -114,6 +114,9 @@ static inline Event event_from_raw(Transcriber *transcriber, const struct raw_ev
 	if (raw->value && names_awaited_object(raw)) {
 		event.count = objects_find(transcriber->objects, raw->value);
 		event.value = 0;
+	} else if (raw->kind == EVENT_RECEIVE || raw->kind == EVENT_SEND) {
+		event.count = objects_find(transcriber->objects, raw->value);
+		event.value = (uint64_t)raw->count << RAW_UNREAD_SHIFT;
 	} else if (raw->kind == EVENT_SAMPLE) {
 		event.value = objects_find(transcriber->objects, raw->value);
 	}

@@ -3,13 +3,25 @@
 #include "base/text.h"
 #include "view/words/executions.h"
 
-Executions *input_executions(const Timeline *timeline, const char *function, GError **error)
+void execution_choice_clear(ExecutionChoice *choice)
 {
+	g_free(choice->function);
+	g_free(choice->service);
+}
+
+Executions *input_executions(const Timeline *timeline, const ExecutionChoice *choice, GError **error)
+{
+	const char *function = choice->function;
+	if (function && choice->service) {
+		fail_usage(error, "give --execution or --service, not both");
+		return NULL;
+	}
 	/* Markers on the same function are exact, so nothing need be inferred. */
 	const char *marked = trace_property(timeline->trace, PROPERTY_MARKERS);
 	g_autofree char *calls = function ? g_strconcat("calls of ", function, NULL) : NULL;
 	bool is_marked = marked && calls && g_str_equal(marked, calls) && timeline->markers->len;
-	Executions *executions = executions_find(timeline, is_marked ? NULL : function, error);
+	Executions *executions =
+		is_marked ? executions_from_markers(timeline) : executions_find(timeline, choice, error);
 	if (executions && executions->doubt)
 		command_warn("%s", executions->doubt);
 	return executions;
@@ -27,11 +39,11 @@ bool input_check_executions(const Executions *executions, const char *path, GErr
 	return true;
 }
 
-char *input_arguments_with_function(const Input *input, const char *path, const char *function)
+char *input_arguments_with_choice(const Input *input, const char *path, const ExecutionChoice *choice)
 {
 	g_autofree char *arguments = input_as_arguments(input, path);
-	if (!function)
+	if (!choice->function && !choice->service)
 		return g_steal_pointer(&arguments);
-	g_autofree char *word = text_shell_word(function);
-	return g_strconcat(arguments, " --execution ", word, NULL);
+	g_autofree char *word = text_shell_word(choice->function ?: choice->service);
+	return g_strconcat(arguments, choice->function ? " --execution " : " --service ", word, NULL);
 }

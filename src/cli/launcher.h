@@ -7,8 +7,8 @@
 
 typedef struct {
 	char *output;
-	GStrv command; /* NULL to attach to `pid`. */
-	int pid;
+	GStrv command;    /* NULL to attach to `pids`. */
+	GArray *pids;     /* int32_t */
 	int frequency_hz; /* Set it to the default before parsing. */
 	gboolean as_root;
 	gint64 duration_ns; /* 0 for no limit. */

@@ -260,7 +260,7 @@ bool export_chrome(const Timeline *timeline, const ExportOptions *options, FILE 
 	if (timeline->has_stacks)
 		write_calls(&stream);
 #endif
-	g_autoptr(Executions) executions = executions_from_markers(timeline);
+	g_autoptr(Executions) executions = executions_by_default(timeline);
 	write_executions(&stream, executions->finished, "execution");
 	write_executions(&stream, executions->unfinished, "unfinished execution");
 	write_gaps(&stream);

@@ -22,7 +22,7 @@ static void add_theme(Summary *summary, ExecutionEvidence evidence, double ns, u
 		});
 }
 
-static unsigned add_causes(Summary *summary)
+unsigned findings_add_slow_causes(Summary *summary)
 {
 	const Comparison *comparison = summary->comparison;
 	unsigned added = 0;
@@ -36,37 +36,54 @@ static unsigned add_causes(Summary *summary)
 	return added;
 }
 
-/* With no cause for a tail, say where the time of all executions goes. */
-static void add_typical(Summary *summary)
+/* By BlameId. */
+static double *mean_times(const ExecutionTrees *trees, const Group *group)
+{
+	double *ns = g_new0(double, trees->totals->len);
+	for (uint32_t member = 0; member < (group ? group->member_count : trees->count); member++) {
+		uint32_t index = group ? group->members[member] : member;
+		for (size_t i = trees->first_leaf[index]; i < trees->first_leaf[index + 1]; i++)
+			ns[trees->leaves[i].blame] += (double)trees->leaves[i].ns * trees->weights[index] /
+			                              (group ? group->count : trees->count);
+	}
+	return ns;
+}
+
+unsigned findings_add_typical(Summary *summary, const Group *group)
 {
 	const ExecutionTrees *trees = summary->trees;
+	g_autofree double *chain_ns = mean_times(trees, group);
 	Causes *causes = summary->typical = causes_new(trees->timeline, NULL);
 	double mean_ns = 0;
 	for (BlameId id = 1; id < trees->totals->len; id++) {
-		double ns = g_array_index(trees->totals, LeafTotal, id).ns / trees->count;
+		double ns = chain_ns[id];
 		mean_ns += ns;
 		if (ns)
 			causes_add(causes, (Chain){ trees->blames, id }, ns);
 	}
 	causes_find_themes(causes, LEAST_OF_GROWTH * mean_ns);
 	if (!causes->themes->len)
-		return;
+		return 0;
 	uint32_t top = 0;
 	for (uint32_t i = 1; i < causes->themes->len; i++)
 		top = causes_theme(causes, i)->ns > causes_theme(causes, top)->ns ? i : top;
-	add_theme(summary, (ExecutionEvidence){ causes, top, NULL, mean_ns, true }, causes_theme(causes, top)->ns,
-	          trees->count);
+	add_theme(summary, (ExecutionEvidence){ causes, top, NULL, mean_ns, .is_first = true },
+	          causes_theme(causes, top)->ns, group ? group->count : trees->count);
+	return 1;
 }
 
 void findings_from_executions(Summary *summary)
 {
-	if (!summary->timeline->markers->len)
+	if (!summary->timeline->markers->len && !summary->timeline->transfers->len)
 		return;
-	summary->executions = executions_from_markers(summary->timeline);
+	summary->executions = executions_by_default(summary->timeline);
 	if (!summary->executions->finished->len)
 		return;
 	summary->trees = execution_trees_new(summary->timeline, summary->executions);
 	summary->comparison = compare_new(summary->trees, summary->trees, &(CompareOptions){ 0 }, NULL);
-	if (!summary->comparison || comparison_growth(summary->comparison) < LEAST_GROWTH || !add_causes(summary))
-		add_typical(summary);
+	if (summary->executions->service)
+		findings_from_requests(summary);
+	else if (!summary->comparison || comparison_growth(summary->comparison) < LEAST_GROWTH ||
+	         !findings_add_slow_causes(summary))
+		findings_add_typical(summary, NULL);
 }

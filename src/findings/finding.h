@@ -11,6 +11,7 @@
 typedef enum {
 	FINDING_SLOW_EXECUTIONS, /* Why the slow executions are slower. */
 	FINDING_HANG,            /* Threads that never woke. */
+	FINDING_REQUESTS,        /* What the typical request of a service does, when that is no problem. */
 	FINDING_PATH,            /* What holds up a job of several processes. */
 	FINDING_BOTTLENECK,      /* Code that holds the program up. */
 	FINDING_HOT,             /* Code that uses the CPU. */
@@ -48,6 +49,7 @@ typedef struct {
 	const Score *score;
 	double mean_ns; /* Without a score: of an execution. */
 	bool is_first;
+	Peer peer; /* If the theme is a wait for its reply. */
 } ExecutionEvidence;
 
 typedef struct {
@@ -84,5 +86,6 @@ const char *finding_kind_name(FindingKind kind);
 /* Whether it describes a program that is doing its work, or has none, and not a problem. */
 static inline bool finding_is_calm(const Finding *finding)
 {
-	return finding->kind == FINDING_IDLE || (finding->kind == FINDING_HOT && finding->mechanism == MECHANISM_CPU);
+	return finding->kind == FINDING_IDLE || finding->kind == FINDING_REQUESTS ||
+	       (finding->kind == FINDING_HOT && finding->mechanism == MECHANISM_CPU);
 }

@@ -4,6 +4,7 @@ sources += files(
   'executions.c',
   'groups.c',
   'rank.c',
+  'requests.c',
   'rollup.c',
   'run.c',
   'summary.c',

@@ -56,6 +56,17 @@ static bool repeats(const Finding *later, const Finding *earlier)
 	       later->ns < 2 * earlier->ns;
 }
 
+/* Idle workers are no finding, and the requests tell what varies and what runs for them. */
+static bool is_told_by_requests(const Finding *later, const Finding *earlier)
+{
+	if (later->kind == FINDING_IDLE || later->kind == FINDING_VARIATION)
+		return true;
+	if (!earlier->executions.causes || later->kind < FINDING_PATH)
+		return false;
+	return (later->location && later->location->function == earlier->location->function) ||
+	       (later->object && later->object == earlier->object);
+}
+
 void findings_rank(Summary *summary)
 {
 	GArray *findings = summary->findings;
@@ -66,7 +77,9 @@ void findings_rank(Summary *summary)
 		bool dropped = i >= MOST_FINDINGS &&
 		               (finding->kind != FINDING_VARIATION || finding[-1].kind == FINDING_VARIATION);
 		for (guint earlier = 0; earlier < i && !dropped; earlier++)
-			dropped = repeats(finding, &g_array_index(findings, Finding, earlier));
+			dropped = repeats(finding, &g_array_index(findings, Finding, earlier)) ||
+			          (summary->service_leads &&
+			           is_told_by_requests(finding, &g_array_index(findings, Finding, earlier)));
 		if (dropped)
 			g_array_remove_index(findings, i);
 		else

@@ -8,6 +8,13 @@
 void findings_from_executions(Summary *summary);
 void findings_from_run(Summary *summary);
 
+/* The part of the first that is for a service. It comes after the trees and the comparison are made. */
+void findings_from_requests(Summary *summary);
+
+/* Each returns how many it added. Without a group, the typical execution is the mean of all. */
+unsigned findings_add_slow_causes(Summary *summary);
+unsigned findings_add_typical(Summary *summary, const Group *group);
+
 /* The same in two steps, between which the search runs beside the other analyses. It may be NULL. */
 VariationSearch *findings_start_latency(const Timeline *timeline);
 void findings_from_latency(Summary *summary, VariationSearch *search);

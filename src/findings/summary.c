@@ -5,8 +5,8 @@
 const char *finding_kind_name(FindingKind kind)
 {
 	static const char *const names[] = {
-		"slow_executions", "hang",         "path", "bottleneck", "hot", "lock",
-		"spinning",        "cpu_shortage", "idle", "variation",
+		"slow_executions", "hang",         "requests", "path",      "bottleneck", "hot", "lock",
+		"spinning",        "cpu_shortage", "idle",     "variation",
 	};
 	return names[kind];
 }
@@ -65,6 +65,7 @@ void summary_free(Summary *summary)
 	g_ptr_array_unref(summary->rollups);
 	g_clear_pointer(&summary->typical, causes_free);
 	g_clear_pointer(&summary->comparison, comparison_free);
+	g_clear_pointer(&summary->spread, spread_free);
 	g_clear_pointer(&summary->trees, execution_trees_free);
 	g_clear_pointer(&summary->executions, executions_free);
 	g_clear_pointer(&summary->profile, run_profile_free);

@@ -11,11 +11,14 @@ typedef struct {
 	const char *interpreter;  /* See interpreters_find(). */
 	Bottlenecks *bottlenecks; /* With the default threshold. */
 	Hang *hang;               /* Or NULL. */
+	bool service_leads;       /* The program is a service, and is judged by its requests. */
+	bool has_tail;            /* Of its requests. */
 	GArray *findings;         /* Finding, ranked. */
 
 	/* What the findings point into. Each may be NULL. */
 	RunProfile *profile;
 	Executions *executions;
+	Spread *spread; /* Only of requests. */
 	ExecutionTrees *trees;
 	Comparison *comparison;
 	Causes *typical;

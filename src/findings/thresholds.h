@@ -42,6 +42,20 @@
 #define MOST_EXECUTION_FINDINGS 3
 
 /*
+ * Any service has a few requests that a wake-up or a preemption delays. A tail is worth telling if it is twice as slow
+ * and some milliseconds long, or if it is ten times as slow and not negligible.
+ */
+#define TAIL_LEAST_GROWTH 1
+#define TAIL_LEAST_NS 5e6
+#define STEEP_TAIL_GROWTH 9
+#define STEEP_TAIL_LEAST_NS 2e6
+#define TYPICAL_FILTER "duration<=p50"
+#define SLOWEST_FILTER "duration>p99"
+#define FEWEST_FOR_SLOWEST 300
+/* A program that calls itself only so often is no service. */
+#define FEWEST_OWN_REQUESTS 20
+
+/*
  * Ranking. Time that idles other threads is lost several times over, and a known mechanism has a known cure, so both
  * lead plain CPU time once they have the given share of the window. Idleness comes last unless it is nearly all.
  */

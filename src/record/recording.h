@@ -7,7 +7,7 @@
 typedef struct {
 	const char *output;
 	char *const *command; /* NULL to attach. */
-	int32_t pid;
+	const GArray *pids;   /* int32_t */
 	bool as_root;
 	bool summary_follows; /* It shows the trace's limitations, which then need no warning. */
 	int64_t duration_ns;  /* These three are 0 if unused. */

@@ -1,6 +1,7 @@
 #include "timeline/builder.h"
 
 #include "base/units.h"
+#include "os/syscalls.h"
 #include "timeline/prefetch.h"
 #include "timeline/thresholds.h"
 
@@ -12,6 +13,7 @@ typedef struct {
 	/* The last wake-up that it made. */
 	ObjectId woke_from;
 	int64_t woke_ns;
+	int64_t wrote_ns; /* Its last write on a connection. */
 	IdTable weighted_waits;
 	IdTable notes; /* WaitNotes, by span. */
 } ThreadProgress;
@@ -300,6 +302,36 @@ static void on_sample(Timeline *timeline, Thread *thread, const Event *event)
 		          (event->detail & SAMPLE_PRECISE) != 0 };
 }
 
+/* On loopback a write wakes its reader, who may take the writer's CPU before the call returns. */
+static int64_t written_ns(const Thread *thread, int64_t returned_ns)
+{
+	const Span *last = last_span(thread);
+	bool was_displaced = thread->span_count > 1 && last[-1].flags & SPAN_PREEMPTED &&
+	                     syscall_kind(last[-1].syscall - SYSCALL_ID(0)) == SYSCALL_OUTPUT &&
+	                     returned_ns - last->start_ns < END_OF_WRITE_NS;
+	return was_displaced ? last[-1].start_ns : returned_ns;
+}
+
+static void on_transfer(Builder *builder, const Thread *thread, const Event *event)
+{
+	ThreadProgress *progress = &builder->progress[thread->id];
+	Transfer transfer = { .time_ns = builder->now_ns,
+		              .thread = thread->id,
+		              .socket = event->count,
+		              .flags = event->detail,
+		              .is_write = event->kind == EVENT_SEND };
+	transfer.ready_ns = transfer.is_write
+	                            ? written_ns(thread, transfer.time_ns)
+	                            : transfer.time_ns - (int64_t)MIN(event->value, (uint64_t)transfer.time_ns);
+	/* A write that was recorded just before the switch was over, and this is the next. */
+	if (transfer.is_write && transfer.ready_ns - progress->wrote_ns < END_OF_WRITE_NS)
+		transfer.ready_ns = transfer.time_ns;
+	if (transfer.is_write)
+		progress->wrote_ns = transfer.time_ns;
+	if (transfer.socket && thread->id)
+		g_array_append_val(builder->timeline->transfers, transfer);
+}
+
 static void on_loss(Builder *builder, const Event *event)
 {
 	Timeline *timeline = builder->timeline;
@@ -345,6 +377,10 @@ static void add_target_event(Builder *builder, Thread *thread, const Event *even
 		break;
 	case EVENT_SOCKET_STATE:
 		on_socket_state(builder, thread, event);
+		break;
+	case EVENT_RECEIVE:
+	case EVENT_SEND:
+		on_transfer(builder, thread, event);
 		break;
 	case EVENT_USAGE:
 		g_array_append_val(timeline->usage, *event);

@@ -6,6 +6,9 @@
 /* One futex call wakes its threads some microseconds apart, even across virtual CPUs. */
 #define BATCH_GAP_NS (50 * NS_PER_US)
 
+/* Once its packet is delivered, a write returns within this much running. */
+#define END_OF_WRITE_NS (30 * NS_PER_US)
+
 /* A new thread bears its creator's name until it is given its own. For so short a time, that is noise. */
 #define INHERITED_NAME_NS (2 * NS_PER_MS)
 

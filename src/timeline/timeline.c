@@ -92,6 +92,7 @@ Timeline *timeline_new(Trace *trace, GError **error)
 	timeline->contexts = context_tree_new();
 	timeline->gaps = g_array_new(FALSE, FALSE, sizeof(Gap));
 	timeline->markers = g_array_new(FALSE, FALSE, sizeof(Event));
+	timeline->transfers = g_array_new(FALSE, FALSE, sizeof(Transfer));
 	timeline->disk_requests = g_array_new(FALSE, FALSE, sizeof(Event));
 	timeline->counter_samples = g_array_new(FALSE, FALSE, sizeof(Event));
 	timeline->sampled_objects = g_array_new(FALSE, FALSE, sizeof(Event));
@@ -133,6 +134,8 @@ void timeline_free(Timeline *timeline)
 	g_free(timeline->cpus);
 	GArray **lists[] = { &timeline->gaps,
 		             &timeline->markers,
+		             &timeline->transfers,
+		             &timeline->socket_waits,
 		             &timeline->disk_requests,
 		             &timeline->counter_samples,
 		             &timeline->sampled_objects,

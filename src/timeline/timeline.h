@@ -130,6 +130,16 @@ typedef struct {
 	uint32_t turn_count;
 } Cpu;
 
+/* A read or a write on a connection. */
+typedef struct {
+	int64_t time_ns;
+	int64_t ready_ns; /* When the bytes came, or left. That may be well before the call returned. */
+	ThreadId thread;
+	ObjectId socket : 28;
+	uint32_t flags : 3; /* TransferFlags */
+	uint32_t is_write : 1;
+} Transfer;
+
 /* Scheduler or marker events were lost somewhere in this stretch. */
 typedef struct {
 	int64_t start_ns;
@@ -156,6 +166,7 @@ typedef struct {
 
 	GArray *gaps;            /* Gap, sorted and disjoint. */
 	GArray *markers;         /* Event, of the whole recording. */
+	GArray *transfers;       /* Transfer, of the whole recording. */
 	GArray *disk_requests;   /* Event, of the whole recording, by time of completion. */
 	GArray *counter_samples; /* Event, within the window. */
 	GArray *sampled_objects; /* Event: the samples that have an object, within the window. */
@@ -163,8 +174,8 @@ typedef struct {
 	GArray *names;           /* ThreadName, by NameId. */
 
 	/* Read these through waits.h and stack_traits.h. */
-	GArray *waits, *locks, *paces, *traits;
 	GPtrArray *titles;
+	GArray *waits, *locks, *paces, *traits, *socket_waits;
 	IdTable sampled_syscalls; /* By stack. */
 
 	/* Of the whole recording. */

@@ -46,6 +46,9 @@ typedef enum {
 	WAIT_OUTPUT,
 	WAIT_SYNC,
 	WAIT_SPIN, /* No span has it, since the thread does not block. */
+	/* Nor these, since it is a request that waits. */
+	WAIT_UNREAD,
+	WAIT_SET_ASIDE, /* By an event loop, for an event that is no socket's. */
 	WAIT_MECHANISM_COUNT,
 } WaitMechanism;
 
@@ -99,6 +102,18 @@ typedef struct {
 static inline const Wait *timeline_wait(const Timeline *timeline, WaitId id)
 {
 	return &g_array_index(timeline->waits, Wait, id);
+}
+
+enum {
+	WAIT_ID_UNREAD = 1,
+	WAIT_ID_SET_ASIDE,
+	WAIT_ID_FIRST_FREE,
+};
+
+/* How a request waits for bytes on this connection, on which there was a transfer, while no thread sleeps there. */
+static inline WaitId timeline_socket_wait(const Timeline *timeline, ObjectId socket)
+{
+	return g_array_index(timeline->socket_waits, WaitId, socket);
 }
 
 static inline WaitId span_wait_id(const Span *span)

@@ -76,6 +76,11 @@ typedef enum {
 	EVENT_USAGE = 16,
 	/* Until now, `thread` had the name whose StringId is `count`. detail: RenameFlags. */
 	EVENT_RENAME = 17,
+	/* `thread` read from the connection `count`. detail: TransferFlags. value: how long the first byte lay unread.
+	 */
+	EVENT_RECEIVE = 18,
+	/* `thread` wrote to the connection `count`. detail: TransferFlags. On loopback the peer may read it first. */
+	EVENT_SEND = 19,
 	EVENT_KIND_COUNT,
 } EventKind;
 
@@ -116,6 +121,16 @@ typedef enum {
 	SOCKET_RETRANSMITTED = 4,
 	SOCKET_ACCEPT_QUEUE_FULL = 8,
 } SocketState;
+
+typedef enum {
+	TRANSFER_TIMED = 1, /* New bytes, whose arrival was seen. Otherwise they may be left from an earlier read. */
+	TRANSFER_LARGE = 2, /* Enough to fill a packet, so the message may well go on. */
+	TRANSFER_ENDS = 4,  /* No bytes: the connection is closed. */
+} TransferFlags;
+
+enum {
+	TRANSFER_LARGE_BYTES = 1200
+};
 
 typedef enum {
 	USAGE_READS = 0,

@@ -161,6 +161,8 @@ static inline bool names_only_what_is_defined(const Trace *trace, const Event *e
 	case EVENT_SWITCH:
 	case EVENT_WAKE:
 	case EVENT_SOCKET_STATE:
+	case EVENT_RECEIVE:
+	case EVENT_SEND:
 		return event->count < trace->objects->len;
 	case EVENT_SAMPLE:
 		return event->value < trace->objects->len;

@@ -39,6 +39,7 @@ sources += files(
   'words/hot.c',
   'words/mechanisms.c',
   'words/phrases.c',
+  'words/requests.c',
   'words/summary.c',
   'words/whatif.c',
 )

@@ -15,7 +15,7 @@ typedef struct {
 	unsigned index; /* Of the request. */
 } Server;
 
-typedef void (*Request)(Server *server);
+typedef void (*Handler)(Server *server);
 
 typedef struct {
 	Timeline *timeline;
@@ -31,7 +31,7 @@ static void run_clear(Run *run)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
 
-static Run serve(const char *name, uint32_t seed, unsigned count, Request request)
+static Run serve(const char *name, uint32_t seed, unsigned count, Handler request)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(seed);
 	Server server = { scenario_new(MS), random, 0, 0 };
@@ -100,7 +100,7 @@ static Difference difference_between(const double *fast, uint32_t fast_count, co
 {
 	Moments moments[2] = { 0 };
 	for (uint32_t i = 0; i < fast_count + slow_count; i++)
-		moments_add(&moments[i >= fast_count], i < fast_count ? fast[i] : slow[i - fast_count]);
+		moments_add(&moments[i >= fast_count], i < fast_count ? fast[i] : slow[i - fast_count], 1);
 	return difference_of(moments[0], (GroupSize){ fast_count, 20 }, moments[1], (GroupSize){ slow_count, 30 }, 0);
 }
 

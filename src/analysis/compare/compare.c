@@ -28,9 +28,10 @@ typedef struct {
 static void add_mean_times(const Group *group, double sign, double *mean_ns, bool *used)
 {
 	const ExecutionTrees *trees = group->trees;
-	for (const uint32_t *member = group->members; member < group->members + group->count; member++) {
+	for (const uint32_t *member = group->members; member < group->members + group->member_count; member++) {
 		for (size_t i = trees->first_leaf[*member]; i < trees->first_leaf[*member + 1]; i++) {
-			mean_ns[trees->leaves[i].blame] += sign * (double)trees->leaves[i].ns / group->count;
+			mean_ns[trees->leaves[i].blame] +=
+				sign * trees->weights[*member] * (double)trees->leaves[i].ns / group->count;
 			used[trees->leaves[i].blame] = true;
 		}
 	}
@@ -58,10 +59,10 @@ static Tally *theme_tally(const Scorer *scorer, uint32_t cause)
 	return &scorer->themes[causes_at(scorer->comparison->causes, cause)->theme];
 }
 
-static void settle(Tally *tally, int side)
+static void settle(Tally *tally, int side, uint32_t weight)
 {
 	if (tally->pending_ns)
-		moments_add(&tally->moments[side], tally->pending_ns);
+		moments_add(&tally->moments[side], tally->pending_ns, weight);
 	tally->pending_ns = 0;
 }
 
@@ -70,7 +71,7 @@ static void tally_group(Scorer *scorer, int side)
 	const Group *group = scorer->groups[side];
 	const ExecutionTrees *trees = group->trees;
 	const uint32_t *cause_of = scorer->cause_of[side];
-	for (const uint32_t *member = group->members; member < group->members + group->count; member++) {
+	for (const uint32_t *member = group->members; member < group->members + group->member_count; member++) {
 		const Leaf *first = trees->leaves + trees->first_leaf[*member];
 		const Leaf *end = trees->leaves + trees->first_leaf[*member + 1];
 		double duration_ns = 0;
@@ -80,10 +81,10 @@ static void tally_group(Scorer *scorer, int side)
 			duration_ns += (double)leaf->ns;
 		}
 		for (const Leaf *leaf = first; leaf < end; leaf++) {
-			settle(&scorer->causes[cause_of[leaf->blame]], side);
-			settle(theme_tally(scorer, cause_of[leaf->blame]), side);
+			settle(&scorer->causes[cause_of[leaf->blame]], side, trees->weights[*member]);
+			settle(theme_tally(scorer, cause_of[leaf->blame]), side, trees->weights[*member]);
 		}
-		moments_add(&scorer->durations[side], duration_ns);
+		moments_add(&scorer->durations[side], duration_ns, trees->weights[*member]);
 	}
 
 	for (BlameId id = 0; id < trees->totals->len; id++) {
@@ -187,7 +188,7 @@ static const Execution *find_example(const Scorer *scorer)
 
 	const Execution *nearest = NULL;
 	double typical_ns = first->difference.slow_mean_ns * slow->count / first->difference.slow_present, miss_ns = 0;
-	for (const uint32_t *member = slow->members; member < slow->members + slow->count; member++) {
+	for (const uint32_t *member = slow->members; member < slow->members + slow->member_count; member++) {
 		double ns = 0;
 		for (size_t i = trees->first_leaf[*member]; i < trees->first_leaf[*member + 1]; i++)
 			if (causes_at(comparison->causes, scorer->cause_of[1][trees->leaves[i].blame])->theme ==

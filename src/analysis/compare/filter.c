@@ -261,7 +261,7 @@ bool *filter_apply(const Filter *filter, const ExecutionTrees *trees, GError **e
 				return NULL;
 		}
 		for (uint32_t i = 0; i < trees->count; i++)
-			values[i] = measure(condition, trees, i, under);
+			values[i] = measure(condition, trees, trees->stand_ins[i], under);
 
 		double limit = condition->is_percentile ? percentile_of(values, trees->count, condition->value)
 		                                        : condition->value;

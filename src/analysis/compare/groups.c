@@ -72,14 +72,16 @@ static void add_member(Group *group, uint32_t index)
 {
 	const ExecutionTrees *trees = group->trees;
 	ExecutionTimes times = execution_times(trees, index);
+	uint32_t weight = trees->weights[index];
 	group->min_ns = group->count ? MIN(group->min_ns, times.duration_ns) : times.duration_ns;
 	group->max_ns = MAX(group->max_ns, times.duration_ns);
-	group->mean_ns += (double)times.duration_ns;
+	group->mean_ns += weight * (double)times.duration_ns;
 	for (int state = 0; state < LEAF_STATE_COUNT; state++)
-		group->path_ns[state] += (double)times.path_ns[state];
-	group->with_lost_events += trees->executions ? executions_at(trees->executions, index)->lost_events
+		group->path_ns[state] += weight * (double)times.path_ns[state];
+	group->with_lost_events += trees->executions ? weight * executions_at(trees->executions, index)->lost_events
 	                                             : trees->timeline->gaps->len > 0;
-	group->members[group->count++] = index;
+	group->members[group->member_count++] = index;
+	group->count += weight;
 }
 
 /* Takes the trees for which `chosen` equals `wanted`, or all if it is NULL. */
@@ -88,7 +90,7 @@ static Group group_of(const ExecutionTrees *trees, const bool *chosen, bool want
 	Group group = { .trees = trees, .members = g_new(uint32_t, trees->count) };
 	group.filter = filter ? g_strdup(filter_text(filter)) : NULL;
 	for (uint32_t i = 0; i < trees->count; i++)
-		if (!chosen || chosen[i] == wanted)
+		if (trees->weights[i] && (!chosen || chosen[i] == wanted))
 			add_member(&group, i);
 	group.mean_ns /= MAX(group.count, 1);
 	for (int state = 0; state < LEAF_STATE_COUNT; state++)
@@ -113,6 +115,8 @@ static bool split_unaided(Groups *groups, const ExecutionTrees *trees, GError **
 		is_fast[spread->order[rank]] = rank < fast_count;
 		is_slow[spread->order[rank]] = rank >= count - slow_count;
 	}
+	/* The fastest is in its group even if its stand-in lies past the split. */
+	is_fast[trees->stand_ins[spread->order[0]]] = true;
 	*groups = (Groups){ gap ? SPLIT_AT_GAP : SPLIT_TAIL, group_of(trees, is_fast, true, NULL),
 		            group_of(trees, is_slow, true, NULL) };
 	return true;

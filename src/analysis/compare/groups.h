@@ -18,8 +18,9 @@ typedef enum {
 typedef struct {
 	const ExecutionTrees *trees;
 	uint32_t *members; /* Indices of trees. */
-	uint32_t count;    /* At least 1. */
-	char *filter;      /* Or NULL. */
+	uint32_t member_count;
+	uint32_t count; /* Of the executions that they stand for. At least 1. */
+	char *filter;   /* Or NULL. */
 
 	double mean_ns;
 	int64_t min_ns;

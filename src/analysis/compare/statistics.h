@@ -1,4 +1,4 @@
-/* Whether one quantity differs between two groups of executions. docs/executions.md gives the formulas. */
+/* Whether one quantity differs between two groups of executions. docs/internals/executions.md gives the formulas. */
 #pragma once
 
 #include <stdint.h>
@@ -10,11 +10,11 @@ typedef struct {
 	uint32_t present;
 } Moments;
 
-static inline void moments_add(Moments *moments, double value)
+static inline void moments_add(Moments *moments, double value, uint32_t weight)
 {
-	moments->sum += value;
-	moments->sum_of_squares += value * value;
-	moments->present++;
+	moments->sum += weight * value;
+	moments->sum_of_squares += weight * value * value;
+	moments->present += weight;
 }
 
 typedef struct {

@@ -1,7 +1,9 @@
-/* Executions: the requests, frames or jobs of a recording. They come from its markers, or from inferred calls. */
+/* Executions: the requests, frames or jobs of a recording. They come from its markers, its sockets, or inferred calls.
+ */
 #pragma once
 
-#include "timeline/timeline.h"
+#include "analysis/executions/peers.h"
+#include "analysis/executions/requests.h"
 
 #define FAULTS_UNKNOWN UINT32_MAX
 
@@ -11,7 +13,9 @@ typedef struct {
 	uint32_t id;         /* From 1, in order of start. With markers, no filter changes it. */
 	ThreadId thread;     /* Where it began. */
 	ThreadId end_thread;
-	uint32_t faults; /* FAULTS_UNKNOWN without markers, or if it changed thread. */
+	uint32_t faults;   /* FAULTS_UNKNOWN without markers, or if it changed thread. */
+	RequestId request; /* In `traffic`, or 0. */
+	const Traffic *traffic;
 	bool unfinished;
 	bool lost_events; /* It overlaps a stretch in which events were lost. */
 } Execution;
@@ -20,7 +24,9 @@ typedef struct {
 	const Timeline *timeline;
 	char *definition; /* What an execution is, in words. May be empty. */
 	bool inferred;
-	char *doubt; /* A warning about inferred calls, or NULL. */
+	Traffic *traffic;       /* NULL unless they were sought on sockets. */
+	const Service *service; /* Whose requests they are, or NULL. */
+	char *doubt;            /* A warning about inferred calls, or NULL. */
 
 	/* Execution, by start. These lie wholly in the window, and began or ended on a selected thread. */
 	GArray *finished;
@@ -34,8 +40,24 @@ typedef struct {
 /* Pairs the markers. There may be none. */
 Executions *executions_from_markers(const Timeline *timeline);
 
-/* The inferred calls of `function`, or the markers if that is NULL. */
-Executions *executions_find(const Timeline *timeline, const char *function, GError **error);
+/* The markers if any were asked for, and otherwise the requests of the outermost service. There may be none. */
+Executions *executions_by_default(const Timeline *timeline);
+
+/* At most one is set. */
+typedef struct {
+	char *function; /* Its inferred calls. */
+	char *service;  /* The requests on this port or path. */
+} ExecutionChoice;
+
+Executions *executions_find(const Timeline *timeline, const ExecutionChoice *choice, GError **error);
+
+bool timeline_was_marked(const Timeline *timeline);
+
+/* Why a service's traffic is not told as requests, or NULL if it is. The caller frees it. */
+char *service_refusal(const Service *service);
+
+/* "port 8080", or the path. The caller frees it. */
+char *service_describe(const Service *service);
 
 void executions_free(Executions *executions);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Executions, executions_free)
@@ -49,6 +71,12 @@ const Execution *executions_by_id(const Executions *executions, uint32_t id);
 static inline const Execution *executions_at(const Executions *executions, uint32_t index)
 {
 	return &g_array_index(executions->finished, Execution, index);
+}
+
+/* `executions` may be NULL. */
+static inline const char *executions_noun(const Executions *executions)
+{
+	return executions && executions->service ? "request" : "execution";
 }
 
 static inline int64_t execution_end_ns(const Execution *execution)

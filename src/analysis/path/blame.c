@@ -142,6 +142,18 @@ char *blame_label(const Blames *blames, BlameId id)
 	return g_strdup_printf("[thread %s]", blame->thread);
 }
 
+const char *blame_request_label(const Blames *blames, BlameId id)
+{
+	const Blame *blame = blame_get(blames, id);
+	if (blame->stack || !blame->wait)
+		return NULL;
+	WaitMechanism how = timeline_wait(blames->timeline, blame->wait)->mechanism;
+	return how == WAIT_UNREAD      ? "[unread]"
+	       : how == WAIT_SET_ASIDE ? "[set aside]"
+	       : how == WAIT_REPLY     ? "[call]"
+	                               : "[upload]";
+}
+
 ContextId blame_context(Blames *blames, BlameId id)
 {
 	Link *link = link_of(blames, id);
@@ -156,6 +168,8 @@ ContextId blame_context(Blames *blames, BlameId id)
 		context = context_append_label(tree, context, label);
 	}
 	context = context_append_stack(tree, context, blames->timeline->trace, blame->stack);
+	if (blame_request_label(blames, id))
+		context = context_append_label(tree, context, blame_request_label(blames, id));
 	if (!blame->rival && blame->state != STATE_RUNNING && blame->state != STATE_THREAD) {
 		g_autofree char *label = g_strdup_printf("[%s]", state_name(blame->state));
 		context = context_append_label(tree, context, label);

@@ -11,7 +11,7 @@ typedef uint32_t BlameId; /* From 1. */
 
 typedef struct {
 	BlameId waiter;     /* The link before, or 0. Always a smaller id. */
-	StackId stack;      /* STACK_NONE for a task outside the target. */
+	StackId stack;      /* STACK_NONE for a task outside the target, and for a request's own wait. */
 	const char *thread; /* Its name. Threads of one name share their links. */
 	WaitId wait;        /* The one that it is in, or was just woken from. */
 	uint8_t state;      /* State */
@@ -52,6 +52,9 @@ BlameId blame_add_wait(Blames *blames, BlameId waiter, NameId name, const Span *
 
 /* The frame that introduces this link: "[thread janitor]". */
 char *blame_label(const Blames *blames, BlameId id);
+
+/* For a link in which a request waits and no thread does, the frame that says how: "[unread]". Otherwise NULL. */
+const char *blame_request_label(const Blames *blames, BlameId id);
 
 /* The whole chain in timeline->contexts: "main lock [thread B] flush fsync [disk]". */
 ContextId blame_context(Blames *blames, BlameId id);

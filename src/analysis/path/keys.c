@@ -97,6 +97,14 @@ static ContextId append_to_culprit(ChainKeys *keys, Side *side, ContextId key, S
 	return inner;
 }
 
+/* A request's own wait has no stack to tell it from another. A peer's port may differ between two recordings. */
+static char *way_of_waiting(const ChainKeys *keys, Chain chain)
+{
+	const char *label = blame_request_label(chain.blames, chain.id);
+	ObjectId peer = timeline_wait(blames_timeline(chain.blames), chain_last(chain)->wait)->object;
+	return label ? g_strdup_printf(" %s %u", label, keys->two_recordings ? 0 : peer) : g_strdup("");
+}
+
 static ContextId link_key(ChainKeys *keys, Chain chain, bool is_last)
 {
 	Side *side = side_of(keys, chain);
@@ -105,9 +113,9 @@ static ContextId link_key(ChainKeys *keys, Chain chain, bool is_last)
 		return key;
 	const Blame *blame = chain_last(chain);
 	key = blame->waiter ? link_key(keys, (Chain){ chain.blames, blame->waiter }, false) : CONTEXT_ROOT;
-	g_autofree char *family = thread_family(side, blame->thread);
-	g_autofree char *label =
-		g_strdup_printf("%u %s", blame->state, is_last && !keys->two_recordings ? blame->thread : family);
+	g_autofree char *family = thread_family(side, blame->thread), *way = way_of_waiting(keys, chain);
+	g_autofree char *label = g_strdup_printf("%u %s%s", blame->state,
+	                                         is_last && !keys->two_recordings ? blame->thread : family, way);
 	key = append_to_culprit(keys, side, context_append_label(keys->tree, key, label), blame->stack);
 	id_table_set(&side->links, chain.id, is_last, key);
 	return key;
@@ -127,9 +135,10 @@ ContextId chain_culprit_key(ChainKeys *keys, Chain chain)
 	bool holds_cpu = is_kept_back && last->rival && last->stack;
 	bool is_anywhere = is_kept_back && !holds_cpu;
 	bool is_bystander = last->rival && !last->stack && last->state != STATE_OUTSIDE;
-	g_autofree char *family = thread_family(side, is_bystander ? "" : last->thread);
-	g_autofree char *label = g_strdup_printf("theme %u %u %s", holds_cpu ? STATE_RUNNING : last->state,
-	                                         last->rival && !holds_cpu ? 2 : last->waiter != 0, family);
+	g_autofree char *family = thread_family(side, is_bystander ? "" : last->thread),
+			*way = way_of_waiting(keys, chain);
+	g_autofree char *label = g_strdup_printf("theme %u %u %s%s", holds_cpu ? STATE_RUNNING : last->state,
+	                                         last->rival && !holds_cpu ? 2 : last->waiter != 0, family, way);
 	ContextId key = context_append_label(keys->tree, CONTEXT_ROOT, label);
 	if (is_anywhere)
 		return key;

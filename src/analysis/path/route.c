@@ -4,7 +4,7 @@
 
 static void add_leg(GArray *legs, ThreadId thread, int64_t start_ns, int64_t end_ns)
 {
-	g_array_append_val(legs, ((Leg){ thread, start_ns, end_ns }));
+	g_array_append_val(legs, ((Leg){ .thread = thread, .start_ns = start_ns, .end_ns = end_ns }));
 }
 
 static bool is_asleep_for_good(const Timeline *timeline, const Thread *thread)
@@ -106,6 +106,8 @@ void path_route(const Timeline *timeline, const Execution *execution, GArray *le
 	legs->len = 0;
 	if (!execution) {
 		route_run(timeline, legs);
+	} else if (execution->request) {
+		path_route_request(timeline, execution, legs);
 	} else if (trace_handovers(timeline, execution, legs)) {
 		Leg *all = (Leg *)legs->data;
 		for (guint low = 0, high = legs->len - 1; low < high; low++, high--) {

@@ -15,6 +15,20 @@
 #define LOOK_BACK_FACTOR 9
 #define LOOK_BACK_LEAST_PERIODS 0.02
 
+/* A request is followed through so many waits within waits, each for a recorded peer. */
+#define MOST_TIERS 8
+
+/*
+ * Paths are walked for all executions while that takes about this many segments, or a second. Past that, the slowest
+ * are, and ever fewer of the faster ones. The cost is judged from a few of them.
+ */
+#define MOST_SEGMENTS 8e6
+#define TRIAL_WALKS 64
+#define FEWEST_WALKED_IN_FULL 128
+
+/* Overlapping executions share the totals of blocks of time. The least has about this many spans, of all threads. */
+#define SPANS_IN_BLOCK 16
+
 /* Parts of a theme below this share do not change how it is told. */
 #define NOTABLE_SHARE 0.1
 

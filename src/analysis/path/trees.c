@@ -1,9 +1,12 @@
 #include "analysis/path/trees.h"
 
+#include "analysis/path/thresholds.h"
+
 typedef struct {
 	ExecutionTrees *trees;
 	size_t leaf_count, leaf_capacity;
 	size_t tree_start;
+	double weight;
 	GArray *last_leaf; /* By BlameId: one more than the index of its latest leaf. */
 } Planter;
 
@@ -16,8 +19,8 @@ static void add_segment(const Segment *segment, void *data)
 		g_array_set_size(planter->last_leaf, segment->blame + 1);
 	}
 	LeafTotal *total = &g_array_index(trees->totals, LeafTotal, segment->blame);
-	total->ns += (double)segment->duration_ns;
-	total->uncertain_ns += (double)segment->duration_ns * segment->evidence;
+	total->ns += planter->weight * (double)segment->duration_ns;
+	total->uncertain_ns += planter->weight * (double)segment->duration_ns * segment->evidence;
 
 	size_t *last = &g_array_index(planter->last_leaf, size_t, segment->blame);
 	if (*last > planter->tree_start) {
@@ -32,7 +35,59 @@ static void add_segment(const Segment *segment, void *data)
 	*last = planter->leaf_count;
 }
 
-static ExecutionTrees *plant(const Timeline *timeline, const Execution *executions, uint32_t count)
+static void count_segment(G_GNUC_UNUSED const Segment *segment, void *count)
+{
+	++*(double *)count;
+}
+
+/* The slowest `in_full` stand for themselves, the next as many for two each, the next twice as many for four... */
+static uint32_t block_size(uint32_t slower, uint32_t in_full, uint32_t count)
+{
+	return MIN(slower < in_full ? 1 : UINT64_C(1) << g_bit_storage(slower / in_full), count - slower);
+}
+
+static double segments_per_ns(const Executions *executions, const Spread *spread)
+{
+	g_autoptr(PathWalker) walker = path_walker_new(executions->timeline);
+	double segments = 0, ns = 1;
+	for (uint64_t i = 0; i < TRIAL_WALKS; i++) {
+		const Execution *execution =
+			executions_at(executions, spread->order[(2 * i + 1) * spread->count / TRIAL_WALKS / 2]);
+		path_walk(walker, execution, count_segment, &segments);
+		ns += (double)execution->duration_ns;
+	}
+	return segments / ns;
+}
+
+static double ns_to_walk(const Executions *executions, const Spread *spread, uint32_t in_full)
+{
+	double ns = 0;
+	for (uint32_t slower = 0; slower < spread->count; slower += block_size(slower, in_full, spread->count))
+		ns += (double)executions_at(executions, spread->order[spread->count - 1 - slower])->duration_ns;
+	return ns;
+}
+
+/* They are chosen in order of duration, which no rhythm in the program can bias. */
+static void choose_stand_ins(ExecutionTrees *trees)
+{
+	uint32_t count = trees->count, in_full = count;
+	g_autoptr(Spread) spread = spread_new(trees->executions);
+	double affordable_ns = MOST_SEGMENTS / MAX(segments_per_ns(trees->executions, spread), 1e-12);
+	while (in_full / 2 >= FEWEST_WALKED_IN_FULL && ns_to_walk(trees->executions, spread, in_full) > affordable_ns)
+		in_full /= in_full == count ? 8 : 2;
+	for (uint32_t slower = 0, size; slower < count; slower += size) {
+		size = block_size(slower, in_full, count);
+		const uint32_t *block = spread->order + count - slower - size;
+		for (uint32_t i = 0; i < size; i++) {
+			trees->stand_ins[block[i]] = block[size / 2];
+			trees->weights[block[i]] = i == size / 2 ? size : 0;
+		}
+	}
+}
+
+/* `all` holds the executions, unless there is only one, or none. */
+static ExecutionTrees *plant(const Timeline *timeline, const Executions *all, const Execution *executions,
+                             uint32_t count)
 {
 	ExecutionTrees *trees = g_new0(ExecutionTrees, 1);
 	g_autoptr(GArray) last_leaf = g_array_new(FALSE, TRUE, sizeof(size_t));
@@ -40,14 +95,26 @@ static ExecutionTrees *plant(const Timeline *timeline, const Execution *executio
 	trees->timeline = timeline;
 	trees->walker = path_walker_new(timeline);
 	trees->blames = path_blames(trees->walker);
+	trees->executions = all;
 	trees->count = count;
+	trees->weights = g_new(uint32_t, count);
+	trees->stand_ins = g_new(uint32_t, count);
 	trees->leaves = g_new(Leaf, planter.leaf_capacity);
 	trees->first_leaf = g_new0(size_t, count + 1);
 	trees->switches = g_new0(uint32_t, count);
 	trees->totals = g_array_new(FALSE, TRUE, sizeof(LeafTotal));
 	for (uint32_t i = 0; i < count; i++) {
-		trees->switches[i] =
-			path_walk(trees->walker, executions ? &executions[i] : NULL, add_segment, &planter);
+		trees->weights[i] = 1;
+		trees->stand_ins[i] = i;
+	}
+	if (count > 8 * FEWEST_WALKED_IN_FULL)
+		choose_stand_ins(trees);
+	for (uint32_t i = 0; i < count; i++) {
+		planter.weight = trees->weights[i];
+		trees->walked += trees->weights[i] != 0;
+		if (trees->weights[i])
+			trees->switches[i] =
+				path_walk(trees->walker, executions ? &executions[i] : NULL, add_segment, &planter);
 		planter.tree_start = trees->first_leaf[i + 1] = planter.leaf_count;
 	}
 	g_array_set_size(trees->totals, blames_count(trees->blames));
@@ -56,16 +123,14 @@ static ExecutionTrees *plant(const Timeline *timeline, const Execution *executio
 
 ExecutionTrees *execution_trees_new(const Timeline *timeline, const Executions *executions)
 {
-	if (!executions)
-		return plant(timeline, NULL, 1);
-	ExecutionTrees *trees = plant(timeline, (Execution *)executions->finished->data, executions->finished->len);
-	trees->executions = executions;
-	return trees;
+	return executions
+	               ? plant(timeline, executions, (Execution *)executions->finished->data, executions->finished->len)
+	               : plant(timeline, NULL, NULL, 1);
 }
 
 ExecutionTrees *execution_trees_of_one(const Timeline *timeline, const Execution *execution)
 {
-	return plant(timeline, execution, 1);
+	return plant(timeline, NULL, execution, 1);
 }
 
 void execution_trees_free(ExecutionTrees *trees)
@@ -75,12 +140,14 @@ void execution_trees_free(ExecutionTrees *trees)
 	g_free(trees->leaves);
 	g_free(trees->first_leaf);
 	g_free(trees->switches);
+	g_free(trees->weights);
+	g_free(trees->stand_ins);
 	g_free(trees);
 }
 
 ExecutionTimes execution_times(const ExecutionTrees *trees, uint32_t index)
 {
-	ExecutionTimes times = { 0 };
+	ExecutionTimes times = { .switches = trees->switches[index] };
 	for (size_t i = trees->first_leaf[index]; i < trees->first_leaf[index + 1]; i++) {
 		const Blame *blame = blame_get(trees->blames, trees->leaves[i].blame);
 		times.duration_ns += trees->leaves[i].ns;

@@ -26,6 +26,10 @@ typedef struct {
 	Leaf *leaves;
 	size_t *first_leaf;
 	uint32_t *switches;
+	/* With too many executions, some stand for their neighbours in duration, whose own trees are empty. */
+	uint32_t *weights;   /* How many each stands for. */
+	uint32_t *stand_ins; /* Who stands for each. */
+	uint32_t walked;
 	GArray *totals; /* LeafTotal, by BlameId. */
 } ExecutionTrees;
 
@@ -41,6 +45,7 @@ typedef struct {
 	int64_t duration_ns;
 	int64_t own_ns[SPAN_STATE_COUNT];  /* The states of its own thread. */
 	int64_t path_ns[LEAF_STATE_COUNT]; /* The states along its critical path. */
+	uint32_t switches;                 /* How often its own thread left the CPU. */
 } ExecutionTimes;
 
 ExecutionTimes execution_times(const ExecutionTrees *trees, uint32_t index);

@@ -33,7 +33,7 @@ struct PathWalker {
 	Blames *blames;
 	DiskIndex *disk;
 	GArray *leads; /* Lead, the earliest last. */
-	bool looks_back;
+	bool looks_back, skips_stacks;
 	ThreadCursor *cursors;
 	uint32_t *turn_cursors;
 	GArray *legs;
@@ -76,6 +76,11 @@ void path_walker_free(PathWalker *walker)
 void path_walker_rewind(PathWalker *walker)
 {
 	id_table_clear(&walker->donors);
+}
+
+void path_walker_skip_stacks(PathWalker *walker)
+{
+	walker->skips_stacks = true;
 }
 
 Blames *path_blames(const PathWalker *walker)
@@ -229,6 +234,10 @@ static void emit_disk(PathWalker *walker, Segment piece, const Span *span)
 
 static void emit_span(PathWalker *walker, Segment piece, const Thread *thread, const Span *span)
 {
+	if (walker->skips_stacks) {
+		emit(walker, piece);
+		return;
+	}
 	if (piece.state == STATE_RUNNING) {
 		emit_running(walker, piece, thread, span);
 		return;
@@ -418,13 +427,29 @@ static void begin_walk(PathWalker *walker, SegmentVisitor visit, void *data, boo
 	walker->is_off_cpu = false;
 }
 
+/* Returns the link of a request's own wait. */
+static BlameId walk_wait(PathWalker *walker, const Leg *leg, BlameId waiter)
+{
+	BlameId link = blame_add(walker->blames, waiter, name_at(walker, leg->thread, leg->start_ns), leg->stack,
+	                         leg->state, leg->wait);
+	if (leg->state != STATE_THREAD)
+		emit(walker, (Segment){ leg->start_ns, leg->end_ns - leg->start_ns, link, leg->thread, leg->thread,
+		                        leg->state, EVIDENCE_SEEN });
+	return link;
+}
+
 uint32_t path_walk(PathWalker *walker, const Execution *execution, SegmentVisitor visit, void *data)
 {
 	begin_walk(walker, visit, data, !execution);
 	path_route(walker->timeline, execution, walker->legs);
+	BlameId waiters[MOST_TIERS + 2] = { 0 }; /* By depth. */
 	for (guint i = 0; i < walker->legs->len; i++) {
 		const Leg *leg = &g_array_index(walker->legs, Leg, i);
-		walk_part(walker, (Part){ .thread = leg->thread, .at_ns = leg->start_ns, .end_ns = leg->end_ns });
+		BlameId waiter = waiters[leg->depth];
+		if (leg->wait)
+			waiters[leg->depth + 1] = walk_wait(walker, leg, waiter);
+		else
+			walk_part(walker, (Part){ leg->thread, waiter, 0, leg->start_ns, leg->end_ns, 0 });
 	}
 	return walker->switches;
 }

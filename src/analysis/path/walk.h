@@ -38,6 +38,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PathWalker, path_walker_free)
 /* Forgets which stacks could be borrowed, so that the same walks give the same segments again. */
 void path_walker_rewind(PathWalker *walker);
 
+/* From now on segments have only times and states. Their `blame` is 0 exactly if the path's own thread is in `state`.
+ */
+void path_walker_skip_stacks(PathWalker *walker);
+
 /* The chains of all segments so far. They stay the walker's. */
 Blames *path_blames(const PathWalker *walker);
 

@@ -20,7 +20,10 @@ enum {
 	AF_UNIX = 1,
 	AF_INET = 2,
 	AF_INET6 = 10,
+	SOCK_STREAM = 1,
 	SOCK_DGRAM = 2,
+	MSG_PEEK = 0x2,
+	MSG_ERRQUEUE = 0x2000,
 	SOCK_BOUND_BY_USER = 0x4 | 0x8,
 	LOOPBACK_NETWORK = 127,
 	IPPROTO_TCP = 6,
@@ -166,6 +169,9 @@ struct socket {
 struct sock {
 	struct sock_common __sk_common;
 	struct socket *sk_socket;
+	struct {
+		uint32_t qlen;
+	} sk_receive_queue;
 	long sk_rcvtimeo, sk_sndtimeo;
 	uint16_t sk_type, sk_protocol;
 	uint8_t sk_userlocks : 4;
@@ -177,7 +183,7 @@ struct inet_sock {
 };
 
 struct tcp_sock {
-	uint32_t snd_una, snd_nxt, snd_wnd, write_seq, mss_cache, total_retrans;
+	uint32_t copied_seq, snd_una, snd_nxt, snd_wnd, write_seq, mss_cache, total_retrans;
 	uint8_t nonagle : 4;
 };
 

@@ -16,7 +16,9 @@ enum {
 	RAW_MAX_COUNTERS = 4,
 	RAW_OUTSIDER_CACHE_SIZE = 64,
 	RAW_OBJECT_CACHE_BITS = 12,
-	RAW_TEXT_SIZE = 512, /* Of a path or a command line. */
+	RAW_ARRIVAL_BITS = 16,
+	RAW_UNREAD_SHIFT = 6, /* A raw EVENT_RECEIVE has its time unread in `count`, shifted right by this. */
+	RAW_TEXT_SIZE = 512,  /* Of a path or a command line. */
 	RAW_ADDRESS_SIZE = 112,
 	RAW_ARGUMENT_SLOTS = 8, /* A power of two, so that the verifier can bound an index. */
 	RAW_SIGNAL_COUNT = 32,

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "capture/bpf/calls.h"
-#include "capture/bpf/objects.h"
+#include "capture/bpf/transfers.h"
 
-SEC("tp_btf/sk_data_ready")
-int BPF_PROG(on_sk_data_ready, struct sock *socket)
+static __always_inline int on_data_ready(struct sock *socket)
 {
 	struct raw_cpu *cpu = this_cpu();
 	if (cpu)
 		cpu->ready_socket = (uint64_t)socket;
+	note_arrival(socket);
 	return 0;
 }
 
@@ -27,8 +27,7 @@ static __always_inline void read_destination(struct task_struct *task, struct ra
 	bpf_probe_read_user(out, sizeof *out, (void *)address);
 }
 
-SEC("tp_btf/sock_send_length")
-int BPF_PROG(on_sock_send_length, struct sock *socket, int result)
+static __always_inline int on_sent(struct sock *socket, int result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct raw_thread *thread = result > 0 ? target_thread(task) : 0;
@@ -40,17 +39,68 @@ int BPF_PROG(on_sock_send_length, struct sock *socket, int result)
 		read_destination(task, &thread->asked_peer);
 	else
 		thread->asked_peer.family = 0;
+	send_transfer(thread, socket, EVENT_SEND, result);
 	return 0;
 }
 
-SEC("tp_btf/sock_recv_length")
-int BPF_PROG(on_sock_recv_length, struct sock *socket, int result)
+static __always_inline int on_received(struct sock *socket, int result, int flags)
 {
-	struct raw_thread *thread = result >= 0 ? target_thread(bpf_get_current_task_btf()) : 0;
-	if (thread && thread->asked_file == (uint64_t)socket->sk_socket->file)
+	bool takes_bytes = result >= 0 && !(flags & (MSG_PEEK | MSG_ERRQUEUE));
+	struct raw_thread *thread = takes_bytes ? target_thread(bpf_get_current_task_btf()) : 0;
+	if (!thread)
+		return 0;
+	if (thread->asked_file == (uint64_t)socket->sk_socket->file)
 		thread->asked_file = 0;
+	send_transfer(thread, socket, EVENT_RECEIVE, result);
 	return 0;
 }
+
+SEC("tp_btf/sk_data_ready")
+int BPF_PROG(on_sk_data_ready, struct sock *socket)
+{
+	return on_data_ready(socket);
+}
+
+SEC("tp_btf/sock_send_length")
+int BPF_PROG(on_sock_send_length, struct sock *socket, int result)
+{
+	return on_sent(socket, result);
+}
+
+SEC("tp_btf/sock_recv_length")
+int BPF_PROG(on_sock_recv_length, struct sock *socket, int result, int flags)
+{
+	return on_received(socket, result, flags);
+}
+
+/* Before Linux 6.3, functions stand in for those three. A stream's functions are called by pointer, so none is inlined.
+ */
+SEC("fentry/sock_def_readable")
+int BPF_PROG(on_sock_def_readable, struct sock *socket)
+{
+	return on_data_ready(socket);
+}
+
+static __always_inline int result_of(void *context)
+{
+	unsigned long long result = -1;
+	bpf_get_func_ret(context, &result);
+	return (int)result;
+}
+
+#define ON_RETURN(function, parameters, ...)                                                                           \
+	SEC("fexit/" #function)                                                                                        \
+	int BPF_PROG(on_##function, parameters, void *message, uint64_t size, int flags)                               \
+	{                                                                                                              \
+		return __VA_ARGS__;                                                                                    \
+	}
+
+ON_RETURN(tcp_recvmsg, struct sock *socket, on_received(socket, result_of(ctx), flags))
+ON_RETURN(tcp_sendmsg, struct sock *socket, on_sent(socket, result_of(ctx)))
+ON_RETURN(tcp_sendpage, struct sock *socket, on_sent(socket, result_of(ctx)))
+ON_RETURN(unix_stream_recvmsg, struct socket *outer, on_received(outer->sk, result_of(ctx), flags))
+ON_RETURN(unix_stream_sendmsg, struct socket *outer, on_sent(outer->sk, result_of(ctx)))
+ON_RETURN(unix_stream_sendpage, struct socket *outer, on_sent(outer->sk, result_of(ctx)))
 
 /* The socket on which the thread last sent, unless it has since been answered or closed. */
 static __always_inline struct sock *asked_socket(const struct raw_thread *thread)

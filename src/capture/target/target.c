@@ -28,7 +28,7 @@ static Target *target_new(sigset_t *old_mask)
 	if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler == SIG_IGN)
 		sigdelset(&taken, SIGHUP);
 	Target *target = g_new(Target, 1);
-	*target = (Target){ .pidfd = -1,
+	*target = (Target){ .roots = g_array_new(FALSE, FALSE, sizeof(TargetRoot)),
 		            .signal_fd = signalfd(-1, &taken, SFD_CLOEXEC),
 		            .wake_fd = eventfd(0, EFD_CLOEXEC) };
 
@@ -48,38 +48,63 @@ Target *target_launch(char *const *command, bool as_root, GError **error)
 		return NULL;
 	target->pid = target->launch->pid;
 	target->pidfd = target->launch->pidfd;
+	g_array_append_val(target->roots, ((TargetRoot){ target->pid, target->pidfd }));
 	target->command_line = launch_command_line(command);
 	return g_steal_pointer(&target);
 }
 
-static bool has_ended(const Target *target)
+static bool has_ended(const TargetRoot *root)
 {
-	return poll(&(struct pollfd){ .fd = target->pidfd, .events = POLLIN }, 1, 0) > 0;
+	return poll(&(struct pollfd){ .fd = root->pidfd, .events = POLLIN }, 1, 0) > 0;
 }
 
-Target *target_attach(int32_t pid, GError **error)
+static const TargetRoot *root_at(const Target *target, guint index)
+{
+	return &g_array_index(target->roots, TargetRoot, index);
+}
+
+static bool add_root(Target *target, int32_t id, GError **error)
+{
+	TargetRoot root = { .pid = procfs_process_of(id) };
+	if (root.pid == getpid())
+		return fail_usage(error, "whyslow cannot attach to itself");
+	for (guint i = 0; i < target->roots->len; i++)
+		if (root_at(target, i)->pid == root.pid)
+			return true;
+	root.pidfd = root.pid ? pidfd_open(root.pid, 0) : -1;
+	if (root.pidfd >= 0)
+		g_array_append_val(target->roots, root);
+	return (root.pidfd >= 0 && !has_ended(&root)) || fail(error, "no running process has the id %d", id);
+}
+
+Target *target_attach(const int32_t *pids, size_t count, GError **error)
 {
 	g_autoptr(Target) target = target_new(NULL);
-	target->pid = procfs_process_of(pid);
-	if (target->pid == getpid()) {
-		fail_usage(error, "whyslow cannot attach to itself");
-		return NULL;
-	}
-	target->pidfd = target->pid ? pidfd_open(target->pid, 0) : -1;
-	if (target->pidfd < 0 || has_ended(target)) {
-		fail(error, "no running process has the id %d", pid);
-		return NULL;
-	}
+	for (size_t i = 0; i < count; i++)
+		if (!add_root(target, pids[i], error))
+			return NULL;
+	target->pid = root_at(target, 0)->pid;
+	target->pidfd = root_at(target, 0)->pidfd;
 	target->command_line = procfs_command_line(target->pid);
 	return g_steal_pointer(&target);
 }
 
+GArray *target_processes(const Target *target)
+{
+	GArray *processes = g_array_new(FALSE, FALSE, sizeof(int32_t));
+	for (guint i = 0; i < target->roots->len; i++) {
+		g_autoptr(GArray) family = procfs_family(root_at(target, i)->pid);
+		g_array_append_vals(processes, family->data, family->len);
+	}
+	return processes;
+}
+
 void target_free(Target *target)
 {
-	if (target->launch)
-		launch_free(target->launch);
-	else if (target->pidfd >= 0)
-		close(target->pidfd);
+	for (guint i = 0; !target->launch && i < target->roots->len; i++)
+		close(root_at(target, i)->pidfd);
+	g_clear_pointer(&target->launch, launch_free);
+	g_array_unref(target->roots);
 	close(target->signal_fd);
 	close(target->wake_fd);
 	g_free(target->command_line);
@@ -94,18 +119,26 @@ static bool is_told_to_stop(void)
 }
 
 /* The kernel refuses a dying process in the same words as a forbidden one. */
-static bool attach(const Target *target, Capture *capture, GError **error)
+static bool attach(const TargetRoot *root, Capture *capture, GError **error)
 {
 	g_autoptr(GError) problem = NULL;
-	if (capture_attach(capture, target->pid, &problem))
+	if (capture_attach(capture, root->pid, &problem))
 		return true;
 	TaskStatus status;
-	if (has_ended(target) || !procfs_status(target->pid, &status) || (status.is_exiting && status.state != 'Z'))
-		return fail(error, "process %d exited before the recording began", target->pid);
+	if (has_ended(root) || !procfs_status(root->pid, &status) || (status.is_exiting && status.state != 'Z'))
+		return fail(error, "process %d exited before the recording began", root->pid);
 	if (status.is_kernel_thread)
-		return fail(error, "process %d is a thread of the kernel, which has no program to record", target->pid);
+		return fail(error, "process %d is a thread of the kernel, which has no program to record", root->pid);
 	g_propagate_error(error, g_steal_pointer(&problem));
 	return false;
+}
+
+static void note_roots(const Target *target, TraceWriter *writer)
+{
+	g_autoptr(GString) pids = g_string_new(NULL);
+	for (guint i = 0; i < target->roots->len; i++)
+		g_string_append_printf(pids, "%s%d", i ? "," : "", root_at(target, i)->pid);
+	trace_writer_set_property(writer, PROPERTY_ATTACHED, "%s", pids->str);
 }
 
 bool target_start(Target *target, Capture *capture, TraceWriter *writer, GError **error)
@@ -113,16 +146,19 @@ bool target_start(Target *target, Capture *capture, TraceWriter *writer, GError 
 	capture_lock(capture);
 	trace_writer_set_property(writer, PROPERTY_COMMAND, "%s", target->command_line);
 	if (!target->launch)
-		trace_writer_set_property(writer, PROPERTY_ATTACHED, "%d", target->pid);
+		note_roots(target, writer);
 	bool writable = trace_writer_flush(writer, error);
 	capture_unlock(capture);
 	if (!writable)
 		return false;
 	if (is_told_to_stop())
 		return fail(error, "interrupted before the recording began");
-	if (!target->launch)
-		return attach(target, capture, error);
-	return capture_follow_launch(capture, target->launch, error) && launch_release(target->launch, error);
+	if (target->launch)
+		return capture_follow_launch(capture, target->launch, error) && launch_release(target->launch, error);
+	for (guint i = 0; i < target->roots->len; i++)
+		if (!attach(root_at(target, i), capture, error))
+			return false;
+	return true;
 }
 
 /* The terminal signals a whole process group, as does `kill -PGID`. A second Ctrl-C would cut a graceful exit short. */
@@ -148,12 +184,13 @@ TargetNews target_wait(Target *target, const Capture *capture, int64_t deadline_
 	struct pollfd watched[] = { { target->pidfd, POLLIN, 0 },
 		                    { target->signal_fd, POLLIN, 0 },
 		                    { target->wake_fd, POLLIN, 0 } };
-	while (true) {
+	for (guint ended = 0;;) {
+		watched[ENDING].fd = root_at(target, ended)->pidfd;
 		int64_t left_ns = MAX(deadline_ns - monotonic_ns(), 0);
 		struct timespec timeout = { left_ns / NS_PER_S, left_ns % NS_PER_S };
 		if (ppoll(watched, G_N_ELEMENTS(watched), deadline_ns ? &timeout : NULL, NULL) == 0)
 			return TARGET_TIME_UP;
-		if (watched[ENDING].revents)
+		if (watched[ENDING].revents && ++ended == target->roots->len)
 			return TARGET_ENDED;
 		eventfd_t count;
 		if (watched[WAKING].revents && eventfd_read(target->wake_fd, &count) == 0)

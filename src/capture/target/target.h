@@ -6,9 +6,16 @@
 
 #include "capture/capture.h"
 
+/* A process that the user named. Its descendants are recorded too. */
+typedef struct {
+	int32_t pid;
+	int pidfd;
+} TargetRoot;
+
 typedef struct {
 	Launch *launch; /* NULL when attached. */
-	int32_t pid;
+	GArray *roots;  /* TargetRoot. The target ends with the last of them. */
+	int32_t pid;    /* These two are the first root's. */
 	int pidfd;
 	int signal_fd;
 	int wake_fd;
@@ -19,10 +26,13 @@ typedef struct {
 
 /* Either takes over our signals, so call it while we have one thread. A launched program waits for target_start(). */
 Target *target_launch(char *const *command, bool as_root, GError **error);
-Target *target_attach(int32_t pid, GError **error);
+Target *target_attach(const int32_t *pids, size_t count, GError **error);
 
 void target_free(Target *target);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
+
+/* The roots and their present descendants, as int32_t. */
+GArray *target_processes(const Target *target);
 
 /* Begins to capture the target, and lets a launched one run. */
 bool target_start(Target *target, Capture *capture, TraceWriter *writer, GError **error);

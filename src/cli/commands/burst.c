@@ -75,7 +75,7 @@ static bool read_options(const Flags *flags, BurstOptions *options, GError **err
 	*options = (BurstOptions){
 		.output = launcher->output,
 		.command = launcher->command,
-		.pid = launcher->pid,
+		.pid = launcher->command ? 0 : g_array_index(launcher->pids, int32_t, 0),
 		.as_root = launcher->as_root,
 		.duration_ns = launcher->duration_ns,
 		.burst_ns = DEFAULT_BURST_NS,
@@ -84,6 +84,8 @@ static bool read_options(const Flags *flags, BurstOptions *options, GError **err
 		.earlier_trace = flags->prefill,
 		.warn = warn,
 	};
+	if (launcher->pids->len > 1)
+		return fail_usage(error, "burst attaches to one process and its children; give -p once");
 	if (flags->prefill && flags->no_prefill)
 		return fail_usage(error, "give --prefill or --no-prefill, not both");
 	if (!command_parse_time("--burst", flags->burst, &options->burst_ns, error) ||

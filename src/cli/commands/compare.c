@@ -7,7 +7,7 @@
 
 typedef struct {
 	Input input;
-	char *function;
+	ExecutionChoice choice;
 	char *filter_texts[2];
 	char *limit_text;
 	Filter *filters[2]; /* Fast, then slow. */
@@ -28,7 +28,7 @@ static void job_clear(Job *job)
 		g_clear_pointer(&job->filters[i], filter_free);
 		g_free(job->filter_texts[i]);
 	}
-	g_free(job->function);
+	execution_choice_clear(&job->choice);
 	g_free(job->limit_text);
 	input_clear(&job->input);
 }
@@ -53,7 +53,7 @@ static bool parse(Job *job, const Command *command, char **argv, GError **error)
 		  "The slow group, such as 'duration>10ms,disk>0'; with two files, of the second", "FILTER" },
 		{ "fail-above", 0, 0, G_OPTION_ARG_FILENAME, &job->limit_text,
 		  "Exit with status 3 if the mean grew by more than this", "PERCENT" },
-		EXECUTION_FLAG(&job->function),
+		EXECUTION_FLAGS(&job->choice),
 		{ 0 },
 	};
 	if (!input_parse(&job->input, command, flags, 2, argv, error))
@@ -69,19 +69,23 @@ static bool parse(Job *job, const Command *command, char **argv, GError **error)
 	return !job->limit_text || parse_limit(job, error);
 }
 
-static bool was_marked(const Timeline *timeline)
+/* The length of such a recording says nothing of the service. */
+static bool is_attached_to_service(const Timeline *timeline)
 {
-	return timeline->markers->len || trace_property(timeline->trace, PROPERTY_MARKERS);
+	g_autoptr(Executions) executions =
+		trace_property(timeline->trace, PROPERTY_ATTACHED) ? executions_by_default(timeline) : NULL;
+	return executions && executions->service && executions->finished->len;
 }
 
 static bool uses_executions(const Job *job)
 {
-	if (job->count == 1 || job->function)
+	if (job->count == 1 || job->choice.function || job->choice.service)
 		return true;
-	bool marked[] = { was_marked(job->timelines[0]), was_marked(job->timelines[1]) };
+	bool marked[] = { timeline_was_marked(job->timelines[0]), timeline_was_marked(job->timelines[1]) };
 	if (marked[0] != marked[1])
 		command_warn("only %s has markers, so this compares whole runs", job->input.files[marked[1]]);
-	return marked[0] && marked[1];
+	return (marked[0] && marked[1]) ||
+	       (is_attached_to_service(job->timelines[0]) && is_attached_to_service(job->timelines[1]));
 }
 
 static bool load(Job *job, GError **error)
@@ -94,7 +98,7 @@ static bool load(Job *job, GError **error)
 	bool by_execution = uses_executions(job);
 	for (unsigned i = 0; i < job->count; i++) {
 		if (by_execution) {
-			job->executions[i] = input_executions(job->timelines[i], job->function, error);
+			job->executions[i] = input_executions(job->timelines[i], &job->choice, error);
 			if (!job->executions[i])
 				g_prefix_error(error, "%s: ", job->input.files[i]);
 			if (!job->executions[i] ||
@@ -120,7 +124,7 @@ static int run(const Command *command, char **argv, GError **error)
 		return STATUS_FAILED;
 
 	g_autofree char *arguments =
-		input_arguments_with_function(&job.input, job.input.files[job.count - 1], job.function);
+		input_arguments_with_choice(&job.input, job.input.files[job.count - 1], &job.choice);
 	Screen screen = screen_for(stdout);
 	if (job.input.json)
 		compare_print_json(stdout, comparison);

@@ -5,10 +5,10 @@
 
 static int run(const Command *command, char **argv, GError **error)
 {
-	g_autofree char *function = NULL;
+	g_auto(ExecutionChoice) choice = { 0 };
 	int top = 10;
 	const GOptionEntry flags[] = {
-		EXECUTION_FLAG(&function),
+		EXECUTION_FLAGS(&choice),
 		{ "top", 0, 0, G_OPTION_ARG_INT, &top, "List this many of the slowest (default 10)", "N" },
 		{ 0 },
 	};
@@ -16,18 +16,17 @@ static int run(const Command *command, char **argv, GError **error)
 	if (!input_parse(&input, command, flags, 1, argv, error) || !command_check_top(top, error))
 		return STATUS_FAILED;
 	g_autoptr(Timeline) timeline = input_load(&input, input.files[0], error);
-	g_autoptr(Executions) executions = timeline ? input_executions(timeline, function, error) : NULL;
+	g_autoptr(Executions) executions = timeline ? input_executions(timeline, &choice, error) : NULL;
 	if (!executions || !input_check_executions(executions, input.files[0], error))
 		return STATUS_FAILED;
 
-	g_autoptr(ExecutionTrees) trees = execution_trees_new(timeline, executions);
 	g_autoptr(Spread) spread = spread_new(executions);
-	g_autofree char *arguments = input_arguments_with_function(&input, input.files[0], function);
+	g_autofree char *arguments = input_arguments_with_choice(&input, input.files[0], &choice);
 	Screen screen = screen_for(stdout);
 	if (input.json)
-		executions_print_json(stdout, trees, spread);
+		executions_print_json(stdout, executions, spread);
 	else
-		executions_print(&screen, trees, spread, top, arguments);
+		executions_print(&screen, executions, spread, top, arguments);
 	return STATUS_OK;
 }
 
@@ -35,7 +34,9 @@ const Command executions_command = {
 	.name = "executions",
 	.arguments = "[FILE]",
 	.summary = "Show how long each request, frame or job took",
-	.example = "  sudo whyslow record --execution handle_request -- ./server\n"
+	.example = "  sudo whyslow record -p 1234 --duration 10s\n"
+		   "  whyslow executions --service 8080\n"
+		   "  sudo whyslow record --execution handle_request -- ./server\n"
 		   "  whyslow executions",
 	.run = run,
 };

@@ -48,11 +48,12 @@ static bool parse_id(const char *text, guint64 *id, GError **error)
 
 static int run(const Command *command, char **argv, GError **error)
 {
-	g_autofree char *function = NULL, *id_text = NULL;
+	g_auto(ExecutionChoice) choice = { 0 };
+	g_autofree char *id_text = NULL;
 	const GOptionEntry flags[] = {
 		{ "id", 0, 0, G_OPTION_ARG_FILENAME, &id_text, "This execution, or 'slowest', and not the whole run",
 		  "N" },
-		EXECUTION_FLAG(&function),
+		EXECUTION_FLAGS(&choice),
 		{ 0 },
 	};
 	g_auto(Input) input = { 0 };
@@ -62,11 +63,11 @@ static int run(const Command *command, char **argv, GError **error)
 	g_autoptr(Timeline) timeline = input_load(&input, input.files[0], error);
 	if (!timeline)
 		return STATUS_FAILED;
-	if (!id_text && !function) {
+	if (!id_text && !choice.function && !choice.service) {
 		print_path(&input, timeline, NULL);
 		return STATUS_OK;
 	}
-	g_autoptr(Executions) executions = input_executions(timeline, function, error);
+	g_autoptr(Executions) executions = input_executions(timeline, &choice, error);
 	const Execution *execution = executions ? choose(executions, id, error) : NULL;
 	if (execution)
 		print_path(&input, timeline, execution);

@@ -16,7 +16,7 @@ typedef struct {
 	GStrv labels;
 	GArray *counters;
 	int stack_budget, ring_kib;
-	gboolean syscalls;
+	gboolean syscalls, no_requests;
 } Flags;
 
 static void flags_clear(Flags *flags)
@@ -44,6 +44,8 @@ static bool parse_flags(const Command *command, char **argv, Flags *flags, GErro
 		  "TIME" },
 		{ "trigger", 0, 0, text, &flags->trigger, "With --last, also write it when an execution takes longer",
 		  "TIME" },
+		{ "no-requests", 0, 0, none, &flags->no_requests, "Leave out the socket events that show requests",
+		  NULL },
 		{ "syscalls", 0, 0, none, &flags->syscalls, "Take stacks at syscalls too", NULL },
 		{ "event", 'e', 0, text, &flags->events, "Also sample up to four counters, such as cycles,instructions",
 		  "LIST" },
@@ -96,7 +98,7 @@ static bool read_options(Flags *flags, RecordOptions *options, GError **error)
 	*options = (RecordOptions){
 		.output = launcher->output,
 		.command = launcher->command,
-		.pid = launcher->pid,
+		.pids = launcher->pids,
 		.as_root = launcher->as_root,
 		.duration_ns = launcher->duration_ns,
 		.labels = (const char *const *)flags->labels,
@@ -107,6 +109,7 @@ static bool read_options(Flags *flags, RecordOptions *options, GError **error)
 		             .schedule_stacks = true,
 		             .stack_budget = flags->stack_budget,
 		             .syscall_stacks = flags->syscalls,
+		             .transfers = !flags->no_requests,
 		             .counters = flags->counters,
 		             .ring_size = (size_t)flags->ring_kib << 10 },
 		.notify = notify,

@@ -101,7 +101,7 @@ static void copy_event(Excerpt *excerpt, Event event)
 	event.other = copy_thread(excerpt, event.other);
 	event.stack = copy_stack(excerpt, event.stack);
 	if (event.kind == EVENT_PRESENT || event.kind == EVENT_SWITCH || event.kind == EVENT_WAKE ||
-	    event.kind == EVENT_SOCKET_STATE)
+	    event.kind == EVENT_SOCKET_STATE || event.kind == EVENT_RECEIVE || event.kind == EVENT_SEND)
 		event.count = copy_object(excerpt, event.count);
 	else if (event.kind == EVENT_SAMPLE)
 		event.value = copy_object(excerpt, event.value);

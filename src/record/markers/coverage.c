@@ -29,7 +29,7 @@ typedef struct {
 
 struct Coverage {
 	MarkerHooks *hooks;
-	int32_t target_pid;
+	const Target *target;
 	GHashTable *probed;    /* MarkedFile to ProbedFile. */
 	GHashTable *processes; /* By id. */
 	guint site_count;
@@ -72,10 +72,10 @@ static gboolean drop_file(G_GNUC_UNUSED void *file, void *value, void *coverage)
 	return TRUE;
 }
 
-Coverage *coverage_new(MarkerHooks *hooks, int32_t target_pid)
+Coverage *coverage_new(MarkerHooks *hooks, const Target *target)
 {
 	Coverage *coverage = g_new(Coverage, 1);
-	*coverage = (Coverage){ hooks, target_pid, g_hash_table_new_full(NULL, NULL, NULL, g_free),
+	*coverage = (Coverage){ hooks, target, g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		                g_hash_table_new_full(NULL, NULL, NULL, g_free), 0 };
 	return coverage;
 }
@@ -111,7 +111,7 @@ void coverage_add(Coverage *coverage, int32_t pid, MarkedFile *file)
 
 static bool is_program_of_stranger(const Coverage *coverage, const MarkedFile *file)
 {
-	g_autoptr(GArray) family = procfs_family(coverage->target_pid), users = procfs_processes_running(file->fd);
+	g_autoptr(GArray) family = target_processes(coverage->target), users = procfs_processes_running(file->fd);
 	for (guint user = 0; user < users->len; user++) {
 		int32_t pid = g_array_index(users, int32_t, user);
 		bool is_stranger = !g_hash_table_contains(coverage->processes, GINT_TO_POINTER(pid));

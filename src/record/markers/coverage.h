@@ -6,12 +6,13 @@
  */
 #pragma once
 
+#include "capture/target/target.h"
 #include "record/markers/files.h"
 #include "record/markers/hooks.h"
 
 typedef struct Coverage Coverage;
 
-Coverage *coverage_new(MarkerHooks *hooks, int32_t target_pid);
+Coverage *coverage_new(MarkerHooks *hooks, const Target *target);
 
 /* Removes all probes. */
 void coverage_free(Coverage *coverage);

@@ -253,7 +253,7 @@ static bool check_points(Markers *markers, bool is_closed, GError **error)
 
 static bool plant_first(Markers *markers, const Target *target, GError **error)
 {
-	g_autoptr(GArray) family = procfs_family(target->pid);
+	g_autoptr(GArray) family = target_processes(target);
 	Survey survey = { markers->files, markers->coverage, target->pid };
 	if (!survey_named_files(survey, &markers->points, error))
 		return false;
@@ -282,7 +282,7 @@ bool markers_start(Markers *markers, Capture *capture, const Target *target, Tra
 	if (!has_uprobes(markers))
 		return true;
 
-	markers->coverage = coverage_new(markers->hooks, target->pid);
+	markers->coverage = coverage_new(markers->hooks, target);
 	if (!plant_first(markers, target, error))
 		return false;
 	markers->started_ns = monotonic_ns();

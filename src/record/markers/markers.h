@@ -9,7 +9,6 @@ typedef struct {
 	const char *begin;
 	const char *end;
 	char *const *command; /* NULL when attaching. */
-	int32_t pid;
 	Notifier notify;
 } MarkerRequest;
 

@@ -64,6 +64,9 @@ Classifier *classifier_new(Timeline *timeline, const Builder *builder)
 	classifier->lock_sleeps = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 	g_ptr_array_add(classifier->lock_sleeps, g_array_new(FALSE, FALSE, sizeof(LockSleep)));
 	timeline->waits = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(Wait)), 1);
+	for (WaitMechanism how = WAIT_UNREAD; how <= WAIT_SET_ASIDE; how++)
+		g_array_append_val(timeline->waits,
+		                   ((Wait){ .state = STATE_THREAD, .mechanism = how, .purpose = PURPOSE_STALL }));
 	timeline->locks = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(Lock)), 1);
 	timeline->titles = g_ptr_array_new();
 	timeline->paces = g_array_new(FALSE, FALSE, sizeof(Pace));
@@ -443,6 +446,23 @@ static void classify_thread(Classifier *classifier, const Thread *thread, const 
 	}
 }
 
+static void add_socket_waits(Classifier *classifier)
+{
+	Timeline *timeline = classifier->timeline;
+	timeline->socket_waits =
+		g_array_set_size(g_array_new(FALSE, TRUE, sizeof(WaitId)), timeline->trace->objects->len);
+	for (guint i = 0; i < timeline->transfers->len; i++) {
+		ObjectId socket = g_array_index(timeline->transfers, Transfer, i).socket;
+		if (timeline_socket_wait(timeline, socket))
+			continue;
+		WaitMechanism how =
+			trace_object(timeline->trace, socket)->flags & OBJECT_CONNECTED ? WAIT_REPLY : WAIT_INPUT;
+		Wait wait = { family_of(classifier, socket, how), .state = STATE_NETWORK, .mechanism = how,
+			      .purpose = PURPOSE_STALL };
+		g_array_index(timeline->socket_waits, WaitId, socket) = intern_wait(classifier, &wait);
+	}
+}
+
 void classifier_finish(Classifier *classifier)
 {
 	Timeline *timeline = classifier->timeline;
@@ -453,6 +473,7 @@ void classifier_finish(Classifier *classifier)
 		classify_thread(classifier, &timeline->threads[id], fatal_waits[id]);
 	for (LockId id = 1; id < timeline->locks->len; id++)
 		holders_find_turns(&g_array_index(timeline->locks, Lock, id), classifier->lock_sleeps->pdata[id]);
+	add_socket_waits(classifier);
 	holders_mark_spans(timeline);
 	roles_assign(timeline);
 }

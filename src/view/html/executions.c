@@ -36,19 +36,24 @@ typedef struct {
  */
 static uint32_t *choose_weights(const ExecutionTrees *trees, const Spread *spread)
 {
-	uint32_t *weights = g_new0(uint32_t, trees->count), left = trees->count;
+	uint32_t *weights = g_new0(uint32_t, trees->count), left = 0;
+	g_autofree uint32_t *walked = g_new(uint32_t, trees->count);
+	for (uint32_t rank = 0; rank < trees->count; rank++)
+		if (trees->weights[spread->order[rank]])
+			walked[left++] = spread->order[rank];
 	double leaves = (double)trees->first_leaf[trees->count];
 	double leaf_cost = 1 + CHAIN_COST * MIN(blames_count(trees->blames) / MAX(leaves, 1), 1);
-	double cost = leaves * leaf_cost + (double)trees->count * EXECUTION_COST, used = 0;
+	double cost = leaves * leaf_cost + (double)left * EXECUTION_COST, used = 0;
 	while (left && (cost <= ROOM || used < ROOM / 4.0)) {
-		uint32_t index = spread->order[--left];
-		weights[index] = 1;
+		uint32_t index = walked[--left];
+		weights[index] = trees->weights[index];
 		used += (double)(trees->first_leaf[index + 1] - trees->first_leaf[index]) * leaf_cost + EXECUTION_COST;
 	}
 	uint32_t stride = (uint32_t)ceil((cost - used) / (ROOM * 0.75)) ?: 1;
 	for (uint32_t rank = 0; rank < left; rank += stride) {
 		uint32_t block = MIN(stride, left - rank);
-		weights[spread->order[rank + block / 2]] = block;
+		for (uint32_t i = 0; i < block; i++)
+			weights[walked[rank + block / 2]] += trees->weights[walked[rank + i]];
 	}
 	return weights;
 }
@@ -129,9 +134,9 @@ static uint8_t *put_split(Page *page, const ExecutionTrees *trees)
 	Comparison unscored = { 0 };
 	const Groups *groups = &unscored.groups;
 	bool formed = groups_form(&unscored.groups, trees, trees, NULL, NULL, NULL);
-	for (uint32_t i = 0; i < groups->fast.count; i++)
+	for (uint32_t i = 0; i < groups->fast.member_count; i++)
 		group_of[groups->fast.members[i]] = GROUP_FAST;
-	for (uint32_t i = 0; i < groups->slow.count; i++)
+	for (uint32_t i = 0; i < groups->slow.member_count; i++)
 		group_of[groups->slow.members[i]] = GROUP_SLOW;
 	page_put(page, "split", json_take_text(formed ? comparison_split_sentence(&unscored) : NULL));
 	groups_clear(&unscored.groups);

@@ -88,7 +88,7 @@ bool html_write_report(const Summary *summary, FILE *out, GError **error)
 	/* The timeline comes last, since it suffers least if the page runs out of room for stacks. */
 	html_put_flame(page, timeline);
 	html_put_latency(page, timeline);
-	g_autoptr(Executions) executions = executions_from_markers(timeline);
+	g_autoptr(Executions) executions = executions_by_default(timeline);
 	g_autoptr(GArray) listed = html_put_executions(page, executions);
 	html_put_timeline(page, executions, listed);
 	if (!page_finish(page, error))

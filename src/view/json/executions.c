@@ -33,11 +33,11 @@ static json_t *json_unfinished(const Executions *executions)
 	return list;
 }
 
-static void print_execution(FILE *out, const ExecutionTrees *trees, uint32_t index)
+static void print_execution(FILE *out, const Executions *executions, PathTotals *totals, uint32_t index)
 {
-	const Execution *execution = executions_at(trees->executions, index);
-	const Thread *threads = trees->timeline->threads;
-	ExecutionTimes times = execution_times(trees, index);
+	const Execution *execution = executions_at(executions, index);
+	const Thread *threads = executions->timeline->threads;
+	ExecutionTimes times = path_totals_of(totals, execution);
 	g_autoptr(json_t) name = json_string_nocheck(threads[execution->thread].name);
 	fprintf(out, "%s{\"id\":%u,\"tid\":%d,\"end_tid\":%d,\"thread\":", index ? "," : "", execution->id,
 	        threads[execution->thread].tid, threads[execution->end_thread].tid);
@@ -45,7 +45,7 @@ static void print_execution(FILE *out, const ExecutionTrees *trees, uint32_t ind
 	fprintf(out, ",\"start_ns\":%" PRId64 ",\"duration_ns\":%" PRId64, execution->start_ns, execution->duration_ns);
 	for (int state = 0; state < SPAN_STATE_COUNT; state++)
 		fprintf(out, ",\"%s_ns\":%" PRId64, span_state_name(state), times.own_ns[state]);
-	fprintf(out, ",\"switches\":%u,\"faults\":", trees->switches[index]);
+	fprintf(out, ",\"switches\":%u,\"faults\":", times.switches);
 	if (execution->faults == FAULTS_UNKNOWN)
 		fputs("null", out);
 	else
@@ -56,9 +56,9 @@ static void print_execution(FILE *out, const ExecutionTrees *trees, uint32_t ind
 	fputs("}}", out);
 }
 
-void executions_print_json(FILE *out, const ExecutionTrees *trees, const Spread *spread)
+void executions_print_json(FILE *out, const Executions *executions, const Spread *spread)
 {
-	const Executions *executions = trees->executions;
+	g_autoptr(PathTotals) totals = path_totals_new(executions->timeline);
 	json_t *answer = json_pack("{s:s, s:b, s:s?}", "definition", executions->definition, "inferred",
 	                           executions->inferred, "warning", executions->doubt);
 	json_object_update_new(answer, json_spread(spread));
@@ -67,7 +67,7 @@ void executions_print_json(FILE *out, const ExecutionTrees *trees, const Spread 
 	                                         (json_int_t)executions->stray_ends, "unfinished",
 	                                         json_unfinished(executions)));
 	json_begin_list(out, answer, "executions");
-	for (uint32_t i = 0; i < trees->count; i++)
-		print_execution(out, trees, i);
+	for (uint32_t i = 0; i < executions->finished->len; i++)
+		print_execution(out, executions, totals, i);
 	json_end_list(out);
 }

@@ -4,4 +4,4 @@
 #include "analysis/path/path.h"
 #include "view/json/json.h"
 
-void executions_print_json(FILE *out, const ExecutionTrees *trees, const Spread *spread);
+void executions_print_json(FILE *out, const Executions *executions, const Spread *spread);

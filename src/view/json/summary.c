@@ -3,6 +3,7 @@
 #include "timeline/ownership.h"
 #include "view/words/findings.h"
 #include "view/words/phrases.h"
+#include "view/words/requests.h"
 #include "view/words/summary.h"
 
 #include <math.h>
@@ -45,6 +46,18 @@ static json_t *stuck_json(const Timeline *timeline, const StuckThreads *group)
 	return json_add_location(object, stack_culprit(timeline->trace, span->stack).location);
 }
 
+static json_t *service_json(const Summary *summary)
+{
+	const Spread *spread = summary->spread;
+	if (!spread)
+		return json_null();
+	return json_pack("{s:s, s:o, s:I, s:I, s:I, s:I, s:I}", "name",
+	                 service_name(summary->executions->service->address), "headline",
+	                 json_take_text(service_headline(summary)), "count", (json_int_t)spread->count, "p50_ns",
+	                 (json_int_t)spread->p50_ns, "p90_ns", (json_int_t)spread->p90_ns, "p99_ns",
+	                 (json_int_t)spread->p99_ns, "max_ns", (json_int_t)spread->max_ns);
+}
+
 json_t *summary_json(const Summary *summary)
 {
 	const Timeline *timeline = summary->timeline;
@@ -58,8 +71,8 @@ json_t *summary_json(const Summary *summary)
 		json_array_append_new(cycle,
 		                      stuck_json(timeline, &g_array_index(summary->hang->cycle, StuckThreads, i)));
 	g_autoptr(GPtrArray) caveats = summary_caveats(summary);
-	return json_pack("{s:o, s:I, s:o, s:o, s:o, s:o, s:o, s:o}", "headline",
-	                 json_take_text(summary_headline(summary)), "duration_ns",
+	return json_pack("{s:o, s:o, s:I, s:o, s:o, s:o, s:o, s:o, s:o}", "headline",
+	                 json_take_text(summary_headline(summary)), "service", service_json(summary), "duration_ns",
 	                 (json_int_t)timeline_duration_ns(timeline), "wall", summary_wall_json(summary->bottlenecks),
 	                 "findings", findings, "verdict", json_take_text(summary_verdict(summary)), "stuck", stuck,
 	                 "deadlock", cycle, "caveats", json_texts(caveats));

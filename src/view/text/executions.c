@@ -53,35 +53,36 @@ static void print_histogram(const Screen *screen, const Spread *spread)
 	}
 }
 
-static void print_slowest(const Screen *screen, const ExecutionTrees *trees, const Spread *spread, unsigned top)
+static void print_slowest(const Screen *screen, const Executions *executions, const Spread *spread, unsigned top)
 {
+	g_autoptr(PathTotals) totals = path_totals_new(executions->timeline);
 	screen_heading(screen, "%7s %8s %8s %8s %8s %8s %8s %6s  %s", "Slowest", "Start", "Duration", "Running",
 	               "Runnable", "Blocked", "Switches", "Faults", "Thread");
 	for (uint32_t rank = 1; rank <= MIN(top, spread->count); rank++) {
 		uint32_t index = spread->order[spread->count - rank];
-		const Execution *execution = executions_at(trees->executions, index);
-		ExecutionTimes times = execution_times(trees, index);
+		const Execution *execution = executions_at(executions, index);
+		ExecutionTimes times = path_totals_of(totals, execution);
 		fprintf(screen->out, "%7u %8s %8s", execution->id, format_time(execution->start_ns).text,
 		        format_time(execution->duration_ns).text);
 		for (int state = 0; state < SPAN_STATE_COUNT; state++)
 			fprintf(screen->out, " %8s", times.own_ns[state] ? format_time(times.own_ns[state]).text : "0");
-		fprintf(screen->out, " %8s %6s  %s%s\n", format_count(trees->switches[index]).text,
+		fprintf(screen->out, " %8s %6s  %s%s\n", format_count(times.switches).text,
 		        execution->faults == FAULTS_UNKNOWN ? "-" : format_count(execution->faults).text,
-		        trees->timeline->threads[execution->thread].name,
+		        executions->timeline->threads[execution->thread].name,
 		        execution->lost_events ? " (lost events)" : "");
 	}
 }
 
-void executions_print(const Screen *screen, const ExecutionTrees *trees, const Spread *spread, unsigned top,
+void executions_print(const Screen *screen, const Executions *executions, const Spread *spread, unsigned top,
                       const char *arguments)
 {
-	print_title(screen, trees->executions, spread);
+	print_title(screen, executions, spread);
 	if (spread->count > 1)
 		print_histogram(screen, spread);
-	print_slowest(screen, trees, spread, top);
+	print_slowest(screen, executions, spread, top);
 	fputc('\n', screen->out);
 	if (spread->count >= MIN_EXECUTIONS_TO_SPLIT)
 		fprintf(screen->out, "Why the slow ones are slow:   whyslow compare%s\n", arguments);
 	fprintf(screen->out, "What the slowest waited for:  whyslow path%s --id %u\n", arguments,
-	        executions_at(trees->executions, spread->order[spread->count - 1])->id);
+	        executions_at(executions, spread->order[spread->count - 1])->id);
 }

@@ -6,5 +6,5 @@
 #include "view/text/screen.h"
 
 /* `arguments` repeat the file and the flags in suggested commands. */
-void executions_print(const Screen *screen, const ExecutionTrees *trees, const Spread *spread, unsigned top,
+void executions_print(const Screen *screen, const Executions *executions, const Spread *spread, unsigned top,
                       const char *arguments);

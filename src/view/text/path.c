@@ -18,7 +18,9 @@ static void print_title(const Screen *screen, const PathOverview *overview)
 {
 	const Execution *execution = overview->execution;
 	const Thread *thread = &overview->timeline->threads[overview->first_thread];
-	g_autofree char *subject = execution ? g_strdup_printf("Execution %u", execution->id) : g_strdup("The run");
+	g_autofree char *subject =
+		execution ? g_strdup_printf("%s %u", execution->request ? "Request" : "Execution", execution->id)
+			  : g_strdup("The run");
 	screen_paragraph(screen, "", "%s%s %s %s%s from %s, on thread %s (%d).", screen->bold, subject,
 	                 execution && execution->unfinished ? "is unfinished after" : "takes",
 	                 format_time(overview->times.duration_ns).text, screen->plain,

@@ -5,6 +5,7 @@
 #include "timeline/places.h"
 #include "view/words/findings.h"
 #include "view/words/phrases.h"
+#include "view/words/requests.h"
 #include "view/words/summary.h"
 
 enum {
@@ -81,7 +82,11 @@ void summary_print(const Summary *summary, FILE *out)
 	g_autofree char *headline = summary_headline(summary), *verdict = summary_verdict(summary);
 	g_autoptr(GPtrArray) caveats = summary_caveats(summary);
 	screen_paragraph(&screen, "", "%s%s%s", screen.bold, headline, screen.plain);
-	summary_print_wall(&screen, summary->bottlenecks);
+	g_autofree char *service = service_headline(summary);
+	if (service)
+		screen_paragraph(&screen, "", "%s", service);
+	if (!summary->service_leads)
+		summary_print_wall(&screen, summary->bottlenecks);
 
 	screen_heading(&screen, "Findings");
 	if (verdict)
@@ -95,6 +100,8 @@ void summary_print(const Summary *summary, FILE *out)
 		if (command)
 			fprintf(out, "     %s$ %s%s\n", screen.accent, command, screen.plain);
 	}
+	if (summary->service_leads)
+		summary_print_wall(&screen, summary->bottlenecks);
 	if (summary->hang)
 		print_stuck(&screen, summary->timeline, summary->hang->stuck);
 

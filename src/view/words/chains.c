@@ -47,7 +47,8 @@ static void say_thread(Speaker *speaker, BlameId id)
 {
 	bool has_peers = speaker->theme && speaker->theme->thread_names > 1 && id == speaker->chain.id;
 	const char *name = link_at(speaker, id)->thread;
-	bool is_namesake = name == chain_first(speaker->chain)->thread;
+	const Blame *first = chain_first(speaker->chain);
+	bool is_namesake = name == first->thread && (first->stack || link_at(speaker, id)->depth > 1);
 	g_string_append_printf(speaker->text, is_namesake ? "another %s thread%s" : "thread %s%s", name,
 	                       has_peers ? " or one like it" : "");
 }
@@ -105,10 +106,29 @@ static void say_go_betweens(Speaker *speaker, BlameId last_wait)
 	g_string_append_printf(speaker->text, " (by way of %s)", list);
 }
 
+static void say_request_wait(Speaker *speaker, const Blame *blame)
+{
+	const Wait *wait = timeline_wait(speaker->timeline, blame->wait);
+	if (wait->mechanism == WAIT_REPLY)
+		say_wait(speaker->text, speaker->timeline, VERB_PARTICIPLE, STACK_NONE, blame->wait, NULL);
+	else
+		g_string_append(speaker->text,
+		                wait->mechanism == WAIT_UNREAD  ? "lying unread"
+		                : wait->mechanism == WAIT_INPUT ? "waiting for the client to send the rest"
+		                : blame->state == STATE_TIMER   ? "waiting for a timer of the event loop"
+		                : blame->state == STATE_THREAD  ? "set aside by the event loop"
+		                                                : "waiting for a timer or another event of the loop");
+}
+
 static void say_link(Speaker *speaker, BlameId id, bool is_subject)
 {
 	const Blame *blame = link_at(speaker, id);
 	const Theme *theme = speaker->theme;
+	if (blame_request_label(speaker->chain.blames, id)) {
+		g_string_append(speaker->text, is_subject ? "spent " : "");
+		say_request_wait(speaker, blame);
+		return;
+	}
 	if (theme && theme->anywhere && blame->state != STATE_THREAD) {
 		g_string_append(speaker->text, is_subject ? "spent " : "");
 	} else {
@@ -226,6 +246,8 @@ static void outline_chain(GPtrArray *names, Chain chain)
 		outline_chain(names, (Chain){ chain.blames, blame->waiter });
 		g_ptr_array_add(names, blame_label(chain.blames, chain.id));
 	}
+	if (blame_request_label(chain.blames, chain.id))
+		g_ptr_array_add(names, g_strdup(blame_request_label(chain.blames, chain.id)));
 	outline_link(names, blames_timeline(chain.blames), blame);
 }
 

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "view/words/chains.h"
 #include "view/words/phrases.h"
+#include "view/words/requests.h"
 
 #include <math.h>
 
@@ -37,9 +38,10 @@ char *comparison_headline(const Comparison *comparison)
 		                       gap.text, way, comparison->total.delta_ns > 0 ? '+' : '-',
 		                       format_share(fabs(comparison_growth(comparison)), 1).text,
 		                       phrase_time(slow->mean_ns).text, phrase_time(fast->mean_ns).text);
-	return g_strdup_printf("The %s slow execution%s take%s %s %s: %s%s, against %s for the %s fast one%s.",
-	                       format_count(slow->count).text, plural(slow->count), slow->count == 1 ? "s" : "",
-	                       gap.text, way, phrase_time(slow->mean_ns).text, slow->count == 1 ? "" : " on average",
+	return g_strdup_printf("The %s slow %s%s take%s %s %s: %s%s, against %s for the %s fast one%s.",
+	                       format_count(slow->count).text, executions_noun(slow->trees->executions),
+	                       plural(slow->count), slow->count == 1 ? "s" : "", gap.text, way,
+	                       phrase_time(slow->mean_ns).text, slow->count == 1 ? "" : " on average",
 	                       phrase_time(fast->mean_ns).text, format_count(fast->count).text, plural(fast->count));
 }
 
@@ -54,12 +56,13 @@ static void say_frequency(GString *text, const Comparison *comparison, const Sco
 	/* Whether a sample fell into an execution is luck, unless the time there spans several. */
 	double each_ns = MAX(difference->fast_mean_ns, difference->slow_mean_ns) * count / MAX(present, 1);
 	if (present < 0.75 * count && fabs(difference->delta_ns) > sqrt(2.0 * present) * difference->sampling_error_ns)
-		g_string_append_printf(text, " It %s in %s of the %s%s executions, for %s%s.",
+		g_string_append_printf(text, " It %s in %s of the %s%s %ss, for %s%s.",
 		                       grew || !two ? "happens" : "happened", format_count(present).text,
 		                       format_count(count).text,
 		                       two    ? ""
 		                       : grew ? " slow"
 		                              : " fast",
+		                       executions_noun(comparison->groups.slow.trees->executions),
 		                       phrase_time(each_ns).text, present > 1 ? " each" : "");
 	if (score->verdict == VERDICT_LIKELY)
 		g_string_append(text, " The evidence is too thin to rule out chance.");
@@ -162,15 +165,16 @@ bool comparison_matters(const Comparison *comparison, const Score *score)
 	return score->verdict == VERDICT_MOVED && size_ns >= 0.1 * comparison->total.fast_mean_ns;
 }
 
-static char *say_unfinished(const GArray *unfinished)
+static char *say_unfinished(const Executions *executions)
 {
+	const GArray *unfinished = executions->unfinished;
 	const Execution *longest = &g_array_index(unfinished, Execution, 0);
 	for (guint i = 1; i < unfinished->len; i++)
 		if (g_array_index(unfinished, Execution, i).duration_ns > longest->duration_ns)
 			longest = &g_array_index(unfinished, Execution, i);
 	bool one = unfinished->len == 1;
-	return g_strdup_printf("%s unfinished execution%s left out. %s id %u, and had lasted up to %s.",
-	                       format_count(unfinished->len).text, one ? " is" : "s are",
+	return g_strdup_printf("%s unfinished %s%s left out. %s id %u, and had lasted up to %s.",
+	                       format_count(unfinished->len).text, executions_noun(executions), one ? " is" : "s are",
 	                       one ? "It has" : "The longest has", longest->id, format_time(longest->duration_ns).text);
 }
 
@@ -179,7 +183,9 @@ GPtrArray *executions_caveats(const Executions *executions)
 	GPtrArray *caveats = g_ptr_array_new_with_free_func(g_free);
 	uint32_t lossy = executions->with_lost_events, strays = executions->stray_ends;
 	if (executions->unfinished->len)
-		g_ptr_array_add(caveats, say_unfinished(executions->unfinished));
+		g_ptr_array_add(caveats, say_unfinished(executions));
+	if (executions->service)
+		add_service_caveats(caveats, executions);
 	if (lossy)
 		g_ptr_array_add(caveats,
 		                g_strdup_printf("Lost events touch %s execution%s, whose times and paths may be wrong.",

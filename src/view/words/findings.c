@@ -7,6 +7,7 @@
 #include "view/words/executions.h"
 #include "view/words/mechanisms.h"
 #include "view/words/phrases.h"
+#include "view/words/requests.h"
 
 void say_subject(GString *text, const Summary *summary, const Rollup *place)
 {
@@ -231,12 +232,17 @@ static void say_executions(GString *text, const Summary *summary, const Finding 
 	const ExecutionEvidence *evidence = &finding->executions;
 	const Comparison *comparison = summary->comparison;
 	if (evidence->score) {
-		g_autofree char *headline = evidence->is_first
-		                                    ? comparison_headline(comparison)
-		                                    : g_strdup_printf("The slow executions take %s longer.",
-		                                                      phrase_time(comparison->total.delta_ns).text);
+		g_autofree char *headline =
+			evidence->is_first
+				? comparison_headline(comparison)
+				: g_strdup_printf("The slow %ss take %s longer.", executions_noun(summary->executions),
+		                                  phrase_time(comparison->total.delta_ns).text);
 		g_autofree char *cause = comparison_theme_sentence(comparison, evidence->score);
 		SAY(text, "%s %s", headline, cause);
+		return;
+	}
+	if (summary->executions->service) {
+		say_typical_request(text, summary, finding);
 		return;
 	}
 	g_autofree char *place = theme_describe(evidence->causes, evidence->theme);
@@ -253,7 +259,7 @@ static void say_executions(GString *text, const Summary *summary, const Finding 
 char *finding_sentence(const Summary *summary, const Finding *finding)
 {
 	GString *text = g_string_new(NULL);
-	if (finding->kind == FINDING_SLOW_EXECUTIONS)
+	if (finding->executions.causes)
 		say_executions(text, summary, finding);
 	else if (finding->kind == FINDING_HANG)
 		say_hang(text, summary->timeline, summary->hang);
@@ -273,6 +279,8 @@ char *finding_sentence(const Summary *summary, const Finding *finding)
 		say_plain_stall(text, summary, finding);
 	else
 		say_pattern(text, summary, finding);
+	if (finding->executions.causes && summary->executions->service)
+		say_request_advice(text, summary, finding);
 	return g_string_free(text, FALSE);
 }
 
@@ -301,11 +309,20 @@ static char *hot_command(const Summary *summary, const Rollup *place)
 	                     : command_for(summary, "hot");
 }
 
+static char *executions_command(const Summary *summary, const Finding *finding)
+{
+	if (!finding->executions.score || summary->comparison->groups.split != SPLIT_BY_FILTERS)
+		return command_for(summary, finding->executions.score ? "compare" : "executions");
+	return g_strconcat("whyslow compare", summary->arguments,
+	                   " --fast '" TYPICAL_FILTER "' --slow '" SLOWEST_FILTER "'", NULL);
+}
+
 char *finding_command(const Summary *summary, const Finding *finding)
 {
 	switch (finding->kind) {
 	case FINDING_SLOW_EXECUTIONS:
-		return command_for(summary, finding->executions.score ? "compare" : "executions");
+	case FINDING_REQUESTS:
+		return peer_command(summary, finding) ?: executions_command(summary, finding);
 	case FINDING_HANG:
 		return NULL; /* No command shows more than the stacks that follow the findings. */
 	case FINDING_HOT:

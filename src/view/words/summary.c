@@ -49,6 +49,8 @@ static char *say_calm(const Summary *summary)
 char *summary_verdict(const Summary *summary)
 {
 	const Timeline *timeline = summary->timeline;
+	if (summary->service_leads && summary->findings->len)
+		return NULL;
 	for (guint i = 0; i < summary->findings->len; i++)
 		if (!finding_is_calm(&g_array_index(summary->findings, Finding, i)))
 			return NULL;

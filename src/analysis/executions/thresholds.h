@@ -1,0 +1,23 @@
+/* The figures by which bytes on sockets are taken for requests. */
+#pragma once
+
+#include "base/units.h"
+
+/* A write is recorded as it returns, and a client on another CPU can answer within this time before that. */
+#define WRITE_LAG_NS (200 * NS_PER_US)
+
+/* A client writes the parts of one message in quick succession. After a short part, a longer gap starts another. */
+#define MESSAGE_GAP_NS (2 * NS_PER_MS)
+
+/* The handshakes of TLS and of logins take a few exchanges, in which a client need not wait its turn. */
+#define HANDSHAKE_EXCHANGES 3
+
+/* A reply may pause between its head and its body. One that keeps pausing after short writes is a stream. */
+#define STREAM_PAUSE_NS (10 * NS_PER_MS)
+#define STREAM_FEWEST_PAUSES 3
+
+/* After a short write and this long a silence, a write is the server's own idea: a notice, a ping or a farewell. */
+#define PUSH_SILENCE_NS NS_PER_S
+
+/* Percentiles are withheld once the requests that break the rule have this share of the count, or of the time. */
+#define MOST_IRREGULAR 0.1

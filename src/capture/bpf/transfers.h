@@ -1,0 +1,117 @@
+/* When the target receives and sends on a connection, and since when the bytes that it reads had been there. */
+#pragma once
+
+#include "capture/bpf/objects.h"
+
+enum {
+	ARRIVALS_IN_BUCKET = 4, /* One cache line. */
+};
+
+/* `place` is where the reader stood in the stream. Later bytes find it unchanged, and so leave the time alone. */
+struct arrival {
+	uint32_t tag;
+	uint32_t place;
+	uint64_t time_ns; /* 0 once the bytes are read. */
+};
+
+struct arrival_bucket {
+	struct arrival entries[ARRIVALS_IN_BUCKET];
+};
+
+/*
+ * Bytes arrive before anything shows whose they are: the connection may not even be accepted yet. So every stream's
+ * time is noted here, and leaves the kernel only when the target reads. Mappable, because that aligns it.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1 << RAW_ARRIVAL_BITS);
+	__type(key, uint32_t);
+	__type(value, struct arrival_bucket);
+} arrivals SEC(".maps");
+
+const volatile bool records_transfers = false;
+
+/* The verifier allows no arithmetic on a pointer, but the distance between two is a number. */
+static __always_inline uint64_t socket_number(const struct sock *socket)
+{
+	uint64_t address = (uint64_t)socket, origin = (uint64_t)&records_transfers;
+	OPAQUE(address);
+	OPAQUE(origin);
+	return address - origin;
+}
+
+/* The socket's entry, or else the one that can best be spared. */
+static __always_inline struct arrival *arrival_of(struct sock *socket, uint32_t *tag)
+{
+	uint64_t hash = mix(socket_number(socket), 0);
+	uint32_t index = hash >> (64 - RAW_ARRIVAL_BITS);
+	struct arrival_bucket *bucket = bpf_map_lookup_elem(&arrivals, &index);
+	if (!bucket)
+		return 0;
+	*tag = hash >> 16;
+	struct arrival *oldest = bucket->entries;
+#pragma unroll
+	for (int i = 0; i < ARRIVALS_IN_BUCKET; i++) {
+		if (bucket->entries[i].tag == *tag)
+			return &bucket->entries[i];
+		oldest = bucket->entries[i].time_ns < oldest->time_ns ? &bucket->entries[i] : oldest;
+	}
+	return oldest;
+}
+
+static __always_inline bool is_connection(struct sock *socket)
+{
+	return records_transfers && socket->sk_type == SOCK_STREAM && socket->__sk_common.skc_state != TCP_LISTEN;
+}
+
+static __always_inline void note_arrival(struct sock *socket)
+{
+	uint32_t tag = 0, place = 0;
+	struct arrival *entry = is_connection(socket) ? arrival_of(socket, &tag) : 0;
+	if (!entry)
+		return;
+	/* TCP merges what it queues. Other streams do not, but have no count of bytes. */
+	bool is_first = socket->sk_receive_queue.qlen <= 1;
+	if (socket->sk_protocol == IPPROTO_TCP) {
+		place = READ_FIELD(struct tcp_sock, socket, copied_seq);
+		is_first = entry->place != place;
+	}
+	if (is_first || entry->tag != tag || !entry->time_ns)
+		*entry = (struct arrival){ tag, place, socket->sk_receive_queue.qlen ? bpf_ktime_get_ns() : 0 };
+}
+
+/* 0 if the bytes just read were left over from an earlier read, or if their entry had to make way. */
+static __always_inline uint64_t take_arrival(struct sock *socket)
+{
+	uint32_t tag = 0;
+	struct arrival *entry = arrival_of(socket, &tag);
+	if (!entry || entry->tag != tag)
+		return 0;
+	if (socket->sk_protocol == IPPROTO_TCP && entry->place == READ_FIELD(struct tcp_sock, socket, copied_seq))
+		return 0; /* It is for bytes that came during the read. */
+	uint64_t time_ns = entry->time_ns;
+	entry->time_ns = 0;
+	return time_ns;
+}
+
+static __always_inline void send_transfer(const struct raw_thread *thread, struct sock *socket, EventKind kind,
+                                          int size)
+{
+	struct raw_cpu *cpu = is_connection(socket) ? this_cpu() : 0;
+	if (!cpu)
+		return;
+	uint64_t arrival_ns = kind == EVENT_RECEIVE ? take_arrival(socket) : 0;
+	struct raw_event event = { .kind = kind, .time_ns = bpf_ktime_get_ns(), .thread = thread->key };
+	event.detail = !size ? TRANSFER_ENDS : size >= TRANSFER_LARGE_BYTES ? TRANSFER_LARGE : 0;
+	if (arrival_ns) {
+		uint64_t unread = (event.time_ns > arrival_ns ? event.time_ns - arrival_ns : 0) >> RAW_UNREAD_SHIFT;
+		event.count = unread < UINT32_MAX ? unread : UINT32_MAX;
+		event.detail |= TRANSFER_TIMED;
+	}
+	/* As a number, since the key is computed from it. */
+	uint64_t file = READ_FIELD(struct timespec64, &socket->sk_socket->file, tv_sec);
+	event.value = file_object(cpu, (struct file *)file, event.time_ns);
+	if (event.value)
+		send_event(cpu, &event);
+}

@@ -1,0 +1,116 @@
+#include "view/words/requests.h"
+
+#include "base/text.h"
+#include "view/words/chains.h"
+#include "view/words/phrases.h"
+
+#include <math.h>
+
+/* A few requests of each connection are always odd: those of a handshake, and the one in flight at the start. */
+static const double NOTABLE_SHARE_OF_REQUESTS = 0.02;
+
+char *service_headline(const Summary *summary)
+{
+	const Spread *spread = summary->spread;
+	if (!spread)
+		return NULL;
+	const Timeline *timeline = summary->timeline;
+	const Service *service = summary->executions->service;
+	g_autofree char *name = service_describe(service);
+	double rate = spread->count * (double)NS_PER_S / (double)MAX(timeline_duration_ns(timeline), 1);
+	GString *text = g_string_new(NULL);
+	SAY(text, "%s request%s on %s (%s), ", format_count(spread->count).text, plural(spread->count), name,
+	    timeline->threads[service->thread].name);
+	if (rate < 10)
+		SAY(text, "%.2g a second:", rate);
+	else
+		SAY(text, "%s a second:", format_count(llround(rate)).text);
+	SAY(text, " p50 %s", format_time(spread->p50_ns).text);
+	if (spread->count >= 10)
+		SAY(text, ", p90 %s", format_time(spread->p90_ns).text);
+	if (spread->count >= 100)
+		SAY(text, ", p99 %s", format_time(spread->p99_ns).text);
+	SAY(text, ", max %s", format_time(spread->max_ns).text);
+	return g_string_free(text, FALSE);
+}
+
+void say_typical_request(GString *text, const Summary *summary, const Finding *finding)
+{
+	const ExecutionEvidence *evidence = &finding->executions;
+	g_autofree char *place = theme_describe(evidence->causes, evidence->theme);
+	bool leads = finding == (const Finding *)summary->findings->data;
+	if (leads && summary->has_tail)
+		SAY(text, "%s slow request%s took %s longer, for no one cause that the trace can prove. ",
+		    format_count(summary->comparison->groups.slow.count).text,
+		    plural(summary->comparison->groups.slow.count),
+		    phrase_time(summary->comparison->total.delta_ns).text);
+	else if (leads && summary->comparison)
+		g_string_append(text, "The service has no slow tail. ");
+	SAY(text, "%s takes %s, and %s of that is %s.", finding->count == 1 ? "The one request" : "A typical request",
+	    phrase_time(evidence->mean_ns).text, phrase_time(finding->ns).text, place);
+	if (finding->kind != FINDING_REQUESTS)
+		say_theme_mechanism(text, evidence->causes, evidence->theme);
+}
+
+static bool queues_behind_work(const Timeline *timeline, Chain chain)
+{
+	const Blame *last = blame_get(chain.blames, chain_on_path(chain));
+	return last->waiter && last->state != STATE_RUNNABLE && last->state != STATE_THROTTLED &&
+	       timeline_wait(timeline, blame_get(chain.blames, last->waiter)->wait)->mechanism == WAIT_UNREAD;
+}
+
+void say_request_advice(GString *text, const Summary *summary, const Finding *finding)
+{
+	const ExecutionEvidence *evidence = &finding->executions;
+	const Peer *peer = &evidence->peer;
+	if (finding->kind == FINDING_REQUESTS)
+		return;
+	if (peer->replies && !peer->is_recorded) {
+		SAY(text, " That peer is not recorded. Its %s repl%s took %s at the median and %s at most.",
+		    format_count(peer->replies).text, peer->replies == 1 ? "y" : "ies", format_time(peer->p50_ns).text,
+		    format_time(peer->max_ns).text);
+		if (peer->answerer)
+			SAY(text, " Record it too: it is process %d (%s).", peer->answerer->pid, peer->answerer->name);
+		else
+			g_string_append(text, " To see why, record it where it runs.");
+	} else if (queues_behind_work(
+			   summary->timeline,
+			   causes_at(evidence->causes, causes_theme(evidence->causes, evidence->theme)->main_cause)
+				   ->example)) {
+		g_string_append(text, " Requests queue behind that, so shorten it or move it to another thread.");
+	}
+}
+
+char *peer_command(const Summary *summary, const Finding *finding)
+{
+	const Peer *peer = &finding->executions.peer;
+	const char *attached = trace_property(summary->timeline->trace, PROPERTY_ATTACHED);
+	if (finding->kind == FINDING_REQUESTS || peer->is_recorded || !peer->answerer)
+		return NULL;
+	g_autofree char *pids = text_shell_word(attached ?: "PID");
+	return g_strdup_printf("sudo whyslow record -p %s -p %d --duration 10s", pids, peer->answerer->pid);
+}
+
+void add_service_caveats(GPtrArray *caveats, const Executions *executions)
+{
+	const Service *service = executions->service;
+	char *refusal = service_refusal(service);
+	if (refusal) {
+		g_ptr_array_add(caveats, refusal);
+		return;
+	}
+	if (service->overlapping)
+		g_ptr_array_add(
+			caveats,
+			g_strdup_printf(
+				"%s exchange%s left out, because the client sent again before it had its reply.",
+				format_count(service->overlapping).text, service->overlapping == 1 ? " is" : "s are"));
+	if (service->streams)
+		g_ptr_array_add(caveats,
+		                g_strdup_printf("%s left out, being a stream of messages with pauses between them.",
+		                                service->streams == 1 ? "One reply is" : "Some replies are"));
+	if (service->untimed > NOTABLE_SHARE_OF_REQUESTS * service->answered + 1)
+		g_ptr_array_add(caveats, g_strdup_printf("The arrival of %s requests was not seen, so their times "
+		                                         "leave out how long they lay unread.",
+		                                         format_count(service->untimed).text));
+}
