@@ -135,6 +135,7 @@ static TakenStack *add_user_half(Batch *batch, Walker *walker, const struct raw_
 		input.stacks[i] =
 			(StackCopy){ copy->address, record->bytes + copy->offset, copy->size, copy->missing_pages };
 	}
+	walker->notes = (RuntimeNotes){ record->bytes + record->notes_offset, record->notes_size };
 	return batch_add_stack(batch, walker, &record->event, (int32_t)record->pid, &input);
 }
 

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "capture/perf/timers.h"
 #include "capture/privileges.h"
+#include "os/procfs.h"
 #include "os/syscalls.h"
 
 #include <bpf/bpf.h>
@@ -142,6 +143,7 @@ static bool configure(BpfSource *source, const CaptureOptions *options, GError *
 	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
 	source->skeleton->rodata->tick_ns = tick.tv_nsec;
 	size_maps(source->skeleton->obj, &source->memory);
+	bpf_map__set_max_entries(source->skeleton->maps.notebooks, cpu_count * RAW_NOTEBOOKS);
 	return true;
 }
 
@@ -267,6 +269,21 @@ bool bpf_source_await_exec(BpfSource *source, int pidfd, GError **error)
 	struct raw_thread waiting = { 0 };
 	return bpf_map_update_elem(bpf_map__fd(source->skeleton->maps.threads), &pidfd, &waiting, BPF_NOEXIST) == 0 ||
 	       fail_errno(error, "cannot mark the program for recording");
+}
+
+void bpf_source_hint(BpfSource *source, int32_t pid, struct runtime_hint hint, const CodeRegion *region)
+{
+	bool is_program = ((const CodeModule *)region->module)->kind == MODULE_PROGRAM;
+	TaskStatus status;
+	/* The process may have gone, or run another program by now. */
+	if (!procfs_status(pid, &status) || !status.stack_start ||
+	    (is_program && status.code_start - region->start >= region->end - region->start))
+		return;
+	struct runtime_hint_key key = { status.code_end - status.code_start, status.data_size,
+		                        is_program ? 0 : status.stack_start };
+	hint.bias_from_code = region->bias - status.code_start;
+	bpf_map_update_elem(bpf_map__fd(source->skeleton->maps.hints), &key, &hint, is_program ? BPF_NOEXIST : BPF_ANY);
+	source->skeleton->bss->has_hints = true;
 }
 
 bool bpf_source_follow(BpfSource *source, int32_t tid, GError **error)

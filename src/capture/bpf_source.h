@@ -23,6 +23,9 @@ bool bpf_source_sees_transfers(const BpfSource *source);
 /* Records the process from its next exec on. */
 bool bpf_source_await_exec(BpfSource *source, int pidfd, GError **error);
 
+/* Has notes taken beside the stacks of a process that has mapped a managed runtime in this region, and of its like. */
+void bpf_source_hint(BpfSource *source, int32_t pid, struct runtime_hint hint, const CodeRegion *region);
+
 /* Starts the samplers that follow a thread. */
 bool bpf_source_follow(BpfSource *source, int32_t tid, GError **error);
 

@@ -64,6 +64,16 @@ static void on_perf_record(PerfRecord *record, void *data)
 		unprivileged_translate(capture->unprivileged, record, capture->own_batch);
 }
 
+static void on_mapping(int32_t pid, const CodeRegion *region, void *data)
+{
+	Capture *capture = data;
+	const RuntimeBuild *runtime = ((const CodeModule *)region->module)->runtime;
+	if (runtime && capture->bpf && runtime_build_hint(runtime))
+		bpf_source_hint(capture->bpf, pid, *runtime_build_hint(runtime), region);
+	if (capture->options->mapped)
+		capture->options->mapped(pid, region, capture->options->data);
+}
+
 static void report_losses(Capture *capture, int64_t horizon_ns)
 {
 	if (capture->bpf)
@@ -284,7 +294,7 @@ Capture *capture_new(const CaptureOptions *options, TraceWriter *writer, GError 
 	g_mutex_init(&capture->round_lock);
 	g_mutex_init(&capture->pause_lock);
 	g_cond_init(&capture->pause_over);
-	address_spaces_watch(capture->spaces, options->mapped, options->data);
+	address_spaces_watch(capture->spaces, on_mapping, capture);
 	raise_file_limit();
 	describe_machine(options, writer);
 

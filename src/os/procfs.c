@@ -62,6 +62,9 @@ bool procfs_status(int32_t tid, TaskStatus *status)
 		PARENT_WORD = 1,
 		FLAGS_WORD = 6,
 		START_WORD = 19,
+		CODE_WORD = 23,
+		STACK_WORD = 25,
+		DATA_WORD = 42,
 		FLAG_EXITING = 4,
 		FLAG_KERNEL_THREAD = 0x200000,
 	};
@@ -77,6 +80,10 @@ bool procfs_status(int32_t tid, TaskStatus *status)
 	status->is_kernel_thread = number_after(closing + 2, FLAGS_WORD) & FLAG_KERNEL_THREAD;
 	status->parent = (int32_t)number_after(closing + 2, PARENT_WORD);
 	status->start_ticks = number_after(closing + 2, START_WORD);
+	status->code_start = number_after(closing + 2, CODE_WORD);
+	status->code_end = number_after(closing + 2, CODE_WORD + 1);
+	status->data_size = number_after(closing + 2, DATA_WORD + 1) - number_after(closing + 2, DATA_WORD);
+	status->stack_start = number_after(closing + 2, STACK_WORD);
 	return true;
 }
 

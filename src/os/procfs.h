@@ -54,6 +54,8 @@ typedef struct {
 	bool is_kernel_thread;
 	int32_t parent;
 	uint64_t start_ticks;
+	uint64_t code_start, code_end, data_size,
+		stack_start; /* Of its program. The last is 0 if they are not known. */
 } TaskStatus;
 
 bool procfs_status(int32_t tid, TaskStatus *status);

@@ -1,5 +1,8 @@
 sources += files(
   'cpython/cpython.c',
+  'cpython/frames.c',
+  'cpython/layout.c',
+  'cpython/objects.c',
   'go/go.c',
   'hotspot/code_cache.c',
   'hotspot/hotspot.c',
@@ -8,6 +11,7 @@ sources += files(
   'hotspot/sites.c',
   'hotspot/sources.c',
   'hotspot/walk.c',
+  'node/node.c',
   'reading.c',
   'recording.c',
   'runtimes.c',

@@ -10,6 +10,7 @@ typedef struct {
 	const char *module; /* The last part of its path. */
 	const char *function;
 	const char *file; /* Or "". */
+	const char *module_path;
 } RuntimeCode;
 
 typedef enum {
@@ -18,6 +19,8 @@ typedef enum {
 	SENSE_SOLE_LOCK,    /* A process has one lock of this name, however many futexes it is made of. */
 	SENSE_PARKING_LOCK, /* Each waiter has a futex of its own, so the function that takes the lock stands for it. */
 	SENSE_SEMAPHORE,    /* It counts as a lock if those who wait for it also release it. */
+	SENSE_BARE_LOCK, /* A parking lock. It and a semaphore give way to a sign further out, which is built on them.
+	                  */
 	SENSE_CONDITION,
 	SENSE_JOIN,
 	SENSE_SLEEP,
@@ -27,6 +30,8 @@ typedef enum {
 	SENSE_COLLECTS,
 	SENSE_LOADS, /* Finds, reads and compiles code. */
 	SENSE_SPINS,
+	/* The function only passes a call on, so it does not say what the program called. */
+	SENSE_FORWARDS,
 	/* The function runs a script whose own functions the stack lacks. The sign's name is the language. */
 	SENSE_INTERPRETS,
 } RuntimeSense;

@@ -56,9 +56,16 @@ void runtime_caveat(RuntimeBuild *build, const char *format, ...)
 	va_end(arguments);
 }
 
-const char *runtime_build_caveat(const RuntimeBuild *build)
+const char *runtime_build_caveat(const RuntimeBuild *build, bool lacks_perf_map)
 {
-	return __atomic_load_n(&build->caveat, __ATOMIC_ACQUIRE);
+	return __atomic_load_n(&build->caveat, __ATOMIC_ACQUIRE)
+	               ?: lacks_perf_map ? build->runtime->without_perf_map
+	                                 : NULL;
+}
+
+const struct runtime_hint *runtime_build_hint(const RuntimeBuild *build)
+{
+	return build->hint.kind ? &build->hint : NULL;
 }
 
 static const char *keep_text(RuntimeNames *names, const char *text)

@@ -1,6 +1,7 @@
 /* Finds managed runtimes in the target, and has them add their frames to its stacks. Threads may share all of it. */
 #pragma once
 
+#include "runtime/hint.h"
 #include "symbols/binary.h"
 #include "symbols/source.h"
 #include "unwind/unwinder.h"
@@ -28,7 +29,10 @@ RuntimeBuild *runtime_build_new(const Binary *binary, bool is_program, void *mod
 void runtime_build_free(RuntimeBuild *build);
 
 /* A sentence on what the trace lacks, or NULL. One may come at any time. */
-const char *runtime_build_caveat(const RuntimeBuild *build);
+const char *runtime_build_caveat(const RuntimeBuild *build, bool lacks_perf_map);
+
+/* What to tell the BPF programs, but for the bias. NULL if they have nothing to do. */
+const struct runtime_hint *runtime_build_hint(const RuntimeBuild *build);
 
 /* NULL for a version that is not known. */
 RuntimeProcess *runtime_process_new(RuntimeBuild *build, int32_t pid, uint64_t bias);

@@ -14,6 +14,7 @@ typedef struct {
 	const char *module_name; /* Of the frames that it names, such as "[python]". */
 	/* Called once for each binary, so it must refuse quickly. An unknown version gets a caveat and no `state`. */
 	bool (*recognise)(RuntimeBuild *build);
+	const char *without_perf_map; /* The caveat for generated code that no perf map names. */
 	void (*free_build)(void *state);
 	void (*free_process)(void *state);
 	/* Offered every frame of a process, from the innermost outwards. */
@@ -35,8 +36,9 @@ struct RuntimeBuild {
 	const Runtime *runtime;
 	const Binary *binary;
 	bool is_program;
-	void *module; /* The handle that its native frames have. */
-	void *state;  /* The runtime's own. Without it, `step` and `add_frames` are not called. */
+	void *module;             /* The handle that its native frames have. */
+	void *state;              /* The runtime's own. Without it, `step` and `add_frames` are not called. */
+	struct runtime_hint hint; /* For a runtime that has BPF code. */
 
 	/* Private. */
 	GMutex lock;

@@ -2,6 +2,7 @@
 
 extern const Runtime cpython_runtime;
 extern const Runtime go_runtime;
+extern const Runtime node_runtime;
 extern const Runtime hotspot_runtime;
 
 /* Interpreters whose frames whyslow cannot read. */
@@ -17,5 +18,5 @@ static const Runtime unread_runtimes = {
 };
 
 const Runtime *const runtimes[] = {
-	&cpython_runtime, &go_runtime, &hotspot_runtime, &unread_runtimes, NULL,
+	&cpython_runtime, &go_runtime, &hotspot_runtime, &node_runtime, &unread_runtimes, NULL,
 };

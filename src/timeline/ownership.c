@@ -54,7 +54,8 @@ bool is_own_code(const Module *module, const Location *location)
 		return location->owner == OWNER_USER;
 	if (module->kind == MODULE_KERNEL || module->kind == MODULE_VDSO || module->kind == MODULE_LABEL)
 		return false;
-	if (runtimes_own(&(RuntimeCode){ module->kind, module->name, location->function, location->file }))
+	if (runtimes_own(
+		    &(RuntimeCode){ module->kind, module->name, location->function, location->file, module->path }))
 		return false;
 	if (module->kind == MODULE_MANAGED)
 		return true;

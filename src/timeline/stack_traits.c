@@ -1,6 +1,7 @@
 #include "timeline/stack_traits.h"
 
 #include "timeline/ownership.h"
+#include "timeline/places.h"
 
 #include <string.h>
 
@@ -36,21 +37,21 @@ typedef struct {
 	bool in_kernel, faults, throws, spins, atomic, retakes_mutex;
 } Reading;
 
-static void read_runtime_function(Reading *reading, const char *function)
+static void read_runtime_sign(Reading *reading, const RuntimeSign *sign)
 {
 	static const uint8_t meanings[] = {
 		[SENSE_LOCK] = WAIT_MUTEX,          [SENSE_SOLE_LOCK] = WAIT_MUTEX,
 		[SENSE_PARKING_LOCK] = WAIT_MUTEX,  [SENSE_SEMAPHORE] = WAIT_SEMAPHORE,
-		[SENSE_CONDITION] = WAIT_CONDITION, [SENSE_JOIN] = WAIT_JOIN,
-		[SENSE_SLEEP] = WAIT_SLEEP,         [SENSE_PAUSE] = WAIT_PAUSE,
-		[SENSE_IDLE] = WAIT_CONDITION,      [SENSE_COLLECTS] = WORK_COLLECTION,
-		[SENSE_LOADS] = WORK_LOADING,       [SENSE_SPINS] = WORK_SPIN,
-		[SENSE_INTERPRETS] = WORK_OWN,
+		[SENSE_BARE_LOCK] = WAIT_MUTEX,     [SENSE_CONDITION] = WAIT_CONDITION,
+		[SENSE_JOIN] = WAIT_JOIN,           [SENSE_SLEEP] = WAIT_SLEEP,
+		[SENSE_PAUSE] = WAIT_PAUSE,         [SENSE_IDLE] = WAIT_CONDITION,
+		[SENSE_COLLECTS] = WORK_COLLECTION, [SENSE_LOADS] = WORK_LOADING,
+		[SENSE_SPINS] = WORK_SPIN,          [SENSE_INTERPRETS] = WORK_OWN,
 	};
-	const RuntimeSign *sign = runtimes_sign(function);
+	const RuntimeSign *inner = reading->traits.sign;
 	if (sign && !sense_is_wait(sign->sense)) {
 		reading->runtime_work = reading->runtime_work ?: meanings[sign->sense];
-	} else if (sign && !reading->traits.sign) {
+	} else if (sign && (!inner || inner->sense == SENSE_SEMAPHORE || inner->sense == SENSE_BARE_LOCK)) {
 		reading->traits.sign = sign;
 		reading->traits.primitive = meanings[sign->sense];
 	}
@@ -86,10 +87,13 @@ static bool read_frame(Reading *reading, const Trace *trace, const Frame *frame)
 	for (int i = frame->location_count - 1; i >= 0; i--) {
 		if (is_own_code(module, &locations[i]))
 			return true;
-		read_runtime_function(reading, locations[i].function);
+		const RuntimeSign *sign = runtimes_sign(locations[i].function);
+		read_runtime_sign(reading, sign);
 		if (module->kind != MODULE_MANAGED)
 			read_native_function(reading, locations[i].function);
-		reading->traits.entry = locations[i].function;
+		bool says_nothing = (sign && sign->sense == SENSE_FORWARDS) || place_is_unnamed(locations[i].function);
+		if (!says_nothing || !reading->traits.entry)
+			reading->traits.entry = locations[i].function;
 		reading->innermost = reading->innermost ?: locations[i].function;
 	}
 	return false;

@@ -65,7 +65,7 @@ struct list_head {
 };
 
 struct mm_struct {
-	unsigned long start_stack, arg_start, arg_end;
+	unsigned long start_code, end_code, start_data, end_data, start_stack, arg_start, arg_end;
 	struct {
 		uint64_t ctx_id;
 	} context;

@@ -22,9 +22,13 @@ enum {
 	RAW_ADDRESS_SIZE = 112,
 	RAW_ARGUMENT_SLOTS = 8, /* A power of two, so that the verifier can bound an index. */
 	RAW_SIGNAL_COUNT = 32,
+	RAW_MAX_NOTES = 64 << 10, /* Of a managed runtime, beside one stack. */
+	RAW_NOTEBOOKS = 2,
+	RAW_NOTEBOOK_SCRATCH = 1024,
+	RAW_SENT_KEYS = 4096,
 	/* A record runs on past the end of its ring instead of wrapping. */
 	RAW_EVENT_SLACK = RAW_PAGE_SIZE,
-	RAW_STACK_SLACK = 2 * RAW_MAX_COPY + 4 * RAW_PAGE_SIZE,
+	RAW_STACK_SLACK = 2 * RAW_MAX_COPY + RAW_MAX_NOTES + 4 * RAW_PAGE_SIZE,
 };
 
 /* A key names a thread for its whole life, whatever becomes of its id. Other tasks have this bit and their id. */
@@ -151,6 +155,7 @@ struct raw_stack {
 	uint64_t precise_ip; /* The instruction that a counter blames, if not the one in `registers`. */
 	uint64_t registers[KERNEL_WORD_COUNT];
 	struct raw_copy copies[2];
+	uint32_t notes_offset, notes_size; /* In `bytes`. */
 	uint64_t kernel_frames[RAW_KERNEL_DEPTH];
 	uint8_t bytes[];
 };
@@ -163,6 +168,17 @@ struct raw_arguments {
 struct raw_scratch {
 	struct raw_arguments arguments;
 	struct raw_event terms;
+};
+
+/* See runtime_notes.h. */
+struct raw_notebook {
+	uint32_t is_open;
+	uint32_t size;
+	uint64_t edition;
+	uint64_t scratch[RAW_NOTEBOOK_SCRATCH / 8];
+	uint8_t bytes[RAW_MAX_NOTES];
+	uint64_t
+		sent[RAW_SENT_KEYS]; /* What the recorder has been told. Being last, it gives the verifier its slack. */
 };
 
 /* Positions only grow. Each has a cache line to itself, because different CPUs write them. */
@@ -245,6 +261,8 @@ struct raw_thread {
 	uint64_t usage_sent_ns;            /* Its CPU time at the last raw_usage. */
 	uint32_t vfork_child;              /* By its id in this thread's namespace. */
 	uint32_t parent_pid;               /* The kernel's id of the parent process, if that is in the target. */
+	uint64_t runtime_state;            /* Where its managed runtime was last seen to keep the thread's state. */
+	uint64_t runtime_misses;           /* Searches for that which have failed since. */
 	struct marker_call calls[MARKER_POINT_COUNT];
 };
 

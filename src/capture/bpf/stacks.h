@@ -1,7 +1,7 @@
 /* Copies a target thread's registers and stack bytes into the stack ring. The recorder unwinds them. */
 #pragma once
 
-#include "capture/bpf/rings.h"
+#include "capture/bpf/cpython.h"
 #include "capture/bpf/uprobe_steps.h"
 
 enum {
@@ -95,6 +95,38 @@ static __always_inline uint16_t missing_user_half(struct task_struct *task, cons
 	return (uint64_t)task->mm != thread->address_space ? STACK_STARTING : STACK_NONE;
 }
 
+/* Returns the index of an open notebook, or -1. */
+static __always_inline int32_t take_notes(struct user user)
+{
+	const struct runtime_hint *hint = find_hint(user.task);
+	struct raw_thread *thread = hint ? target_thread(user.task) : 0;
+	if (!thread)
+		return -1;
+	int32_t index = open_notebook();
+	struct raw_notebook *book = notebook_at(index);
+	if (book && hint->kind == HINT_CPYTHON)
+		note_cpython(user, thread, hint, book);
+	return index;
+}
+
+/* Being global, it is verified once for each program. */
+__noinline int32_t take_own_notes(void)
+{
+	return take_notes((struct user){ bpf_get_current_task_btf(), false });
+}
+
+static __always_inline void copy_notes(struct raw_stack *record, const struct raw_notebook *book, uint64_t offset)
+{
+	uint64_t size = book->size;
+	OPAQUE(size);
+	OPAQUE(offset);
+	if (size > RAW_MAX_NOTES || offset > 2 * RAW_MAX_COPY)
+		return;
+	bpf_probe_read_kernel(record->bytes + offset, size, book->bytes);
+	record->notes_offset = offset;
+	record->notes_size = size;
+}
+
 struct taken_stack {
 	struct raw_stack *record;
 	uint32_t size;
@@ -105,8 +137,12 @@ struct taken_stack {
 static __always_inline struct taken_stack take_stack(void *context, struct raw_cpu *cpu, struct task_struct *task,
                                                      const struct raw_thread *thread, TakeFlags flags)
 {
-	struct pt_regs *registers = user_registers(task);
 	uint16_t root = missing_user_half(task, thread);
+	struct raw_notebook *book = 0;
+	if (flags & TAKE_USER && has_hints && !root)
+		book = notebook_at(flags & TAKE_FROM_OTHER_TASK ? take_notes((struct user){ task, true })
+		                                                : take_own_notes());
+	struct pt_regs *registers = user_registers(task);
 	uint64_t sp = flags & TAKE_USER && !root ? registers->sp : 0;
 	bool in_handler = sp && on_signal_stack(task, sp);
 	uint64_t top = in_handler ? task->sas_ss_sp + task->sas_ss_size - ABOVE_TOP : thread->stack_top;
@@ -115,8 +151,17 @@ static __always_inline struct taken_stack take_stack(void *context, struct raw_c
 
 	struct taken_stack taken = { .size = sizeof *taken.record + first_size +
 		                             copy_size(second_sp, thread->stack_top) };
+	uint32_t notes_offset = taken.size - sizeof *taken.record;
+	taken.size += book ? book->size : 0;
 	struct raw_stack *record =
 		ring_reserve(&stack_rings, &cpu->stacks, settings.stack_ring_size, taken.size, &taken.stamp);
+	if (record)
+		record->notes_offset = record->notes_size = 0;
+	if (book && record)
+		copy_notes(record, book, notes_offset);
+	/* Another task's record may yet be withdrawn. */
+	if (book)
+		close_notebook(book, record && !(flags & TAKE_FROM_OTHER_TASK));
 	if (!record)
 		return taken;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/bpf/calls.h"
+#include "capture/bpf/cpython.h"
 #include "capture/bpf/holders.h"
 #include "capture/bpf/sockets.h"
 
@@ -44,6 +45,7 @@ static __always_inline void read_futex_holder(struct user user, uint64_t address
 		holder = words[0] & FUTEX_TID_MASK;
 	else if (!holder && words[0] == RWLOCK_WRITE_LOCKED)
 		holder = words[RWLOCK_WRITER_FOR_WRITERS] ?: words[RWLOCK_WRITER_FOR_READERS];
+	read_gil_holder(user, address, &holder);
 	terms->count = holder < MAX_THREAD_ID ? holder : 0;
 }
 

@@ -28,6 +28,7 @@ struct FrameWriter {
 	ModuleId kernel;
 	uint32_t epoch;
 	uint32_t doubtful_frames;
+	bool lacks_perf_map;
 	IdTable atomics;         /* One more than atomic_distance(), by module and address. */
 	IdTable generated_names; /* By module and address. */
 };
@@ -71,7 +72,7 @@ static void write_runtime_caveats(FrameWriter *frames)
 {
 	for (guint i = frames->uncautioned->len; i--;) {
 		const CodeModule *module = frames->uncautioned->pdata[i];
-		const char *caveat = runtime_build_caveat(module->runtime);
+		const char *caveat = runtime_build_caveat(module->runtime, frames->lacks_perf_map);
 		if (!caveat)
 			continue;
 		g_autofree char *file = g_path_get_basename(module->path);
@@ -173,6 +174,7 @@ static FrameId intern_generated(FrameWriter *frames, const CodeModule *module, M
 		if (names->map)
 			perf_map_refresh(names->map);
 	}
+	frames->lacks_perf_map |= !names->map;
 	uint64_t start = address, size = 0;
 	const char *name = names->map ? perf_map_find(names->map, address, &start, &size) : NULL;
 	if (name && perf_map_is_doubtful(names->map, address))

@@ -285,9 +285,10 @@ static void identify_lock(Classifier *classifier, const Thread *thread, const Sp
 	/* The fallback for a lock without an object: those that one function takes count as one. */
 	const char *taker = manager ?: stack_culprit(timeline->trace, span->stack).location->function;
 	const RuntimeSign *sign = sign_of(classifier, span);
-	wait->lock =
-		find_lock(classifier, sign && sign->sense == SENSE_PARKING_LOCK ? 0 : wait->object, wait->mechanism,
-	                  wait->mechanism == WAIT_ADDRESS_SPACE ? (uint64_t)thread->pid : (uintptr_t)taker);
+	wait->lock = find_lock(
+		classifier,
+		sign && (sign->sense == SENSE_PARKING_LOCK || sign->sense == SENSE_BARE_LOCK) ? 0 : wait->object,
+		wait->mechanism, wait->mechanism == WAIT_ADDRESS_SPACE ? (uint64_t)thread->pid : (uintptr_t)taker);
 	if (sign)
 		g_array_index(timeline->locks, Lock, wait->lock).title = sign->name;
 }

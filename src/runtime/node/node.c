@@ -1,0 +1,58 @@
+/* Node.js. Its JavaScript functions are named by the perf map that it can write. */
+#include "runtime/runtime.h"
+#include "symbols/elf/exports.h"
+
+static bool is_node_file(const char *name)
+{
+	return g_str_equal(name, "node") || g_str_equal(name, "nodejs") || g_str_has_prefix(name, "libnode.so");
+}
+
+static bool recognise(RuntimeBuild *build)
+{
+	g_autofree char *file = g_path_get_basename(binary_path(build->binary));
+	Range engine = { 0 };
+	if (is_node_file(file))
+		exports_find(build->binary, (const char *const[]){ "node_module_register", NULL }, &engine);
+	return engine.start;
+}
+
+/* A perf map's name is a kind of code, a function and a place, as in "JS:*parse /srv/app.js:12:3". */
+static bool owns_generated(const char *name)
+{
+	static const char *const kinds[] = { "Builtin:", "BytecodeHandler:", "Handler:", "RegExp", "Stub:" };
+	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+		if (g_str_has_prefix(name, kinds[i]))
+			return true;
+	return strstr(name, " node:") || strstr(name, "/node_modules/");
+}
+
+/* A program of the user's may be called node too, but it has source files or other names. */
+static bool owns(const RuntimeCode *code)
+{
+	if (code->kind == MODULE_GENERATED)
+		return owns_generated(code->function);
+	return is_node_file(code->module) && !*code->file;
+}
+
+static const RuntimeSign signs[] = {
+	{ "v8::internal::Heap::CollectGarbage", SENSE_COLLECTS, NULL },
+	{ "v8::internal::IncrementalMarking::*", SENSE_COLLECTS, NULL },
+	{ "v8::internal::ConcurrentMarking::*", SENSE_COLLECTS, NULL },
+	{ "v8::internal::ScavengerCollector::*", SENSE_COLLECTS, NULL },
+	{ "v8::internal::Sweeper::*", SENSE_COLLECTS, NULL },
+	{ "v8::internal::PageEvacuationJob::*", SENSE_COLLECTS, NULL },
+	{ "v8::internal::PointersUpdatingJob::*", SENSE_COLLECTS, NULL },
+	{ "v8::internal::Heap::PerformGarbageCollection", SENSE_PAUSE, "a garbage collection" },
+	/* The pools of V8 and libuv, and the thread that awaits a debugger. */
+	{ "uv_cond_wait", SENSE_IDLE, NULL },
+	{ "uv_sem_wait", SENSE_IDLE, NULL },
+	{ 0 },
+};
+
+const Runtime node_runtime = {
+	.recognise = recognise,
+	.without_perf_map = "JavaScript functions have no names. For those, run node with --perf-basic-prof "
+			    "--interpreted-frames-native-stack.",
+	.owns = owns,
+	.signs = signs,
+};
