@@ -63,6 +63,11 @@ const char *runtime_build_caveat(const RuntimeBuild *build, bool lacks_perf_map)
 	                                 : NULL;
 }
 
+bool runtime_build_is_plumbing(const RuntimeBuild *build)
+{
+	return build->is_plumbing;
+}
+
 const struct runtime_hint *runtime_build_hint(const RuntimeBuild *build)
 {
 	return build->hint.kind ? &build->hint : NULL;

@@ -31,6 +31,9 @@ void runtime_build_free(RuntimeBuild *build);
 /* A sentence on what the trace lacks, or NULL. One may come at any time. */
 const char *runtime_build_caveat(const RuntimeBuild *build, bool lacks_perf_map);
 
+/* Whether all of the binary is system code. */
+bool runtime_build_is_plumbing(const RuntimeBuild *build);
+
 /* What to tell the BPF programs, but for the bias. NULL if they have nothing to do. */
 const struct runtime_hint *runtime_build_hint(const RuntimeBuild *build);
 

@@ -36,6 +36,7 @@ struct RuntimeBuild {
 	const Runtime *runtime;
 	const Binary *binary;
 	bool is_program;
+	bool is_plumbing;         /* Set it if the binary holds no code of the user's. The trace then says so. */
 	void *module;             /* The handle that its native frames have. */
 	void *state;              /* The runtime's own. Without it, `step` and `add_frames` are not called. */
 	struct runtime_hint hint; /* For a runtime that has BPF code. */

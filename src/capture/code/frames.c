@@ -190,6 +190,14 @@ static FrameId intern_generated(FrameWriter *frames, const CodeModule *module, M
 	return add_named_frame(frames, names->id, address, name, start, size);
 }
 
+static SourceLocation *as_system_code(const SourceInfo *source)
+{
+	SourceLocation *locations = g_memdup2(source->locations, source->location_count * sizeof *locations);
+	for (uint32_t i = 0; i < source->location_count; i++)
+		locations[i].is_system = true;
+	return locations;
+}
+
 FrameId frames_intern(FrameWriter *frames, const CodeModule *module, uint64_t address)
 {
 	ModuleNames *names = names_of(frames, module);
@@ -204,6 +212,9 @@ FrameId frames_intern(FrameWriter *frames, const CodeModule *module, uint64_t ad
 		return frame;
 	if (names->symbolizer) {
 		SourceInfo source = symbolizer_describe(names->symbolizer, address);
+		g_autofree SourceLocation *plumbing = NULL;
+		if (module->runtime && runtime_build_is_plumbing(module->runtime))
+			source.locations = plumbing = as_system_code(&source);
 		note_debug_fault(frames, module, names);
 		code_notes_seen(frames->code, names->id, module->binary, names->symbolizer, &source);
 		FrameFlags flags = idiom_is_at_pause(address, binary_peek, module->binary) ? FRAME_SPINS : 0;

@@ -25,6 +25,7 @@ static bool recognise(RuntimeBuild *build)
 	if (!found.evaluator.start)
 		return false;
 
+	build->is_plumbing = is_interpreter_file(file);
 	uint32_t version = 0;
 	if (found.version.start)
 		binary_read(build->binary, found.version.start, &version, sizeof version);
@@ -40,7 +41,7 @@ static bool recognise(RuntimeBuild *build)
 	layout->runtime = found.runtime.start;
 	layout->code_type = found.code_type.start;
 	build->hint.kind = HINT_CPYTHON;
-	build->state = cpython_frames_new(layout, found.evaluator, is_interpreter_file(file));
+	build->state = cpython_frames_new(layout, found.evaluator);
 	return true;
 }
 
@@ -55,7 +56,7 @@ static bool owns(const RuntimeCode *code)
 {
 	if (code->kind == MODULE_MANAGED)
 		return is_installed(code->file) || g_str_has_prefix(code->file, "<frozen ");
-	return is_interpreter_file(code->module) || (code->kind == MODULE_LIBRARY && is_installed(code->module_path));
+	return code->kind == MODULE_LIBRARY && is_installed(code->module_path);
 }
 
 static const RuntimeSign signs[] = {

@@ -14,7 +14,6 @@ typedef struct {
 struct CPythonFrames {
 	struct cpython_layout layout;
 	Range evaluator;
-	bool is_plumbing;
 	GHashTable *codes; /* By key. */
 	uint64_t era;
 	GArray *run, *spliced; /* UnwoundFrame */
@@ -40,11 +39,11 @@ static void code_free(void *data)
 	g_free(code);
 }
 
-CPythonFrames *cpython_frames_new(const struct cpython_layout *layout, Range evaluator, bool is_plumbing)
+CPythonFrames *cpython_frames_new(const struct cpython_layout *layout, Range evaluator)
 {
 	CPythonFrames python = { *layout,
 		                 evaluator,
-		                 is_plumbing,
+
 		                 g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, code_free),
 		                 0,
 		                 g_array_new(FALSE, FALSE, sizeof(UnwoundFrame)),
@@ -133,7 +132,7 @@ static void extend_run(Splice *splice, const struct cpython_note *note)
 /* The interpreter's ways of calling from one function to another change as it warms up, and would split contexts. */
 static void pass_native_frames(Splice *splice, uint32_t end)
 {
-	bool drops_plumbing = splice->has_python && splice->python->is_plumbing;
+	bool drops_plumbing = splice->has_python && splice->build->is_plumbing;
 	for (; splice->next_native < end; splice->next_native++) {
 		const UnwoundFrame *frame = &splice->stack->frames[splice->next_native];
 		if (!drops_plumbing || frame->module != splice->build->module)

@@ -9,8 +9,8 @@
 
 typedef struct CPythonFrames CPythonFrames;
 
-/* `evaluator` is the interpreter's main function. A binary that `is_plumbing` holds no code of the user's. */
-CPythonFrames *cpython_frames_new(const struct cpython_layout *layout, Range evaluator, bool is_plumbing);
+/* `evaluator` is the interpreter's main function. */
+CPythonFrames *cpython_frames_new(const struct cpython_layout *layout, Range evaluator);
 void cpython_frames_free(void *frames);
 
 /* As Runtime.add_frames. The build's state is a CPythonFrames. */

@@ -13,25 +13,20 @@ static bool recognise(RuntimeBuild *build)
 	Range engine = { 0 };
 	if (is_node_file(file))
 		exports_find(build->binary, (const char *const[]){ "node_module_register", NULL }, &engine);
-	return engine.start;
+	return build->is_plumbing = engine.start;
 }
 
 /* A perf map's name is a kind of code, a function and a place, as in "JS:*parse /srv/app.js:12:3". */
-static bool owns_generated(const char *name)
+static bool owns(const RuntimeCode *code)
 {
 	static const char *const kinds[] = { "Builtin:", "BytecodeHandler:", "Handler:", "RegExp", "Stub:" };
+	const char *name = code->function;
+	if (code->kind != MODULE_GENERATED)
+		return false;
 	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
 		if (g_str_has_prefix(name, kinds[i]))
 			return true;
 	return strstr(name, " node:") || strstr(name, "/node_modules/");
-}
-
-/* A program of the user's may be called node too, but it has source files or other names. */
-static bool owns(const RuntimeCode *code)
-{
-	if (code->kind == MODULE_GENERATED)
-		return owns_generated(code->function);
-	return is_node_file(code->module) && !*code->file;
 }
 
 static const RuntimeSign signs[] = {
