@@ -19,6 +19,8 @@ enum {
 
 static const FrameShape FRAMELESS = { CPU_STACK_POINTER, WORD_SIZE, 0 };
 static const FrameShape LINKED = { CPU_FRAME_POINTER, 2 * WORD_SIZE, -2 * WORD_SIZE };
+/* The barrier at a compiled method's entry pushes -1 before it links its frame. */
+static const FrameShape ENTRY_BARRIER = { CPU_FRAME_POINTER, 3 * WORD_SIZE, -3 * WORD_SIZE };
 
 typedef struct {
 	JavaProcess *process;
@@ -130,7 +132,8 @@ static bool leave_stub(const Step *step, const Site *site)
 	/* The interpreter's frame pointer outlasts a stub that has none, so the chain would skip a frame. */
 	return leave(step, site->shape, CALLER_OF_STUB) ||
 	       (is_interrupted && (leave(step, FRAMELESS, CALLER_OF_METHOD) || leave_entry(step))) ||
-	       leave(step, LINKED, CALLER_OF_STUB);
+	       leave(step, stack_word(step, step->fp + WORD_SIZE) == UINT64_MAX ? ENTRY_BARRIER : LINKED,
+	             CALLER_OF_STUB);
 }
 
 static bool is_in_bytecode(const JavaMethod *method, uint64_t address)
