@@ -49,7 +49,8 @@ static ContextId choose_culprit(const ContextTree *tree, const Context *context,
 	if (context->own || !context->module || !above->module)
 		return id;
 	bool in_kernel = context->module->kind == MODULE_KERNEL;
-	return above->own || (in_kernel && above->module->kind != MODULE_KERNEL) ? inherited : id;
+	bool stays = above->own || (in_kernel && above->module->kind != MODULE_KERNEL) || is_chore(above->location);
+	return stays ? inherited : id;
 }
 
 static ContextId add_child(ContextTree *tree, Context context)

@@ -114,6 +114,25 @@ bool ownership_override(Trace *trace, const char *pattern, Owner owner)
 	return assign(trace, compiled, owner);
 }
 
+bool is_chore(const Location *location)
+{
+	const RuntimeSign *sign = runtimes_sign(location->function);
+	return sign && (sign->sense == SENSE_COLLECTS || sign->sense == SENSE_LOADS);
+}
+
+/* The outermost chore of a stack, or else `otherwise`. */
+static StackPlace find_chore(const Trace *trace, StackPlace otherwise)
+{
+	StackPlace found = otherwise;
+	for (StackId stack = otherwise.stack; stack; stack = trace_stack(trace, stack)->outer) {
+		const Frame *frame = stack_leaf(trace, stack);
+		for (int i = frame->location_count - 1; i >= 0; i--)
+			if (is_chore(&frame_locations(trace, frame)[i]))
+				found = (StackPlace){ stack, &frame_locations(trace, frame)[i] };
+	}
+	return found;
+}
+
 StackPlace stack_culprit(const Trace *trace, StackId stack)
 {
 	StackPlace fallback = { stack, frame_innermost(trace, stack_leaf(trace, stack)) };
@@ -129,5 +148,5 @@ StackPlace stack_culprit(const Trace *trace, StackId stack)
 			fallback_in_kernel = false;
 		}
 	}
-	return fallback;
+	return find_chore(trace, fallback);
 }

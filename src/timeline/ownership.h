@@ -12,6 +12,9 @@ void ownership_guess_static_libc(Trace *trace);
 /* The pattern, with * and ?, may match a function, a source file or a module. False if it matches nothing. */
 bool ownership_override(Trace *trace, const char *pattern, Owner owner);
 
+/* A runtime's collecting or compiling. In a stack with no code of the user's, it is one cause, whatever it calls. */
+bool is_chore(const Location *location);
+
 typedef struct {
 	StackId stack; /* The part of the stack whose leaf frame holds `location`. */
 	const Location *location;

@@ -1,5 +1,6 @@
 #include "analysis/path/route.h"
 
+#include "runtime/reading.h"
 #include "timeline/waits.h"
 
 static void add_leg(GArray *legs, ThreadId thread, int64_t start_ns, int64_t end_ns)
@@ -30,7 +31,8 @@ static void route_run(const Timeline *timeline, GArray *legs)
 		bool is_busier = last && thread->state_ns[SPAN_RUNNING] > last->state_ns[SPAN_RUNNING];
 		if (!last || thread->end_ns > last->end_ns || (thread->end_ns == last->end_ns && is_busier))
 			last = thread;
-		if (!busiest || thread->state_ns[SPAN_RUNNING] > busiest->state_ns[SPAN_RUNNING])
+		if (!busiest || (thread->state_ns[SPAN_RUNNING] > busiest->state_ns[SPAN_RUNNING] &&
+		                 !runtimes_keep_house(thread->name)))
 			busiest = thread;
 	}
 	if (!first) {
@@ -41,7 +43,8 @@ static void route_run(const Timeline *timeline, GArray *legs)
 	int64_t end_ns = all_selected ? timeline->end_ns : last->end_ns;
 	if (is_asleep_for_good(timeline, first) || !timeline->has_wakers)
 		first = busiest;
-	if (last->end_ns - first->end_ns > timeline_duration_ns(timeline) / 10 && timeline->has_wakers)
+	if (last->end_ns - first->end_ns > timeline_duration_ns(timeline) / 10 && timeline->has_wakers &&
+	    !runtimes_keep_house(last->name))
 		first = last;
 	add_leg(legs, first->id, start_ns, first->end_ns);
 	add_leg(legs, last->id, first->end_ns, end_ns);

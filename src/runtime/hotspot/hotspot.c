@@ -80,8 +80,6 @@ static const RuntimeSign signs[] = {
 	{ "MemAllocator::*", SENSE_PAUSE, "a garbage collection" },
 	{ "JVM_GC", SENSE_PAUSE, "a garbage collection" },
 	{ "java.lang.Runtime.gc", SENSE_PAUSE, "a garbage collection" },
-	{ "WorkGang::run_task", SENSE_PAUSE, "the collector's threads" },
-	{ "WorkerThreads::run_task", SENSE_PAUSE, "the collector's threads" },
 	{ "SafepointSynchronize::block", SENSE_PAUSE, "a safepoint" },
 	{ "SafepointMechanism::process", SENSE_PAUSE, "a safepoint" },
 

@@ -358,7 +358,8 @@ static WaitId classify(Classifier *classifier, const Thread *thread, const Span 
 	wait.timed_out = wait.state == STATE_TIMER && wait.mechanism != WAIT_SLEEP;
 	identify_lock(classifier, thread, span, &wait, wait.state == STATE_THREAD && !sign);
 	wait.purpose = purpose_of(classifier, facts, &wait);
-	bool is_between_chores = wait.purpose != PURPOSE_STALL && runtimes_keep_house(thread->name);
+	bool is_between_chores =
+		(wait.purpose != PURPOSE_STALL || wait.mechanism == WAIT_PAUSE) && runtimes_keep_house(thread->name);
 	if (is_between_chores || (sign && sign->sense == SENSE_IDLE))
 		wait.purpose = PURPOSE_IDLE;
 	return intern_wait(classifier, &wait);
