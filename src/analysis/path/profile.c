@@ -1,6 +1,7 @@
 #include "analysis/path/profile.h"
 
 #include "analysis/path/thresholds.h"
+#include "runtime/reading.h"
 
 /* A quantity that is constant within each tick of the window. Intervals are added to it, or it is summed over them. */
 typedef struct {
@@ -136,14 +137,23 @@ static bool next_stretch(const Timeline *timeline, const Thread *thread, const S
 	return true;
 }
 
-/* A heartbeat's stalls are its own affair, unless it is all that the user asked about. */
-static bool takes_part(const Thread *thread, bool any_works)
+/* The stalls of a heartbeat or a runtime's own thread are its own affair, unless the user asked about no better. */
+typedef enum {
+	STANDING_HOUSEKEEPER,
+	STANDING_HEARTBEAT,
+	STANDING_WORKER,
+} Standing;
+
+static bool takes_part(const Thread *thread, Standing least)
 {
-	return thread->selected && (!thread->heartbeat || thread->main || !any_works);
+	Standing standing = !thread->heartbeat || thread->main  ? STANDING_WORKER
+	                    : runtimes_keep_house(thread->name) ? STANDING_HOUSEKEEPER
+	                                                        : STANDING_HEARTBEAT;
+	return thread->selected && standing >= least;
 }
 
 /* Returns the thread time at work. */
-static double set_earnings(Profiler *profiler, bool any_works)
+static double set_earnings(Profiler *profiler, Standing least)
 {
 	const Timeline *timeline = profiler->timeline;
 	g_auto(Ticks) at_work = ticks_new(timeline);
@@ -151,7 +161,7 @@ static double set_earnings(Profiler *profiler, bool any_works)
 	for (const Thread *thread = timeline->threads; thread < timeline->threads + timeline->thread_count; thread++) {
 		int64_t bounds_ns[2];
 		for (const Span *span = thread->spans;
-		     takes_part(thread, any_works) && next_stretch(timeline, thread, &span, bounds_ns);) {
+		     takes_part(thread, least) && next_stretch(timeline, thread, &span, bounds_ns);) {
 			ticks_add(&at_work, bounds_ns[0], bounds_ns[1]);
 			work_ns += (double)(bounds_ns[1] - bounds_ns[0]);
 		}
@@ -173,15 +183,18 @@ static void share_among_workers(Profiler *profiler)
 {
 	const Timeline *timeline = profiler->timeline;
 	const Thread *end = timeline->threads + timeline->thread_count;
-	bool any_works = false;
-	for (const Thread *thread = timeline->threads; thread < end; thread++)
-		any_works |= thread->selected && !thread->heartbeat &&
-		             100 * thread->state_ns[SPAN_RUNNING] > timeline_duration_ns(timeline);
-	double quantum_ns = set_earnings(profiler, any_works) / PROFILE_STRETCHES, credit_ns = 0;
+	Standing least = STANDING_HOUSEKEEPER;
+	for (const Thread *thread = timeline->threads; thread < end; thread++) {
+		bool works =
+			!thread->heartbeat && 100 * thread->state_ns[SPAN_RUNNING] > timeline_duration_ns(timeline);
+		if (thread->span_count && takes_part(thread, STANDING_HEARTBEAT))
+			least = MAX(least, works ? STANDING_WORKER : STANDING_HEARTBEAT);
+	}
+	double quantum_ns = set_earnings(profiler, least) / PROFILE_STRETCHES, credit_ns = 0;
 	for (const Thread *thread = timeline->threads; thread < end; thread++) {
 		int64_t bounds_ns[2];
 		for (const Span *span = thread->spans;
-		     takes_part(thread, any_works) && next_stretch(timeline, thread, &span, bounds_ns);) {
+		     takes_part(thread, least) && next_stretch(timeline, thread, &span, bounds_ns);) {
 			double ns = (double)(bounds_ns[1] - bounds_ns[0]);
 			credit_ns += ns < quantum_ns ? ns : 0;
 			if (!ns || (ns < quantum_ns && credit_ns < quantum_ns))

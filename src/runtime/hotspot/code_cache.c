@@ -1,7 +1,7 @@
 #include "runtime/hotspot/code_cache.h"
 
+#include "base/units.h"
 #include "os/clock.h"
-#include "runtime/hotspot/methods.h"
 
 #include <string.h>
 
@@ -17,6 +17,9 @@ enum {
 	LONGEST_NAME = 64,
 };
 
+/* If code that was there this recently has been replaced, a stack from between the two reads may be in either. */
+#define DOUBT_NS (500 * NS_PER_MS)
+
 typedef struct {
 	uint64_t start, end;
 	uint64_t segment_map;
@@ -24,7 +27,7 @@ typedef struct {
 } Heap;
 
 struct CodeHeaps {
-	const Jvm *jvm;
+	Jvm *jvm;
 	Heap heaps[MOST_HEAPS];
 	uint32_t heap_count;
 	GTree *blobs; /* None overlap. */
@@ -47,7 +50,7 @@ static int compare_blobs(const void *a, const void *b, G_GNUC_UNUSED void *unuse
 	return left->code_end <= right->address ? -1 : right->code_end <= left->address;
 }
 
-CodeHeaps *code_heaps_new(const Jvm *jvm)
+CodeHeaps *code_heaps_new(Jvm *jvm)
 {
 	const JvmLayout *layout = &jvm->layout;
 	g_autofree CodeHeaps *heaps = g_new0(CodeHeaps, 1);
@@ -173,8 +176,10 @@ static void forget(CodeHeaps *heaps, Blob *blob)
 
 static void remember(CodeHeaps *heaps, Blob *blob)
 {
+	jvm_watch_unloading(heaps->jvm);
+	blob->doubtful_until_ns = is_compiled(blob) ? heaps->jvm->unloading_seen_ns : 0;
 	for (Blob *old; (old = g_tree_lookup(heaps->blobs, blob)); forget(heaps, old))
-		if (blob->first_read_ns - old->confirmed_ns < JAVA_DOUBT_NS)
+		if (blob->first_read_ns - old->confirmed_ns < DOUBT_NS)
 			blob->doubtful_until_ns = blob->first_read_ns;
 	if (heaps->copied_bytes > MOST_COPIED_BYTES) {
 		g_tree_remove_all(heaps->blobs);

@@ -24,7 +24,7 @@ typedef struct {
 typedef struct CodeHeaps CodeHeaps;
 
 /* NULL if the JVM has no code cache yet. */
-CodeHeaps *code_heaps_new(const Jvm *jvm);
+CodeHeaps *code_heaps_new(Jvm *jvm);
 void code_heaps_free(CodeHeaps *heaps);
 
 bool code_heaps_contain(const CodeHeaps *heaps, uint64_t address);

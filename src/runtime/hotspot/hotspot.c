@@ -1,4 +1,5 @@
 /* The HotSpot JVM, versions 17 and 21. */
+#include "os/clock.h"
 #include "runtime/hotspot/walk.h"
 
 static bool recognise(RuntimeBuild *build)
@@ -48,6 +49,11 @@ static TakeoverResult step(RuntimeProcess *process, Takeover *takeover)
 		return TAKEOVER_DECLINED;
 	if (!java->call_stub_return)
 		java->call_stub_return = jvm_pointer(&java->jvm, java->jvm.layout.call_stub_return_address);
+	/* An unloading that is noticed late casts doubt on stacks that came after it. */
+	if (takeover->input->time_ns > java->watched_ns) {
+		java->watched_ns = monotonic_ns();
+		jvm_watch_unloading(&java->jvm);
+	}
 	return java_step(java, takeover);
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/hotspot/layout.h"
 
+#include "os/clock.h"
 #include "symbols/elf/exports.h"
 
 #include <stddef.h>
@@ -97,6 +98,12 @@ static const Wanted wanted[] = {
 	WANT(class_loader_data, "Klass::_class_loader_data"),
 	WANT(loader_object, "ClassLoaderData::_class_loader"),
 	WANT(loader_is_for_one_class, "ClassLoaderData::_has_class_mirror_holder"),
+	WANT(counters_address, "PerfMemory::_prologue"),
+	WANT(counters_first, "PerfDataPrologue::entry_offset"),
+	WANT(counters_count, "PerfDataPrologue::num_entries"),
+	WANT(counter_size, "PerfDataEntry::entry_length"),
+	WANT(counter_name, "PerfDataEntry::name_offset"),
+	WANT(counter_value, "PerfDataEntry::data_offset"),
 	WANT(symbol_length, "Symbol::_length"),
 	WANT(symbol_text, "Symbol::_body"),
 };
@@ -152,14 +159,18 @@ static uint64_t word_at(TableReader *reader, uint64_t address)
 	return word;
 }
 
-/* Appends the string to which the word at `address` points. False if there is none. */
-static bool append_name(TableReader *reader, uint64_t address, GString *name)
+/* False if there is none. */
+static bool append_text(TableReader *reader, uint64_t text, GString *name)
 {
-	uint64_t text = word_at(reader, address);
 	size_t length = 0;
 	for (uint8_t byte; text && length < LONGEST_NAME && (byte = byte_at(reader, text + length)); length++)
 		g_string_append_c(name, (char)byte);
 	return length > 0;
+}
+
+static bool append_name(TableReader *reader, uint64_t pointer_address, GString *name)
+{
+	return append_text(reader, word_at(reader, pointer_address), name);
 }
 
 static uint64_t exported(TableReader *reader, Export which)
@@ -209,6 +220,34 @@ static bool flag_is_set(TableReader *reader, const char *flag)
 	return false;
 }
 
+/* The address of one of the counters that jstat shows, or 0. */
+static uint64_t find_counter(TableReader *reader, const char *counter)
+{
+	const JvmLayout *layout = &reader->jvm->layout;
+	uint64_t start = word_at(reader, layout->counters_address);
+	uint64_t entry = start + (uint32_t)word_at(reader, start + layout->counters_first);
+	uint32_t count = start ? word_at(reader, start + layout->counters_count) : 0;
+	g_autoptr(GString) name = g_string_new(NULL);
+	for (uint32_t i = 0; i < MIN(count, MOST_ENTRIES); i++) {
+		append_text(reader, entry + (uint32_t)word_at(reader, entry + layout->counter_name),
+		            g_string_truncate(name, 0));
+		if (g_str_equal(name->str, counter))
+			return entry + (uint32_t)word_at(reader, entry + layout->counter_value);
+		entry += (uint32_t)word_at(reader, entry + layout->counter_size);
+	}
+	return 0;
+}
+
+void jvm_watch_unloading(Jvm *jvm)
+{
+	uint64_t count;
+	if (jvm->unloaded_address && jvm_read(jvm, jvm->unloaded_address, &count, sizeof count) &&
+	    count != jvm->unloaded_count) {
+		jvm->unloaded_count = count;
+		jvm->unloading_seen_ns = monotonic_ns();
+	}
+}
+
 bool jvm_read_layout(Jvm *jvm, const JvmExports *exports, uint64_t bias)
 {
 	g_autoptr(GHashTable) pages = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -229,6 +268,7 @@ bool jvm_read_layout(Jvm *jvm, const JvmExports *exports, uint64_t bias)
 	if (!has_all || (jvm->version != 17 && jvm->version != 21))
 		return false;
 	jvm->describes_every_line = flag_is_set(&reader, "DebugNonSafepoints");
+	jvm->unloaded_address = find_counter(&reader, "java.cls.unloadedClasses");
 	return true;
 }
 

@@ -21,6 +21,7 @@ typedef struct {
 	uint64_t constant_size, constant_pool, constant_words, constant_flags, constant_code_size, constant_name;
 	uint64_t pool_size, pool_class, pool_length, pool_source_file;
 	uint64_t class_name, class_loader_data, loader_object, loader_is_for_one_class;
+	uint64_t counters_address, counters_first, counters_count, counter_size, counter_name, counter_value;
 	uint64_t symbol_length, symbol_text;
 } JvmLayout;
 
@@ -29,6 +30,9 @@ typedef struct {
 	uint32_t version;          /* 17, say. 0 if even that cannot be read. */
 	bool describes_every_line; /* -XX:+DebugNonSafepoints */
 	JvmLayout layout;
+	uint64_t unloaded_address; /* Of its count of unloaded classes. 0 with -XX:-UsePerfData. */
+	uint64_t unloaded_count;
+	int64_t unloading_seen_ns; /* When we last noticed that classes had been unloaded. */
 } Jvm;
 
 /* Where a libjvm's tables are. Free it with g_free(). NULL if the binary has none. */
@@ -37,6 +41,12 @@ JvmExports *jvm_find_exports(const Binary *binary);
 
 /* Fills in all but the pid. False for a version whose frames we do not know, and for a process that has gone. */
 bool jvm_read_layout(Jvm *jvm, const JvmExports *exports, uint64_t bias);
+
+/*
+ * Memory is read some time after a stack was taken, and a class that has been unloaded meanwhile may have left its
+ * addresses to another. So call this after reading: what was read holds for stacks since `unloading_seen_ns`.
+ */
+void jvm_watch_unloading(Jvm *jvm);
 
 static inline bool jvm_read(const Jvm *jvm, uint64_t address, void *out, size_t size)
 {

@@ -21,7 +21,7 @@ typedef struct {
 } LineStart;
 
 struct JavaMethods {
-	const Jvm *jvm;
+	Jvm *jvm;
 	GStringChunk *names;
 	JavaSources *sources;
 	GHashTable *by_address;
@@ -39,7 +39,7 @@ static void free_method(void *data)
 	g_free(method);
 }
 
-JavaMethods *java_methods_new(const Jvm *jvm)
+JavaMethods *java_methods_new(Jvm *jvm)
 {
 	JavaMethods *methods = g_new(JavaMethods, 1);
 	*methods = (JavaMethods){ jvm, g_string_chunk_new(4096), java_sources_new(jvm->pid),
@@ -196,10 +196,12 @@ static JavaMethod *refresh(JavaMethods *methods, uint64_t address, int64_t time_
 		/* What was last seen in a process that has gone still holds, and what a living one has freed does not.
 		 */
 		return known && !jvm_pointer(methods->jvm, methods->jvm->layout.heaps_address) ? known : NULL;
-	if (known && known->function.function == method->function.function)
-		method->doubtful_until_ns = known->doubtful_until_ns;
-	else if (known && method->read_ns - known->read_ns < JAVA_DOUBT_NS)
-		method->doubtful_until_ns = method->read_ns;
+	jvm_watch_unloading(methods->jvm);
+	bool is_same = known && known->function.function == method->function.function;
+	method->first_read_ns = is_same ? known->first_read_ns : method->read_ns;
+	method->has_predecessor = known && (!is_same || known->has_predecessor);
+	if (known && !is_same && !methods->jvm->unloaded_address)
+		methods->jvm->unloading_seen_ns = method->read_ns;
 	if (g_hash_table_size(methods->by_address) >= MOST_METHODS)
 		g_hash_table_remove_all(methods->by_address);
 	g_hash_table_insert(methods->by_address, (void *)address, method);
@@ -209,7 +211,10 @@ static JavaMethod *refresh(JavaMethods *methods, uint64_t address, int64_t time_
 const JavaMethod *java_methods_find(JavaMethods *methods, uint64_t address, int64_t time_ns)
 {
 	const JavaMethod *method = refresh(methods, address, time_ns);
-	return method && time_ns >= method->doubtful_until_ns ? method : NULL;
+	if (!method || method->is_permanent || time_ns >= methods->jvm->unloading_seen_ns)
+		return method;
+	/* The same name before and after proves little at an address where methods come and go. */
+	return method->first_read_ns <= time_ns && !method->has_predecessor ? method : NULL;
 }
 
 const JavaMethod *java_methods_find_held(JavaMethods *methods, uint64_t address, int64_t held_since_ns)

@@ -9,14 +9,14 @@ typedef struct {
 	uint64_t bytecode_address;
 	uint32_t bytecode_size; /* 0 for a native method. */
 	bool is_permanent;      /* Its class is never unloaded. */
-	int64_t read_ns;
-	int64_t doubtful_until_ns;
+	bool has_predecessor;   /* Another method has been seen at its address. */
+	int64_t first_read_ns, read_ns;
 	GArray *lines;
 } JavaMethod;
 
 typedef struct JavaMethods JavaMethods;
 
-JavaMethods *java_methods_new(const Jvm *jvm);
+JavaMethods *java_methods_new(Jvm *jvm);
 void java_methods_free(JavaMethods *methods);
 
 /* The method that was at an address at that time, or NULL if none surely was. Valid until the next call. */
@@ -27,9 +27,3 @@ const JavaMethod *java_methods_find_held(JavaMethods *methods, uint64_t address,
 
 /* 0 if unknown. A negative index stands for the method's entry. */
 uint32_t java_method_line(const JavaMethod *method, int64_t bytecode_index);
-
-/*
- * Memory is read some time after the stack was taken. If what was read this recently has been replaced, a stack from
- * between the two reads may be in either.
- */
-#define JAVA_DOUBT_NS INT64_C(500000000)

@@ -12,6 +12,7 @@ typedef struct {
 	CodeHeaps *heaps; /* NULL if the JVM cannot be read. */
 	JavaMethods *methods;
 	uint64_t call_stub_return; /* Where the outermost of a run of Java frames returns to. */
+	int64_t watched_ns;        /* When it was last asked whether it has unloaded classes. */
 	uint32_t vague_samples;
 } JavaProcess;
 

@@ -94,13 +94,13 @@ static json_t *write_holder(const Timeline *timeline, const void *data)
 static json_t *write_lock(const Timeline *timeline, const void *data)
 {
 	const ContendedLock *lock = data;
-	ObjectId id = timeline_lock(timeline, lock->id)->object;
+	const Lock *known = timeline_lock(timeline, lock->id);
+	char *name = g_strdup(known->title) ?: phrase_lock_name(timeline, known->object);
 	json_t *object = write_site(timeline, &lock->total);
 	json_object_update_new(
-		object, json_pack("{s:o, s:b, s:o, s:o, s:o?}", "name", json_take_text(phrase_lock_name(timeline, id)),
-	                          "inferred", lock_holder_is_inferred(timeline_lock(timeline, lock->id)), "sites",
-	                          json_rows(timeline, lock->sites, write_site), "holders",
-	                          json_rows(timeline, lock->holders, write_holder), "holder",
+		object, json_pack("{s:o, s:b, s:o, s:o, s:o?}", "name", json_take_text(name), "inferred",
+	                          lock_holder_is_inferred(known), "sites", json_rows(timeline, lock->sites, write_site),
+	                          "holders", json_rows(timeline, lock->holders, write_holder), "holder",
 	                          lock->holders->len ? write_holder(timeline, lock->holders->data) : NULL));
 	return object;
 }

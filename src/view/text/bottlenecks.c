@@ -161,9 +161,11 @@ static void print_lock(const Page *page, const ContendedLock *lock)
 	ObjectId object = timeline_lock(page->timeline, lock->id)->object;
 	g_autofree char *name = phrase_object(page->timeline, object),
 			*address = phrase_lock_name(page->timeline, object);
-	g_autoptr(GString) text = g_string_new(NULL);
-	say_lock(text, page->timeline, lock->mechanism, object);
-	if (address && !name)
+	const char *title = timeline_lock(page->timeline, lock->id)->title;
+	g_autoptr(GString) text = g_string_new(title);
+	if (!title)
+		say_lock(text, page->timeline, lock->mechanism, object);
+	if (address && !name && !title)
 		SAY(text, " at %s", address);
 	screen_paragraph(&page->screen, time_column(total).text, "%s%s%s: %u thread%s, %s wait%s, %s of CPU time%s",
 	                 page->screen.bold, text->str, page->screen.plain, total->threads, plural(total->threads),
