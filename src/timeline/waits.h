@@ -87,7 +87,8 @@ typedef struct {
 		object; /* If 0, the lock is known only by who takes it, and its holder is inferred from the wake-up. */
 	WaitMechanism mechanism;
 	const char *title; /* As timeline_object_title(). */
-	GArray *turns;     /* LockTurn. Empty without an object. */
+	GArray *turns;     /* LockTurn. Empty unless it has_turns. */
+	bool has_turns;    /* It has an object, or its waiters park and each release wakes one of them. */
 } Lock;
 
 /* A thread's sleeps in one stack, which keep a steady beat. Of the whole recording. */

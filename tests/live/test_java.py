@@ -80,7 +80,9 @@ def test_lock_is_named_with_its_holder(java, scene, title, taker, holder):
     lock = ask("bottlenecks")["locks"][0]
     assert lock["name"] == title
     assert lock["sites"][0]["function"] == f"shop.Scenes.{taker}"
-    assert f"shop.Scenes.{holder}" in lock["holders"][0]["stack"]
+    held = [(it["stack"] + [it["thread"]], it["waited_ns"]) for it in lock["holders"]]
+    assert under(held, holder) > 0.5 * time_under(held), held
+    assert time_under(held, "client") < 0.1 * time_under(held), held
 
 
 @pytest.mark.parametrize("collector", ["Serial", "G1"])

@@ -12,6 +12,8 @@ static Precedence of_sleeper(const Thread *thread, WaiterCounts waiters, Precede
 static Precedence of_idle_wait(const Thread *thread, const Span *span, const Wait *wait)
 {
 	WaitMechanism how = wait->mechanism;
+	if (thread->heartbeat && runtimes_keep_house(thread->name))
+		return PRECEDENCE_NONE;
 	if (span->flags & SPAN_STOPPED || how == WAIT_SIGNAL)
 		return PRECEDENCE_PARKED;
 	if (wait->state == STATE_OUTSIDE || wait->state == STATE_NETWORK ||

@@ -9,7 +9,7 @@
 #include "timeline/stack_traits.h"
 
 typedef enum {
-	PRECEDENCE_NONE,             /* Waits for another thread of the program. */
+	PRECEDENCE_NONE,             /* Waits for another thread of the program, or for a runtime's next chore. */
 	PRECEDENCE_FORGOTTEN,        /* Idle: waits for a wake-up that never comes. */
 	PRECEDENCE_BYSTANDER,        /* Mostly sleeps, and nobody waits for it. */
 	PRECEDENCE_PARKED,           /* Idle: waits for a signal, for work or for something unknown. */

@@ -1,6 +1,7 @@
 #include "analysis/path/route.h"
 
 #include "runtime/reading.h"
+#include "timeline/stack_traits.h"
 #include "timeline/waits.h"
 
 static void add_leg(GArray *legs, ThreadId thread, int64_t start_ns, int64_t end_ns)
@@ -12,6 +13,18 @@ static bool is_asleep_for_good(const Timeline *timeline, const Thread *thread)
 {
 	const Span *last = &thread->spans[thread->span_count - 1];
 	return span_wait(timeline, last)->endless && span_duration_ns(last) > timeline_duration_ns(timeline) / 2;
+}
+
+/* A launcher's first thread starts another to run the program, and waits for it with no code of the user's. */
+static const Span *find_launch(const Timeline *timeline, const Thread *first)
+{
+	const Span *wait = &first->spans[thread_span_at(first, (first->start_ns + first->end_ns) / 2)];
+	bool joins = span_wait(timeline, wait)->mechanism == WAIT_JOIN && span_state(timeline, wait) == STATE_THREAD;
+	return joins && wait->stack >= STACK_FIRST_FREE && stack_is_whole(timeline->trace, wait->stack) &&
+	                       !stack_traits(timeline, wait->stack)->has_own_code &&
+	                       timeline->threads[wait->blocker].start_ns <= wait->start_ns
+	               ? wait
+	               : NULL;
 }
 
 /*
@@ -46,6 +59,12 @@ static void route_run(const Timeline *timeline, GArray *legs)
 	if (last->end_ns - first->end_ns > timeline_duration_ns(timeline) / 10 && timeline->has_wakers &&
 	    !runtimes_keep_house(last->name))
 		first = last;
+	const Span *launch = all_selected ? find_launch(timeline, first) : NULL;
+	if (launch) {
+		add_leg(legs, first->id, start_ns, launch->start_ns);
+		start_ns = MIN(span_end_ns(launch), timeline->threads[launch->blocker].end_ns);
+		add_leg(legs, launch->blocker, launch->start_ns, start_ns);
+	}
 	add_leg(legs, first->id, start_ns, first->end_ns);
 	add_leg(legs, last->id, first->end_ns, end_ns);
 }

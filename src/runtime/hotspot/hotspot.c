@@ -49,8 +49,9 @@ static TakeoverResult step(RuntimeProcess *process, Takeover *takeover)
 		return TAKEOVER_DECLINED;
 	if (!java->call_stub_return)
 		java->call_stub_return = jvm_pointer(&java->jvm, java->jvm.layout.call_stub_return_address);
+	java->time_ns = takeover->input->time_ns;
 	/* An unloading that is noticed late casts doubt on stacks that came after it. */
-	if (takeover->input->time_ns > java->watched_ns) {
+	if (java->time_ns > java->watched_ns) {
 		java->watched_ns = monotonic_ns();
 		jvm_watch_unloading(&java->jvm);
 	}

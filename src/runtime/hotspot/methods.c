@@ -1,5 +1,6 @@
 #include "runtime/hotspot/methods.h"
 
+#include "base/units.h"
 #include "os/clock.h"
 #include "runtime/hotspot/sources.h"
 
@@ -14,6 +15,9 @@ enum {
 	HAS_LINE_TABLE = 1,
 	LONG_LINE_ENTRY = 0xff,
 };
+
+/* An agent that redefines a class frees its methods, and no counter shows that. */
+#define REREAD_NS (500 * NS_PER_MS)
 
 typedef struct {
 	uint32_t bytecode_index;
@@ -185,11 +189,13 @@ static JavaMethod *read_method(JavaMethods *methods, uint64_t address)
 	return method;
 }
 
-/* Reads it again unless that has been done since `time_ns`. */
+/* Reads it again unless it cannot have changed by `time_ns`. */
 static JavaMethod *refresh(JavaMethods *methods, uint64_t address, int64_t time_ns)
 {
 	JavaMethod *known = g_hash_table_lookup(methods->by_address, (void *)address);
-	if (known && (known->is_permanent || known->read_ns >= time_ns))
+	const Jvm *jvm = methods->jvm;
+	int64_t trusted_ns = known && jvm->unloaded_address && known->read_ns > jvm->unloading_seen_ns ? REREAD_NS : 0;
+	if (known && (known->is_permanent || known->read_ns + trusted_ns >= time_ns))
 		return known;
 	JavaMethod *method = address % WORD_SIZE ? NULL : read_method(methods, address);
 	if (!method)
@@ -215,9 +221,4 @@ const JavaMethod *java_methods_find(JavaMethods *methods, uint64_t address, int6
 		return method;
 	/* The same name before and after proves little at an address where methods come and go. */
 	return method->first_read_ns <= time_ns && !method->has_predecessor ? method : NULL;
-}
-
-const JavaMethod *java_methods_find_held(JavaMethods *methods, uint64_t address, int64_t held_since_ns)
-{
-	return refresh(methods, address, held_since_ns);
 }

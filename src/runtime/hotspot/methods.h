@@ -22,8 +22,5 @@ void java_methods_free(JavaMethods *methods);
 /* The method that was at an address at that time, or NULL if none surely was. Valid until the next call. */
 const JavaMethod *java_methods_find(JavaMethods *methods, uint64_t address, int64_t time_ns);
 
-/* The same for a method that compiled code keeps alive, and that has therefore not been replaced since. */
-const JavaMethod *java_methods_find_held(JavaMethods *methods, uint64_t address, int64_t held_since_ns);
-
 /* 0 if unknown. A negative index stands for the method's entry. */
 uint32_t java_method_line(const JavaMethod *method, int64_t bytecode_index);

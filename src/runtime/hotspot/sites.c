@@ -6,6 +6,7 @@ enum {
 	WORD_SIZE = 8,
 	MOST_INLINED = 64,
 	LONGEST_PROLOGUE = 128,
+	NOTABLE_DOUBTS = 200,
 };
 
 UnwoundFrame site_of_method(JavaProcess *process, const JavaMethod *method, int64_t bytecode_index)
@@ -14,6 +15,9 @@ UnwoundFrame site_of_method(JavaProcess *process, const JavaMethod *method, int6
 	if (method) {
 		location = method->function;
 		location.line = java_method_line(method, bytecode_index);
+	} else if (process->time_ns < process->jvm.unloading_seen_ns && ++process->doubts == NOTABLE_DOUBTS) {
+		runtime_caveat(process->build, "Some Java methods have no names, because their classes may have been "
+		                               "unloaded before whyslow could read them.");
 	}
 	return runtime_frame(process->build, &location, 1);
 }
@@ -66,7 +70,7 @@ static uint32_t read_scopes(JavaProcess *process, const Blob *blob, uint32_t sco
 		uint64_t index = jvm_take_compressed(jvm, &stream);
 		int64_t bytecode_index = (int64_t)jvm_take_compressed(jvm, &stream) - 1;
 		address = index && !stream.failed ? blob_number(blob, metadata + (index - 1) * WORD_SIZE, 8) : 0;
-		const JavaMethod *method = java_methods_find_held(process->methods, address, blob->first_read_ns);
+		const JavaMethod *method = java_methods_find(process->methods, address, process->time_ns);
 		if (!method)
 			return 0;
 		locations[MOST_INLINED - 1 - count] = method->function;
@@ -88,10 +92,15 @@ static void name_compiled(JavaProcess *process, const Blob *blob, uint64_t addre
 	SourceLocation locations[MOST_INLINED];
 	uint32_t count = read_scopes(process, blob, scope, locations);
 	site->is_vague = count > 1 && !site->is_safepoint && !process->jvm.describes_every_line;
-	uint64_t method = blob_number(blob, layout->nmethod_method, 8);
-	site->frame = count ? runtime_frame(process->build, locations + MOST_INLINED - count, count)
-	                    : site_of_method(process,
-	                                     java_methods_find_held(process->methods, method, blob->first_read_ns), -1);
+	site->is_unnamed = scope && !count;
+	if (count) {
+		site->frame = runtime_frame(process->build, locations + MOST_INLINED - count, count);
+		return;
+	}
+	const JavaMethod *method =
+		java_methods_find(process->methods, blob_number(blob, layout->nmethod_method, 8), process->time_ns);
+	site->is_unnamed |= !method;
+	site->frame = site_of_method(process, method, -1);
 }
 
 static FrameShape whole_frame(const Blob *blob)
@@ -166,9 +175,9 @@ static Site read_site(JavaProcess *process, const Blob *blob, uint64_t address, 
 	return site;
 }
 
-bool site_find(JavaProcess *process, uint64_t address, StopKind stop, int64_t time_ns, Site *site)
+bool site_find(JavaProcess *process, uint64_t address, StopKind stop, Site *site)
 {
-	Blob *blob = code_heaps_find(process->heaps, address, time_ns);
+	Blob *blob = code_heaps_find(process->heaps, address, process->time_ns);
 	if (!blob)
 		return false;
 	if (blob->kind == BLOB_INTERPRETER) {
@@ -178,7 +187,7 @@ bool site_find(JavaProcess *process, uint64_t address, StopKind stop, int64_t ti
 	void *key = (void *)(address * 2 + (stop == STOP_CALL));
 	const Site *known = g_hash_table_lookup(blob->sites, key);
 	*site = known ? *known : read_site(process, blob, address, stop);
-	if (!known)
+	if (!known && !site->is_unnamed)
 		g_hash_table_insert(blob->sites, key, g_memdup2(site, sizeof *site));
 	return true;
 }

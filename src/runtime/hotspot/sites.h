@@ -12,8 +12,9 @@ typedef struct {
 	CodeHeaps *heaps; /* NULL if the JVM cannot be read. */
 	JavaMethods *methods;
 	uint64_t call_stub_return; /* Where the outermost of a run of Java frames returns to. */
+	int64_t time_ns;           /* Of the stack in hand. */
 	int64_t watched_ns;        /* When it was last asked whether it has unloaded classes. */
-	uint32_t vague_samples;
+	uint32_t vague_samples, doubts;
 } JavaProcess;
 
 /* How to find a frame's caller. */
@@ -30,11 +31,12 @@ typedef struct {
 	bool follows_call;
 	bool is_safepoint; /* The compiler described this very address, as it does after each call of a method. */
 	bool is_vague;     /* Another inlined method than the one named may be running. */
+	bool is_unnamed;   /* Some of its methods are in doubt for this stack. */
 	bool is_deoptimised;
 	uint32_t original_pc_at; /* If it is: where in the frame the true address was put. */
 } Site;
 
-/* False if no code surely was at the address at that time. */
-bool site_find(JavaProcess *process, uint64_t address, StopKind stop, int64_t time_ns, Site *site);
+/* False if no code surely was at the address at the time of the stack. */
+bool site_find(JavaProcess *process, uint64_t address, StopKind stop, Site *site);
 
 UnwoundFrame site_of_method(JavaProcess *process, const JavaMethod *method, int64_t bytecode_index);

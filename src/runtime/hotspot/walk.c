@@ -25,7 +25,6 @@ static const FrameShape ENTRY_BARRIER = { CPU_FRAME_POINTER, 3 * WORD_SIZE, -3 *
 typedef struct {
 	JavaProcess *process;
 	Takeover *takeover;
-	int64_t time_ns;
 	uint64_t pc, sp, fp;
 } Step;
 
@@ -61,7 +60,7 @@ static bool is_return_address(const Step *step, uint64_t address, CallerKind kin
 		return true;
 	if (!code_heaps_contain(step->process->heaps, address))
 		return kind == CALLER_OF_STUB && input->find_region(address, input->data);
-	if (!site_find(step->process, address, STOP_CALL, step->time_ns, &site))
+	if (!site_find(step->process, address, STOP_CALL, &site))
 		return false;
 	return site.kind == BLOB_INTERPRETER || site.is_safepoint || site.is_deoptimised ||
 	       (site.follows_call && (kind == CALLER_OF_STUB || site.kind == BLOB_NATIVE_WRAPPER));
@@ -93,8 +92,7 @@ static bool leave_compiled(const Step *step, Site site, bool may_have_pushed)
 	bool is_interrupted = step->takeover->stop != STOP_CALL;
 	Site original;
 	if (site.is_deoptimised &&
-	    site_find(step->process, stack_word(step, step->sp + site.original_pc_at), STOP_CALL, step->time_ns,
-	              &original) &&
+	    site_find(step->process, stack_word(step, step->sp + site.original_pc_at), STOP_CALL, &original) &&
 	    original.is_safepoint)
 		site.frame = original.frame;
 	name_frame(step, site.frame);
@@ -146,7 +144,7 @@ static void name_interpreted(const Step *step)
 {
 	bool has_method = step->sp <= step->fp + METHOD_AT, is_built = step->sp <= step->fp + BYTECODE_POINTER_AT;
 	uint64_t address = has_method ? stack_word(step, step->fp + METHOD_AT) : register_value(step, METHOD_REGISTER);
-	const JavaMethod *method = java_methods_find(step->process->methods, address, step->time_ns);
+	const JavaMethod *method = java_methods_find(step->process->methods, address, step->process->time_ns);
 	int64_t bytecode_index = -1;
 	if (method && method->bytecode_size && is_built) {
 		uint64_t at = register_value(step, BYTECODE_REGISTER);
@@ -178,12 +176,12 @@ static bool leave_interpreted(const Step *step)
 
 TakeoverResult java_step(JavaProcess *process, Takeover *takeover)
 {
-	Step step = { .process = process, .takeover = takeover, .time_ns = takeover->input->time_ns };
+	Step step = { .process = process, .takeover = takeover };
 	step.pc = register_value(&step, CPU_INSTRUCTION_POINTER);
 	step.sp = register_value(&step, CPU_STACK_POINTER);
 	step.fp = register_value(&step, CPU_FRAME_POINTER);
 	Site site;
-	if (!site_find(process, step.pc, takeover->stop, step.time_ns, &site)) {
+	if (!site_find(process, step.pc, takeover->stop, &site)) {
 		name_frame(&step, site_of_method(process, NULL, 0));
 		return TAKEOVER_STUCK;
 	}

@@ -265,8 +265,8 @@ static LockId find_lock(Classifier *classifier, ObjectId object, WaitMechanism m
 	LockId id = id_table_intern(&classifier->lock_ids, object ? WAIT_OTHER : mechanism, object ?: otherwise,
 	                            locks->len);
 	if (id == locks->len) {
-		g_array_append_val(locks,
-		                   ((Lock){ object, mechanism, NULL, g_array_new(FALSE, FALSE, sizeof(LockTurn)) }));
+		g_array_append_val(locks, ((Lock){ object, mechanism, NULL, g_array_new(FALSE, FALSE, sizeof(LockTurn)),
+		                                   object != 0 }));
 		g_ptr_array_add(classifier->lock_sleeps, g_array_new(FALSE, FALSE, sizeof(LockSleep)));
 	}
 	return id;
@@ -285,12 +285,19 @@ static void identify_lock(Classifier *classifier, const Thread *thread, const Sp
 	/* The fallback for a lock without an object: those that one function takes count as one. */
 	const char *taker = manager ?: stack_culprit(timeline->trace, span->stack).location->function;
 	const RuntimeSign *sign = sign_of(classifier, span);
+	ObjectId kind =
+		sign && sign->sense == SENSE_PARKING_LOCK ? wait->object : 0; /* One for each process and title. */
 	wait->lock = find_lock(
 		classifier,
 		sign && (sign->sense == SENSE_PARKING_LOCK || sign->sense == SENSE_BARE_LOCK) ? 0 : wait->object,
-		wait->mechanism, wait->mechanism == WAIT_ADDRESS_SPACE ? (uint64_t)thread->pid : (uintptr_t)taker);
+		wait->mechanism,
+		wait->mechanism == WAIT_ADDRESS_SPACE ? (uint64_t)thread->pid
+						      : (uintptr_t)taker ^ (uint64_t)kind << 47);
 	if (sign)
 		g_array_index(timeline->locks, Lock, wait->lock).title = sign->name;
+	/* Whoever woke a waiter may have barged in only at the end, so all the wake-ups have to be read together. */
+	if (sign && sign->sense == SENSE_PARKING_LOCK)
+		g_array_index(timeline->locks, Lock, wait->lock).has_turns = true;
 }
 
 static State state_of(const Classifier *classifier, const Circumstances *facts, WaitMechanism mechanism)
@@ -426,7 +433,7 @@ static void classify_span(Classifier *classifier, const Thread *thread, Span *sp
 	LockId lock = span_wait(timeline, span)->lock;
 	if (again && (lock || (gave_up && facts.blocker)))
 		next->span->retry = true;
-	if (lock && timeline_lock(timeline, lock)->object)
+	if (lock && timeline_lock(timeline, lock)->has_turns)
 		g_array_append_val(
 			classifier->lock_sleeps->pdata[lock],
 			((LockSleep){ span, thread->id, holder, timeline->threads[waker].outside ? 0 : waker }));

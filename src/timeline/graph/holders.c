@@ -84,7 +84,7 @@ void holders_mark_spans(Timeline *timeline)
 	for (LockId id = 1; id < timeline->locks->len; id++) {
 		const Lock *lock = timeline_lock(timeline, id);
 		const LockTurn *turns = (const LockTurn *)lock->turns->data;
-		any_inferred |= !lock->object;
+		any_inferred |= !lock->has_turns;
 		for (guint i = 0; i + 1 < lock->turns->len; i++)
 			mark_spans(timeline, &timeline->threads[turns[i].holder], turns[i].start_ns,
 			           turns[i + 1].start_ns, false);
@@ -94,7 +94,7 @@ void holders_mark_spans(Timeline *timeline)
 		for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++) {
 			const Wait *wait = span_wait(timeline, span);
 			/* Waits far shorter than a sample are many, and cannot hide a holder that sleeps. */
-			if (wait->lock && !timeline_lock(timeline, wait->lock)->object &&
+			if (wait->lock && !timeline_lock(timeline, wait->lock)->has_turns &&
 			    span_duration_ns(span) >= timeline->sample_period_ns / 16)
 				mark_spans(timeline, &timeline->threads[span->blocker], span->start_ns,
 				           span_end_ns(span), true);
