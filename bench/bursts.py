@@ -21,6 +21,7 @@ SOURCES = ROOT / "bench/burst_programs"
 WORK = ROOT / "build/bench-bursts"
 WHYSLOW = os.environ.get("WHYSLOW", str(ROOT / "build/whyslow"))
 SLICE_S = 0.2
+OVERLAP_S = 30
 
 Counts = dict[tuple[object, ...], int]
 
@@ -60,7 +61,7 @@ def phased(rounds: int) -> list[str]:
     return [made("phased", lambda path: output_of("gcc", "-O2", "-g", SOURCES / "phased.c", "-o", path)), str(rounds)]
 
 
-# Each gives a command that runs for about this many seconds on the machine named in docs/bursts.md.
+# Each gives a command that runs for about this many seconds on the machine named in docs/internals/bursts.md.
 PROGRAMS: dict[str, Callable[[int], list[str]]] = {
     "gzip": lambda seconds: ["gzip", "-c", compiler_bytes(11 * seconds)],
     "bzip2": lambda seconds: ["bzip2", "-c", compiler_bytes(7 * seconds)],
@@ -68,12 +69,14 @@ PROGRAMS: dict[str, Callable[[int], list[str]]] = {
     "python3": lambda seconds: ["/usr/bin/python3", str(SOURCES / "words.py"), str(33 * seconds)],
     "sqlite3": lambda seconds: query_orders(9 * seconds),
     "cc1plus": lambda seconds: compile_templates(max(1, seconds - 2)),
+    "perl": lambda seconds: ["perl", str(SOURCES / "tally.pl"), str(10 * seconds)],
+    "zstd": lambda seconds: ["zstd", "-q", "--single-thread", "--no-asyncio", "-17", "--zstd=wlog=20", "-c", compiler_bytes(4 * seconds)],
     "phased": lambda seconds: phased(seconds),
 }
 
 
-def edge_counts(trace: str) -> tuple[int, Counts]:
-    """The number of bursts, and both directions of branches, direct calls, and targets of indirect ones and jumps."""
+def edge_counts(trace: str) -> Counts:
+    """Both directions of branches, direct calls, and targets of indirect ones and jumps."""
     answer = json.loads(output_of(WHYSLOW, "edges", "--json", trace))
     counts: Counts = {}
     for branch in answer["branches"]:
@@ -85,7 +88,7 @@ def edge_counts(trace: str) -> tuple[int, Counts]:
     for site in answer["indirect"]:
         for target in site["targets"]:
             counts[site["module"], site["address"], target["module"], target["address"]] = target["count"]
-    return answer["bursts"], counts
+    return counts
 
 
 def overlap(first: Counts, second: Counts) -> float:
@@ -96,22 +99,18 @@ def overlap(first: Counts, second: Counts) -> float:
 @dataclass
 class Run:
     wall_s: float
-    cpu_readings: list[tuple[float, float]]  # The time and its own CPU time, twice a second and at the end.
+    cpu_s: float  # Without its children's.
 
 
 def timed(command: list[str]) -> Run:
     start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
     process_clock = ~process.pid << 3 | 2  # As clock_getcpuclockid() builds it.
-    readings = []
-    with open(os.pidfd_open(process.pid)) as end:
-        has_ended = False
-        while not has_ended:
-            has_ended = bool(select.select([end], [], [], 0.5)[0])
-            readings.append((time.perf_counter() - start, time.clock_gettime(process_clock)))
+    run = Run(time.perf_counter() - start, time.clock_gettime(process_clock))
     if process.wait() != 0:
         sys.exit(f"{command} failed")
-    return Run(readings[-1][0], readings)
+    return run
 
 
 def under_bursts(command: list[str], options: list[str]) -> list[str]:
@@ -119,19 +118,24 @@ def under_bursts(command: list[str], options: list[str]) -> list[str]:
     return [WHYSLOW, "burst", "-o", str(WORK / "bursts.trace"), *options, "--", *command]
 
 
+def describe_coverage(trace: str) -> str:
+    answer = json.loads(output_of(WHYSLOW, "edges", "--json", trace))
+    times = answer["coverage"]
+    return f"{answer['bursts']} bursts cover {times['covered_ns'] / (times['cpu_ns'] - times['kernel_ns']):.1%} of user time"
+
+
 def measure_overlap(name: str, runs: int, options: list[str]) -> None:
-    command = PROGRAMS[name](10)
-    _, exact = edge_counts(made(f"{name}-exact.trace",
-                                lambda path: output_of(ROOT / "build/tests/count_edges", "trace", path, *command)))
+    """The command is repeated until 30 s of CPU time have passed, so that one run's exact counts serve for all."""
+    command, trace = PROGRAMS[name](4), str(WORK / "bursts.trace")
+    exact = edge_counts(made(f"{name}-exact.trace",
+                             lambda path: output_of(ROOT / "build/tests/count_edges", "trace", path, *command)))
+    repeats = max(1, round(OVERLAP_S / timed(command).cpu_s))
     for _ in range(runs):
-        run = timed(under_bursts(command, options))
-        bursts, sampled = edge_counts(str(WORK / "bursts.trace"))
-        middle_s, middle_cpu_s = run.cpu_readings[len(run.cpu_readings) // 2]
-        late_s, late_cpu_s = run.cpu_readings[-3]
-        print(f"{name:8} {run.wall_s:4.1f} s, {bursts} bursts: overlap {overlap(exact, sampled):.1%}, "
-              f"total {sum(sampled.values()) / sum(exact.values()):.2f} of the true one; "
-              f"whyslow's CPU {run.cpu_readings[-1][1]:.2f} s, "
-              f"{(late_cpu_s - middle_cpu_s) / (late_s - middle_s):.1%} in the second half", flush=True)
+        run = timed(under_bursts(["sh", "-c", f'for run in $(seq {repeats}); do "$@"; done', "sh", *command], options))
+        sampled = edge_counts(trace)
+        print(f"{name:8} {repeats} runs, {describe_coverage(trace)}: overlap {overlap(exact, sampled):.1%}, "
+              f"total {sum(sampled.values()) / sum(exact.values()) / repeats:.2f} of the true one; "
+              f"whyslow's CPU {run.cpu_s:.2f} s", flush=True)
 
 
 class SlicedRun:

@@ -4,24 +4,31 @@
 #include "base/units.h"
 #include "os/clock.h"
 
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
 	LEAD_IN_NS = NS_PER_MS,
-	LEAD_IN_FOR_CALLS_NS = 5 * NS_PER_MS,
 	CATCH_TICK_NS = 100 * NS_PER_US,
 	/* How long to wait for a thread that has gone to sleep. */
 	PATIENCE_NS = 50 * NS_PER_MS,
 	/* A thread with this many calls in its lead-in is paced by them. */
 	MIN_PACING_CALLS = 6,
 	/* Stops at system calls may make a burst this many times its length. */
-	MAX_STRETCH = 4,
+	MAX_STRETCH = 2,
+	/* And finishing a round of calls may multiply that again. */
+	MAX_OVERRUN = 4,
 	MIN_STRETCH_NS = 20 * NS_PER_US,
 	MAX_INTERRUPTIONS = 16,
 	/* Each miss is paid for only once, and more cheaply in a burst that is already under way. */
-	MIN_HELD_FOR_MISSES_NS = 2 * NS_PER_MS,
+	MIN_SPENT_ON_MISSES_NS = 3 * NS_PER_MS,
 };
+
+typedef struct {
+	uint64_t address;
+	uint64_t stack;
+} CallPlace;
 
 typedef struct {
 	Space *space;
@@ -32,16 +39,18 @@ typedef struct {
 	bool has_other_threads;
 	uint32_t remaps; /* As of the last look at the mappings. */
 
-	bool is_paced;    /* Its native time is told by its calls. */
-	bool is_counting; /* A paced burst counts from its first call on, so that it sees whole stretches. */
+	bool is_paced; /* Its native time is told by its calls. */
 	double native_ns_per_call;
+	/* A paced burst counts from one call to a later one from the same place, and so sees whole rounds of work. */
+	bool is_counting;
+	CallPlace first_call;
 	unsigned calls; /* Those that are work. */
 
 	int64_t waited_ns; /* In the thread's own calls. */
-	int64_t missed_ns; /* Held for misses. */
+	int64_t missed_ns; /* Our CPU time for misses. */
+	int64_t base_ns;   /* Our CPU time when counting began, plus that for misses since. */
+	int64_t sample_ns; /* The translated time at which a sample is due, or 0. */
 	unsigned interruptions;
-	int64_t counting_ns;
-	int64_t idle_ns; /* The last two, since counting began. */
 	BurstResult result;
 } Burst;
 
@@ -79,9 +88,16 @@ static bool prepare(Burst *burst, const ThreadStatus *status, GError **error)
 static int64_t lead_in(Burst *burst)
 {
 	volatile struct burst_watch *watch = burst->watch;
-	if (!scout_lead_in(burst->plan->scout, LEAD_IN_NS) ||
-	    (watch->native_calls && !scout_lead_in(burst->plan->scout, LEAD_IN_FOR_CALLS_NS)))
-		return 0;
+	Scout *scout = burst->plan->scout;
+	bool calls_often = scout_call_ns(scout) > scout_user_ns(scout) / 20;
+	int64_t enough_ns = task_cpu_ns(watch->thread.pid, watch->thread.tid) + 2 * LEAD_IN_NS;
+	for (int64_t step_ns = LEAD_IN_NS; step_ns < PATIENCE_NS; step_ns *= 2) {
+		if (!scout_lead_in(scout, step_ns))
+			return 0;
+		if (watch->native_calls >= BURST_ENOUGH_CALLS || (!watch->native_calls && !calls_often) ||
+		    task_cpu_ns(watch->thread.pid, watch->thread.tid) >= enough_ns)
+			break;
+	}
 	burst->is_paced = watch->native_calls >= MIN_PACING_CALLS;
 	burst->is_counting = !burst->is_paced;
 	burst->native_ns_per_call = (double)watch->native_ns / MAX(watch->native_calls, 1);
@@ -154,6 +170,11 @@ static bool ends_burst(long syscall)
 	return false;
 }
 
+static CallPlace call_place(const Tracee *tracee)
+{
+	return (CallPlace){ thread_address(&tracee->registers), thread_stack(&tracee->registers) };
+}
+
 /* Takes the cache out of the process first: the call may last for long, or depend on what is mapped. */
 static bool step_out(Burst *burst)
 {
@@ -176,36 +197,42 @@ static bool follow_syscall(Burst *burst)
 	tracee_resume(tracee, RESUME_TO_SYSCALL);
 	StopKind stop = tracee_wait_or_give_up(tracee, start_ns + PATIENCE_NS);
 	burst->waited_ns += monotonic_ns() - start_ns;
-	burst->idle_ns += monotonic_ns() - start_ns;
 	if (stop != STOP_SYSCALL_EXIT || tracee_was_interrupted(tracee) ||
 	    (call.number == SYS_rt_sigprocmask && !(burst->stopping_signals & ~tracee_blocked_signals(tracee))))
 		return false;
 
-	if (!burst->is_counting) {
+	bool is_work = burst_call_is_work(call.number, thread_syscall_result(&tracee->registers));
+	if (is_work && !burst->is_counting) {
 		g_array_set_size(space_take_edges(burst->space), 0);
 		burst->result.translated_ns = 0;
-		burst->counting_ns = monotonic_ns();
-		burst->idle_ns = 0;
+		burst->base_ns = thread_cpu_ns();
+		burst->first_call = call_place(tracee);
 		burst->is_counting = true;
 	}
-	burst->calls += burst_call_is_work(call.number, thread_syscall_result(&tracee->registers));
+	burst->calls += is_work;
 	return !space_is_affected(burst->space, &call) || refresh(burst);
 }
 
 static int64_t translated_limit_ns(const Burst *burst)
 {
-	return burst->plan->length_ns * (burst->is_paced ? MAX_STRETCH : 1);
+	return burst->plan->length_ns * (burst->is_paced ? MAX_STRETCH * MAX_OVERRUN : 1);
 }
 
-/* How much of what it may take it has used. It ends at 1. */
+/* How much of what it may take it has used, as a share. Real time would depend on how crowded the machine is. */
 static double progress(const Burst *burst)
 {
-	double delay_ns = monotonic_ns() - burst->counting_ns - burst->idle_ns;
-	double stretched = delay_ns / (MAX_STRETCH * burst->plan->length_ns);
-	/* A few calls would be too coarse a clock. */
-	if (burst->is_paced && burst->calls < MIN_PACING_CALLS)
-		stretched /= MAX_STRETCH;
-	return MAX(stretched, (double)burst->result.translated_ns / translated_limit_ns(burst));
+	double spent_ns = thread_cpu_ns() - burst->base_ns + burst->result.translated_ns;
+	return MAX(spent_ns / (MAX_STRETCH * burst->plan->length_ns),
+	           (double)burst->result.translated_ns / translated_limit_ns(burst));
+}
+
+static bool is_finished_at_call(const Burst *burst)
+{
+	if (!burst->is_paced)
+		return progress(burst) >= 1;
+	CallPlace place = call_place(&burst->tracee);
+	bool closes_round = burst->calls >= MIN_PACING_CALLS && memcmp(&place, &burst->first_call, sizeof place) == 0;
+	return progress(burst) >= (closes_round ? 1 : MAX_OVERRUN);
 }
 
 /* Runs the thread in the cache until its next stop, which comes after `length_ns` at the latest. */
@@ -237,15 +264,22 @@ static bool advance(Burst *burst)
 {
 	Tracee *tracee = &burst->tracee;
 	int64_t limit_ns = translated_limit_ns(burst);
-	if (run_stretch(burst, MAX(limit_ns - burst->result.translated_ns, MIN_STRETCH_NS)).must_run_natively)
+	CacheExit left =
+		run_stretch(burst, MAX((burst->sample_ns ?: limit_ns) - burst->result.translated_ns, MIN_STRETCH_NS));
+	if (left.must_run_natively)
 		return false;
 	switch (tracee->stop) {
 	case STOP_MISS:
 		return burst->result.translated_ns < limit_ns;
-	case STOP_TIMER: /* It may have spent the time waiting for a CPU. */
-		return burst->result.translated_ns < limit_ns / 2 && ++burst->interruptions < MAX_INTERRUPTIONS;
+	case STOP_TIMER:
+		if (burst->sample_ns && left.role != ROLE_NONE) {
+			burst->result.sample = left.role;
+			burst->sample_ns = 0;
+		}
+		/* The rest may not be worth another stop. It may also have spent the time waiting for a CPU. */
+		return burst->result.translated_ns < limit_ns * 3 / 4 && ++burst->interruptions < MAX_INTERRUPTIONS;
 	case STOP_SYSCALL_ENTRY:
-		return (progress(burst) < 1 || !burst->is_counting) && follow_syscall(burst);
+		return !is_finished_at_call(burst) && follow_syscall(burst);
 	default:
 		return false;
 	}
@@ -253,18 +287,30 @@ static bool advance(Burst *burst)
 
 static Entry enter(Burst *burst, GError **error)
 {
-	int64_t start_ns = monotonic_ns();
-	bool is_miss = burst->tracee.stop == STOP_MISS;
-	if (is_miss && burst->missed_ns > MAX(burst->plan->length_ns, MIN_HELD_FOR_MISSES_NS))
+	if (burst->missed_ns > MAX(burst->plan->length_ns, MIN_SPENT_ON_MISSES_NS))
 		return ENTRY_UNREADY;
 	if (burst->remaps != burst->watch->remaps && !refresh(burst))
 		return ENTRY_INTERRUPTED;
-	Entry entry = space_enter(burst->space, &burst->tracee, error);
-	if (is_miss) {
-		burst->missed_ns += monotonic_ns() - start_ns;
-		burst->idle_ns += monotonic_ns() - start_ns;
+	return space_enter(burst->space, &burst->tracee, error);
+}
+
+/* Goes on until something ends the burst. Returns how the last entry went. */
+static Entry keep_running(Burst *burst)
+{
+	for (;;) {
+		int64_t cpu_ns = thread_cpu_ns();
+		if (!advance(burst))
+			return ENTRY_DONE;
+		bool is_miss = burst->tracee.stop == STOP_MISS;
+		Entry entry = enter(burst, NULL);
+		if (is_miss) {
+			cpu_ns = thread_cpu_ns() - cpu_ns;
+			burst->missed_ns += cpu_ns;
+			burst->base_ns += cpu_ns;
+		}
+		if (entry != ENTRY_DONE)
+			return entry;
 	}
-	return entry;
 }
 
 static void run_translated(Burst *burst, GError **error)
@@ -275,14 +321,19 @@ static void run_translated(Burst *burst, GError **error)
 		[ENTRY_REFUSED] = BURST_REFUSED,
 	};
 	burst->tracee.stops_often = burst->is_paced;
+	burst->result.is_sampled = burst->plan->wants_sample && !burst->is_paced;
+	burst->sample_ns = burst->result.is_sampled ? g_random_int_range(1, burst->plan->length_ns) : 0;
 	Entry entry = enter(burst, error);
 	burst->result.outcome = outcomes[entry];
 	burst->result.start_ns = monotonic_ns();
-	while (entry == ENTRY_DONE && advance(burst))
-		entry = enter(burst, NULL);
+	burst->base_ns = thread_cpu_ns();
+	if (entry == ENTRY_DONE)
+		entry = keep_running(burst);
 
 	if (entry == ENTRY_UNREADY)
-		burst->result.unready_share = MAX(1 - progress(burst), 0);
+		burst->result.unready_share = burst->is_paced && burst->calls < MIN_PACING_CALLS
+		                                      ? 1 - (double)burst->calls / MIN_PACING_CALLS
+		                                      : MAX(1 - progress(burst), 0);
 	if (burst->is_paced && burst->calls > 1 && burst->tracee.stop != STOP_TIMER)
 		burst->result.native_ns = burst->calls * burst->native_ns_per_call;
 }
@@ -296,12 +347,13 @@ BurstResult burst_run(Space *space, const ThreadStatus *status, const BurstPlan 
 		return burst.result;
 	bool is_caught = catch_thread(&burst);
 	int64_t tracer_ns = thread_cpu_ns();
-	int64_t caught_ns = burst.counting_ns = monotonic_ns();
+	int64_t caught_ns = monotonic_ns();
 	if (is_caught && may_enter(&burst, error))
 		run_translated(&burst, error);
 	space_withdraw(space, &burst.tracee);
 	burst.result.is_still_attached = !tracee_release(&burst.tracee);
 	burst.result.delay_ns = monotonic_ns() - caught_ns - burst.waited_ns;
 	burst.result.tracer_ns = thread_cpu_ns() - tracer_ns;
+	burst.result.missed_share = (double)burst.missed_ns / MAX(burst.result.tracer_ns, 1);
 	return burst.result;
 }

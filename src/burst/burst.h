@@ -9,6 +9,7 @@ typedef struct {
 	const Obstacles *obstacles;
 	int64_t length_ns; /* Of the thread's CPU time. */
 	double ns_per_tick;
+	bool wants_sample;
 } BurstPlan;
 
 typedef enum {
@@ -22,11 +23,14 @@ typedef enum {
 typedef struct {
 	BurstOutcome outcome;
 	int64_t start_ns;
-	int64_t translated_ns;  /* Spent on what was counted. */
-	int64_t native_ns;      /* What that would have taken, if the thread's system calls tell. Else 0. */
-	int64_t delay_ns;       /* From the first stop to the last, less the thread's own calls. */
-	int64_t tracer_ns;      /* Our CPU time in that span. */
-	double unready_share;   /* How much of its length it lost for want of translations. */
+	int64_t translated_ns; /* Spent on what was counted. */
+	int64_t native_ns;     /* What that would have taken, if the thread's system calls tell. Else 0. */
+	int64_t delay_ns;      /* From the first stop to the last, less the thread's own calls. */
+	int64_t tracer_ns;     /* Our CPU time in that span. */
+	double missed_share;   /* Of that, what went on misses. */
+	double unready_share;  /* How much of its length it lost for want of translations. */
+	bool is_sampled;       /* Whether `sample` was sought, at a random moment of the burst's full length. */
+	CodeRole sample;
 	bool is_still_attached; /* The calling thread must end: see tracee.h. */
 } BurstResult;
 

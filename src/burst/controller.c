@@ -11,6 +11,11 @@
 /* The period of the timer on each CPU. It is never round, so as not to fall into step with the program. */
 #define TICK_OF_PAUSE 0.2971
 
+/* Translation is done once, and holds no thread up. It may take this share of the target's CPU time meanwhile. */
+#define GUESSING_SHARE 0.05
+/* Each miss comes only once too, and bursts are of little use until most have come. */
+#define MISS_DISCOUNT 0.67
+
 enum {
 	MIN_CPU_TICK_NS = 251 * NS_PER_US,
 	MAX_CPU_TICK_NS = 9973 * NS_PER_US,
@@ -18,12 +23,18 @@ enum {
 	 */
 	COST_MEMORY = 8,
 	PREFILL_ALLOWANCE_NS = 150 * NS_PER_MS,
-	PREFILL_TURN_NS = 10 * NS_PER_MS,
+	MIN_PREFILL_TURN_NS = 2 * NS_PER_MS,
+	MAX_PREFILL_TURN_NS = 100 * NS_PER_MS,
 	WORKER_NICENESS = -10,
 	WORKER_SLICE_NS = 500 * NS_PER_US,
 	/* A thread blocks all signals for a moment whenever it starts another. */
 	LASTING_REFUSALS = 3,
-	MAX_SPACES = 16,
+	MAX_SPACES = 8,
+	/* A very short burst may not get a weight without bounds. */
+	MIN_NATIVE_NS = 2 * NS_PER_US,
+	/* Bursts are held back until the slowdown rests on this many samples, or this many are waiting. */
+	ENOUGH_SAMPLES = 64,
+	MAX_HELD_BURSTS = 256,
 	MAX_WAITING_SAMPLES = 1 << 10,
 	REMEMBERED_CACHES = 64,
 };
@@ -42,6 +53,12 @@ typedef struct {
 	BurstResult result;
 } Turn;
 
+/* A burst that has yet to be weighted. */
+typedef struct {
+	Turn turn;
+	GArray *edges;
+} HeldBurst;
+
 struct Controller {
 	ControllerOptions options;
 	GThread *supervisor;
@@ -50,6 +67,8 @@ struct Controller {
 	GPtrArray *spaces;    /* The least recently used first. */
 	GHashTable *refusals; /* A reason to how often it was met. */
 	BurstTotals totals;
+	Slowdown slowdown;
+	GArray *held; /* HeldBurst */
 	int64_t start_ns;
 	uint64_t start_ticks;
 	Turn turn;
@@ -103,15 +122,13 @@ static Space *find_space(Controller *controller, MemoryOwner owner, pid_t tid, G
 	GPtrArray *spaces = controller->spaces;
 	Space *space = NULL;
 	for (guint i = 0; i < spaces->len && !space; i++)
-		if (memory_owner_equal(space_owner(spaces->pdata[i]), owner) &&
-		    space_pid(spaces->pdata[i]) == controller->turn.pid)
+		if (memory_owner_equal(space_owner(spaces->pdata[i]), owner))
 			space = g_ptr_array_steal_index(spaces, i);
 	if (!space && spaces->len == MAX_SPACES)
 		g_ptr_array_remove_index(spaces, 0);
 	if (!space)
 		space = space_new(owner, tid, controller->options.modules,
-		                  (SpaceOptions){ .prefill = controller->options.prefill, .pid = controller->turn.pid },
-		                  error);
+		                  (SpaceOptions){ .prefill = controller->options.prefill }, error);
 	if (space)
 		g_ptr_array_add(spaces, space);
 	return space;
@@ -134,6 +151,8 @@ static BurstResult try_burst(Controller *controller, Turn *turn, GError **error)
 		.scout = controller->scout,
 		.obstacles = controller->obstacles,
 		.length_ns = controller->options.burst_ns,
+		.wants_sample = controller->slowdown.sample_count < 4 * ENOUGH_SAMPLES ||
+		                controller->totals.burst_count % 4 == 0,
 		.ns_per_tick = (double)(monotonic_ns() - controller->start_ns) /
 		               (thread_read_ticks() - controller->start_ticks),
 	};
@@ -162,22 +181,48 @@ static void take_turn(Controller *controller, int64_t user_ns)
 		note_refusal(controller, turn->pid, refusal->message);
 }
 
+static double native_time_ns(const Controller *controller, const BurstResult *result, const GArray *edges)
+{
+	double native_ns = result->native_ns
+	                           ?: slowdown_native_ns(&controller->slowdown, (Edge *)edges->data, edges->len,
+	                                                 result->translated_ns);
+	return MAX(native_ns, MIN_NATIVE_NS);
+}
+
 /*
  * Draws fall evenly in native time, so each burst stands for the time since the last. Its counts are scaled by that
- * time over what its own work would have taken natively, which this returns.
+ * time over what its own work would have taken natively.
  */
+static void report_held_bursts(Controller *controller)
+{
+	for (guint i = 0; i < controller->held->len; i++) {
+		const HeldBurst *burst = &g_array_index(controller->held, HeldBurst, i);
+		BurstCounts counts = {
+			.tid = burst->turn.tid,
+			.time_ns = burst->turn.result.start_ns,
+			.scale = 1 + burst->turn.user_ns * (1 - burst->turn.result.unready_share) /
+			                     native_time_ns(controller, &burst->turn.result, burst->edges),
+			.edges = (Edge *)burst->edges->data,
+			.edge_count = burst->edges->len,
+		};
+		controller->options.on_burst(&counts, controller->options.data);
+		g_array_unref(burst->edges);
+	}
+	g_array_set_size(controller->held, 0);
+}
+
 static int64_t report_counts(Controller *controller, const Turn *turn)
 {
 	const BurstResult *result = &turn->result;
 	GArray *edges = space_take_edges(turn->space);
-	BurstCounts counts = {
-		.tid = turn->tid, .time_ns = result->start_ns, .edges = (Edge *)edges->data, .edge_count = edges->len
-	};
-	double native_ns =
-		result->native_ns ?: slowdown_native_ns(counts.edges, counts.edge_count, result->translated_ns);
-	counts.scale = 1 + turn->user_ns / native_ns;
-	controller->options.on_burst(&counts, controller->options.data);
+	if (result->is_sampled)
+		slowdown_add(&controller->slowdown, (Edge *)edges->data, edges->len, result->translated_ns,
+		             result->sample);
+	double native_ns = native_time_ns(controller, result, edges);
+	g_array_append_val(controller->held, ((HeldBurst){ *turn, g_array_copy(edges) }));
 	g_array_set_size(edges, 0);
+	if (controller->slowdown.sample_count >= ENOUGH_SAMPLES || controller->held->len == MAX_HELD_BURSTS)
+		report_held_bursts(controller);
 	controller->totals.burst_count++;
 	controller->totals.translated_ns += result->translated_ns;
 	return native_ns;
@@ -221,9 +266,12 @@ static int64_t take_own_ns(Controller *controller)
 static void prefill(Controller *controller, Space *space)
 {
 	int64_t target_ns = scout_user_ns(controller->scout) + scout_call_ns(controller->scout);
-	int64_t spare_ns = PREFILL_ALLOWANCE_NS + target_ns * controller->options.budget - controller->prefilled_ns;
+	int64_t spare_ns = PREFILL_ALLOWANCE_NS + target_ns * MAX(controller->options.budget, GUESSING_SHARE) -
+	                   controller->prefilled_ns;
 	int64_t start_ns = monotonic_ns();
-	for (int64_t spent_ns = 0; spent_ns < PREFILL_TURN_NS; spent_ns = monotonic_ns() - start_ns)
+	for (int64_t spent_ns = 0;
+	     spent_ns < (scout_has_drawn(controller->scout) ? MIN_PREFILL_TURN_NS : MAX_PREFILL_TURN_NS);
+	     spent_ns = monotonic_ns() - start_ns)
 		if (!space_prefill(space, spent_ns < spare_ns))
 			break;
 	controller->prefilled_ns += take_own_ns(controller);
@@ -239,12 +287,13 @@ static void finish_turn(Controller *controller)
 	int64_t native_ns = settle(controller, turn);
 
 	/* On a crowded machine most of the delay is spent in queues, while the rest of the target runs. */
-	int64_t delay_ns = MIN(result->delay_ns, result->translated_ns + 4 * result->tracer_ns);
-	int64_t cost_ns = MAX(delay_ns - native_ns, 0) + MAX(take_own_ns(controller) - result->tracer_ns, 0);
+	int64_t delay_ns = MIN(result->delay_ns, result->translated_ns + 2 * result->tracer_ns);
+	int64_t between_ns = take_own_ns(controller) - result->tracer_ns;
+	int64_t cost_ns = delay_ns - native_ns + between_ns - delay_ns * result->missed_share * MISS_DISCOUNT;
 	controller->cost_ns += (MAX(cost_ns, controller->options.burst_ns / 2) - controller->cost_ns) / COST_MEMORY;
 	if (turn->space) {
-			exchange_samples(controller, turn);
-			prefill(controller, turn->space);
+		exchange_samples(controller, turn);
+		prefill(controller, turn->space);
 	}
 }
 
@@ -299,6 +348,8 @@ static gpointer run_worker(gpointer data)
 		return controller;
 	}
 	bool is_done = work(controller);
+	if (is_done)
+		report_held_bursts(controller);
 	tracer_end();
 	return is_done ? controller : NULL;
 }
@@ -323,8 +374,7 @@ bool controller_can_attach(pid_t pid, GError **error)
 
 Controller *controller_start(const ControllerOptions *options, GError **error)
 {
-	int64_t tick_ns =
-		MAX(options->period_ns * TICK_OF_PAUSE, 2 * options->burst_ns / options->budget * TICK_OF_PAUSE);
+	int64_t tick_ns = MAX(options->period_ns * TICK_OF_PAUSE, options->burst_ns / options->budget * TICK_OF_PAUSE);
 	Scout *scout = scout_new(options->source, CLAMP(tick_ns, MIN_CPU_TICK_NS, MAX_CPU_TICK_NS), error);
 	if (!scout)
 		return NULL;
@@ -335,6 +385,7 @@ Controller *controller_start(const ControllerOptions *options, GError **error)
 		.scout = scout,
 		.obstacles = obstacles_new(options->pid, options->is_attached, scout),
 		.spaces = g_ptr_array_new_with_free_func((GDestroyNotify)space_free),
+		.held = g_array_new(false, false, sizeof(HeldBurst)),
 		.refusals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.start_ns = monotonic_ns(),
 		.start_ticks = thread_read_ticks(),
@@ -365,6 +416,7 @@ void controller_free(Controller *controller)
 	g_ptr_array_unref(controller->spaces);
 	obstacles_free(controller->obstacles);
 	scout_free(controller->scout);
+	g_array_unref(controller->held);
 	g_hash_table_unref(controller->refusals);
 	g_mutex_clear(&controller->lock);
 	g_free(controller);

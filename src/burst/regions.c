@@ -16,42 +16,17 @@ enum {
 	RSEQ_LEAD_IN = 64,
 };
 
-struct Regions {
-	pid_t tid;
-	BurstModules *modules;
-	TaskMaps maps;
-	GArray *regions;
-};
-
-static void clear_region(gpointer data)
+Regions regions_new(BurstModules *modules)
 {
-	CodeRegion *region = data;
-	g_clear_pointer(&region->excluded, g_array_unref);
+	return (Regions){ .modules = modules,
+		          .maps = task_maps_new(),
+		          .regions = g_array_new(false, false, sizeof(CodeRegion)) };
 }
 
-static GArray *new_region_list(void)
-{
-	GArray *regions = g_array_new(false, false, sizeof(CodeRegion));
-	g_array_set_clear_func(regions, clear_region);
-	return regions;
-}
-
-Regions *regions_new(BurstModules *modules)
-{
-	Regions *map = g_new(Regions, 1);
-	*map = (Regions){
-		.modules = modules,
-		.maps = task_maps_new(),
-		.regions = new_region_list(),
-	};
-	return map;
-}
-
-void regions_free(Regions *map)
+void regions_clear(Regions *map)
 {
 	task_maps_clear(&map->maps);
 	g_array_unref(map->regions);
-	g_free(map);
 }
 
 static bool is_same_file(const MapsLine *a, const MapsLine *b)
@@ -59,94 +34,86 @@ static bool is_same_file(const MapsLine *a, const MapsLine *b)
 	return a->inode == b->inode && a->device == b->device;
 }
 
-static CodeRegion *find_region(const GArray *regions, uint64_t address)
+static bool is_plain_code(const MapsLine *line)
 {
-	size_t low = 0, high = regions->len;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		CodeRegion *region = &g_array_index(regions, CodeRegion, middle);
-		if (address < region->mapping.start)
-			high = middle;
-		else if (address >= region->mapping.end)
-			low = middle + 1;
-		else
-			return region;
-	}
-	return NULL;
+	return strcmp(line->permissions, "r-xp") == 0 && (line->inode || strcmp(line->path, "[vdso]") == 0);
 }
 
-/* Returns whether every region that was in use is still there. */
-static bool rebuild_regions(Regions *map)
+static bool find_load_bias(const BurstModule *module, const MapsLine *code, uint64_t *load_bias)
 {
-	g_autoptr(GArray) old_regions = map->regions;
-	map->regions = new_region_list();
-	for (guint i = 0; i < map->maps.lines->len; i++) {
-		const MapsLine *line = &g_array_index(map->maps.lines, MapsLine, i);
-		if (strcmp(line->permissions, "r-xp") != 0 || (line->inode == 0 && strcmp(line->path, "[vdso]") != 0))
-			continue;
-		CodeRegion region = { 0 };
-		CodeRegion *old = find_region(old_regions, line->start);
-		if (old && old->module && is_same_file(&old->mapping, line) && old->mapping.start == line->start &&
-		    old->mapping.end == line->end && old->mapping.file_offset == line->file_offset) {
-			region = *old;
-			old->module = NULL;
-			old->excluded = NULL;
-		}
-		region.mapping = *line;
-		g_array_append_val(map->regions, region);
-	}
-	for (guint i = 0; i < old_regions->len; i++)
-		if (g_array_index(old_regions, CodeRegion, i).module)
-			return false;
-	return true;
-}
-
-static bool is_excluded(const CodeRegion *region, uint64_t address)
-{
-	return !code_region_clip(region, address, &(AddressRange){ address, address + 1 });
-}
-
-/*
- * A patch, a text relocation or a breakpoint leaves the permissions as they were, but gives the process its own copy
- * of the page. Returns whether there are new ones.
- */
-static bool exclude_written_pages(CodeRegion *region, int pagemap_fd)
-{
-	if (region->mapping.inode == 0) /* The vDSO holds our own stub. */
+	uint64_t shift;
+	if (!binary_mapping_shift(module->binary, code->file_offset, code->end - code->start, &shift))
 		return false;
+	*load_bias = code->start - code->file_offset - shift;
+	return code->start - *load_bias < code->end - *load_bias && code->end - *load_bias < MODULE_MAX_ADDRESS;
+}
+
+static void exclude(Regions *map, BurstModule *module, uint64_t start, uint64_t end)
+{
+	if (start < end && burst_module_exclude(module, (AddressRange){ start, end }))
+		burst_modules_revise(map->modules);
+}
+
+/* A patch, a text relocation or a breakpoint leaves the permissions as they were, but gives the process its own page.
+ */
+static void exclude_written_pages(Regions *map, const CodeRegion *region, const MapsLine *code, int page_map_fd)
+{
+	if (code->inode == 0) /* The vDSO holds our own stub. */
+		return;
 	g_autoptr(GArray) written = g_array_new(false, false, sizeof(AddressRange));
-	if (!task_find_written_pages(pagemap_fd, &region->mapping, written))
-		g_array_append_val(written, ((AddressRange){ region->mapping.start, region->mapping.end }));
-	bool found = false;
+	map->is_readable &= task_find_written_pages(page_map_fd, code, written);
 	for (guint i = 0; i < written->len; i++) {
 		const AddressRange *range = &g_array_index(written, AddressRange, i);
-		bool is_new = false;
-		for (uint64_t page = range->start; page < range->end && !is_new; page += PAGE_BYTES)
-			is_new = !is_excluded(region, page) || !is_excluded(region, page + PAGE_BYTES - 1);
-		if (is_new)
-			g_array_append_val(region->excluded, *range);
-		found |= is_new;
+		exclude(map, region->module, range->start - region->load_bias, range->end - region->load_bias);
 	}
-	return found;
 }
 
-RegionsChange regions_refresh(Regions *map, pid_t tid)
+/* A second copy of a module in one process runs natively. */
+static CodeRegion *add_region(Regions *map, BurstModule *module, uint64_t load_bias)
+{
+	for (guint i = 0; i < map->regions->len; i++) {
+		CodeRegion *known = &g_array_index(map->regions, CodeRegion, i);
+		if (known->module == module)
+			return known->load_bias == load_bias ? known : NULL;
+	}
+	g_array_append_val(map->regions, ((CodeRegion){ module, load_bias, 0 }));
+	return &g_array_index(map->regions, CodeRegion, map->regions->len - 1);
+}
+
+static void add_code(Regions *map, const MapsLine *code, int page_map_fd)
+{
+	BurstModule *module = burst_modules_find(map->modules, code);
+	uint64_t load_bias;
+	CodeRegion *region =
+		module && find_load_bias(module, code, &load_bias) ? add_region(map, module, load_bias) : NULL;
+	if (!region)
+		return;
+	AddressRange range = { code->start - load_bias, code->end - load_bias };
+	module->code = module->code.end ? (AddressRange){ MIN(module->code.start, range.start),
+		                                          MAX(module->code.end, range.end) }
+	                                : range;
+	exclude(map, module, MAX(region->checked, module->code.start), range.start);
+	exclude_written_pages(map, region, code, page_map_fd);
+	region->checked = range.end;
+}
+
+bool regions_refresh(Regions *map, pid_t tid)
 {
 	map->tid = tid;
-	if (!task_maps_read(&map->maps, tid))
-		return REGIONS_UNREADABLE;
-	int pagemap_fd = task_open_page_map(tid);
-	if (pagemap_fd < 0)
-		return REGIONS_UNREADABLE;
-
-	bool is_stale = !rebuild_regions(map);
-	for (guint i = 0; i < map->regions->len; i++) {
-		CodeRegion *region = &g_array_index(map->regions, CodeRegion, i);
-		if (region->module)
-			is_stale |= exclude_written_pages(region, pagemap_fd);
+	g_array_set_size(map->regions, 0);
+	int page_map_fd = task_maps_read(&map->maps, tid) ? task_open_page_map(tid) : -1;
+	if (page_map_fd < 0)
+		return false;
+	map->is_readable = true;
+	for (guint i = 0; i < map->maps.lines->len; i++)
+		if (is_plain_code(&g_array_index(map->maps.lines, MapsLine, i)))
+			add_code(map, &g_array_index(map->maps.lines, MapsLine, i), page_map_fd);
+	close(page_map_fd);
+	for (guint i = 0; map->is_readable && i < map->regions->len; i++) {
+		const CodeRegion *region = &g_array_index(map->regions, CodeRegion, i);
+		exclude(map, region->module, region->checked, region->module->code.end);
 	}
-	close(pagemap_fd);
-	return is_stale ? REGIONS_STALE : REGIONS_SAME;
+	return map->is_readable;
 }
 
 static size_t read_memory(const Regions *map, uint64_t address, void *out, size_t size)
@@ -156,11 +123,12 @@ static size_t read_memory(const Regions *map, uint64_t address, void *out, size_
 	return MAX(got, 0);
 }
 
-static bool describes_section(const struct rseq_cs *section, const MapsLine *code)
+static bool describes_section(const struct rseq_cs *section, const CodeRegion *region)
 {
-	uint64_t size = code->end - code->start;
-	return section->version == 0 && section->flags < 8 && section->start_ip - code->start < size &&
-	       section->abort_ip - code->start < size && section->post_commit_offset - 1 < RSEQ_MAX_SIZE &&
+	uint64_t start = region->module->code.start + region->load_bias;
+	uint64_t size = region->module->code.end - region->module->code.start;
+	return section->version == 0 && section->flags < 8 && section->start_ip - start < size &&
+	       section->abort_ip - start < size && section->post_commit_offset - 1 < RSEQ_MAX_SIZE &&
 	       section->abort_ip - section->start_ip >= section->post_commit_offset;
 }
 
@@ -174,32 +142,32 @@ static bool has_signature(const CodeRegion *region, const struct rseq_cs *sectio
 }
 
 /* Descriptors are sought in the module's data, as nothing obliges it to keep them in a section of a known name. */
-static void exclude_rseq_sections(const Regions *map, CodeRegion *region, const MapsLine *data)
+static void exclude_rseq_sections(const Regions *map, const CodeRegion *region, const MapsLine *data)
 {
 	struct rseq_cs sections[1024];
 	for (uint64_t at = data->start; at < data->end; at += sizeof sections) {
 		size_t count = read_memory(map, at, sections, MIN(sizeof sections, data->end - at)) / sizeof *sections;
 		for (const struct rseq_cs *section = sections; section < sections + count; section++) {
-			if (!describes_section(section, &region->mapping) || !has_signature(region, section))
+			if (!describes_section(section, region) || !has_signature(region, section))
 				continue;
-			AddressRange range = { section->start_ip - RSEQ_LEAD_IN,
-				               section->start_ip + section->post_commit_offset };
-			g_array_append_val(region->excluded, range);
+			uint64_t start = section->start_ip - region->load_bias;
+			burst_module_exclude(region->module, (AddressRange){ start - MIN(start, RSEQ_LEAD_IN),
+			                                                     start + section->post_commit_offset });
 		}
 	}
 }
 
 /* Without a build id, the position of the section headers tells most files apart. */
-static void find_guard(CodeRegion *region, const MapsLine *header)
+static void find_guard(const CodeRegion *region, const MapsLine *header)
 {
 	static const uint8_t note_end[] = { NT_GNU_BUILD_ID, 0, 0, 0, 'G', 'N', 'U', 0 };
 	uint8_t page[PAGE_BYTES];
 	size_t size = binary_read(region->module->binary, header->start - region->load_bias, page, sizeof page);
 	const uint8_t *note = memmem(page, size, note_end, sizeof note_end);
 	size_t offset = note ? note - page + sizeof note_end : offsetof(Elf64_Ehdr, e_shoff);
-	if (offset + sizeof region->guard_value <= size) {
-		region->guard_address = header->start + offset;
-		memcpy(&region->guard_value, page + offset, sizeof region->guard_value);
+	if (offset + sizeof region->module->guard_value <= size) {
+		region->module->guard_address = header->start + offset - region->load_bias;
+		memcpy(&region->module->guard_value, page + offset, sizeof region->module->guard_value);
 	}
 }
 
@@ -212,23 +180,8 @@ static bool is_data(const Regions *map, const MapsLine *line)
 	        is_same_file(line, next) && next->permissions[1] == 'w');
 }
 
-static void open_region(Regions *map, CodeRegion *region)
+static void inspect_module(const Regions *map, const CodeRegion *region, const MapsLine *code)
 {
-	const MapsLine *code = &region->mapping;
-	region->is_opened = true;
-	BurstModule *module = burst_modules_open(map->modules, map->tid, code);
-	uint64_t shift;
-	if (!module || !binary_mapping_shift(module->binary, code->file_offset, code->end - code->start, &shift))
-		return;
-	region->module = module;
-	region->load_bias = code->start - code->file_offset - shift;
-	region->excluded = g_array_new(false, false, sizeof(AddressRange));
-
-	int pagemap_fd = task_open_page_map(map->tid);
-	exclude_written_pages(region, pagemap_fd);
-	if (pagemap_fd >= 0)
-		close(pagemap_fd);
-
 	const MapsLine *header = NULL;
 	for (guint i = 0; code->inode && i < map->maps.lines->len; i++) {
 		const MapsLine *line = &g_array_index(map->maps.lines, MapsLine, i);
@@ -239,51 +192,54 @@ static void open_region(Regions *map, CodeRegion *region)
 		if (is_data(map, line))
 			exclude_rseq_sections(map, region, line);
 	}
-	if (header && !module->is_program && !g_str_has_suffix(code->path, "/libc.so.6"))
+	if (header && !region->module->is_program && !g_str_has_suffix(code->path, "/libc.so.6"))
 		find_guard(region, header);
 }
 
-CodeRegion *regions_open(Regions *map, uint64_t address)
+static const MapsLine *find_code(const Regions *map, uint64_t address)
 {
-	CodeRegion *region = find_region(map->regions, address);
-	if (region && !region->is_opened)
-		open_region(map, region);
-	return regions_find(map, address);
-}
-
-CodeRegion *regions_find(const Regions *map, uint64_t address)
-{
-	CodeRegion *region = find_region(map->regions, address);
-	return region && region->module ? region : NULL;
-}
-
-bool code_region_clip(const CodeRegion *region, uint64_t address, AddressRange *range)
-{
-	range->start = MAX(range->start, region->mapping.start);
-	range->end = MIN(range->end, region->mapping.end);
-	for (guint i = 0; i < region->excluded->len; i++) {
-		const AddressRange *excluded = &g_array_index(region->excluded, AddressRange, i);
-		if (excluded->end <= address)
-			range->start = MAX(range->start, excluded->end);
-		else if (excluded->start > address)
-			range->end = MIN(range->end, excluded->start);
-		else
-			return false;
+	for (guint i = 0; i < map->maps.lines->len; i++) {
+		const MapsLine *line = &g_array_index(map->maps.lines, MapsLine, i);
+		if (address >= line->start && address < line->end)
+			return is_plain_code(line) ? line : NULL;
 	}
+	return NULL;
+}
+
+bool regions_open(Regions *map, uint64_t address)
+{
+	const MapsLine *code = find_code(map, address);
+	if (!code || burst_modules_find(map->modules, code) || !burst_modules_open(map->modules, map->tid, code))
+		return false;
+	const CodeRegion *region = regions_refresh(map, map->tid) ? regions_find(map, address) : NULL;
+	code = find_code(map, address);
+	if (region && code)
+		inspect_module(map, region, code);
 	return true;
 }
 
-bool regions_overlaps(const Regions *map, AddressRange range)
+static AddressRange run_time_range(const CodeRegion *region)
 {
-	for (guint i = 0; i < map->regions->len; i++) {
-		const MapsLine *code = &g_array_index(map->regions, CodeRegion, i).mapping;
-		if (range.start < code->end && code->start < range.end)
-			return true;
-	}
-	return false;
+	return (AddressRange){ region->module->code.start + region->load_bias,
+		               region->module->code.end + region->load_bias };
 }
 
-const TaskMaps *regions_maps(const Regions *map)
+static const CodeRegion *first_overlap(const Regions *map, AddressRange range)
 {
-	return &map->maps;
+	for (guint i = 0; i < map->regions->len; i++) {
+		const CodeRegion *region = &g_array_index(map->regions, CodeRegion, i);
+		if (range.start < run_time_range(region).end && run_time_range(region).start < range.end)
+			return region;
+	}
+	return NULL;
+}
+
+const CodeRegion *regions_find(const Regions *map, uint64_t address)
+{
+	return first_overlap(map, (AddressRange){ address, address + 1 });
+}
+
+bool regions_overlap(const Regions *map, AddressRange range)
+{
+	return first_overlap(map, range) != NULL;
 }

@@ -1,50 +1,42 @@
 /*
- * The code of one process that is safe to translate: private, read-only mappings of ELF files, less the pages that
- * have been written to and the critical sections of restartable sequences.
+ * Where one process has the modules, and what it has done to them. Only private, read-only mappings of ELF files are
+ * safe to translate, less the pages that have been written to and the critical sections of restartable sequences.
  */
 #pragma once
 
 #include "burst/modules.h"
 
 typedef struct {
-	MapsLine mapping;
-	BurstModule *module; /* NULL until the region is opened. */
-	uint64_t load_bias;  /* An address less this is an ELF address. */
-	bool is_opened;
-	bool is_prefilled; /* Left to the caller. */
-	GArray *excluded;  /* AddressRange */
-	/* A word that identifies a library that could be unloaded, and its address. Or 0. */
-	uint64_t guard_address;
-	uint64_t guard_value;
+	BurstModule *module;
+	uint64_t load_bias; /* An address less this is an ELF address. */
+	uint64_t checked;   /* The ELF address up to which its code has been looked at. */
 } CodeRegion;
 
-typedef struct Regions Regions;
+typedef struct {
+	BurstModules *modules;
+	pid_t tid;
+	TaskMaps maps;
+	bool is_readable;
+	GArray *regions; /* CodeRegion: the modules that have been opened, by any process. */
+} Regions;
 
-Regions *regions_new(BurstModules *modules);
-void regions_free(Regions *map);
-
-typedef enum {
-	REGIONS_SAME,
-	REGIONS_STALE, /* Code in an opened region has since changed or gone. */
-	REGIONS_UNREADABLE,
-} RegionsChange;
-
-/* Reads the mappings again, through a living thread. Regions found before are no longer valid. */
-RegionsChange regions_refresh(Regions *map, pid_t tid);
+Regions regions_new(BurstModules *modules);
+void regions_clear(Regions *map);
 
 /*
- * The region that holds an address, or NULL. It may still exclude that address. The thread of the last refresh must be
- * stopped and about to run that code, which proves that the module has been relocated.
+ * Reads the mappings of a living thread's process, which may be another than before, and excludes from the modules
+ * what is not safe there. Regions found before are no longer valid.
  */
-CodeRegion *regions_open(Regions *map, uint64_t address);
+bool regions_refresh(Regions *map, pid_t tid);
 
-/* The same at any time, among the regions that have been opened. */
-CodeRegion *regions_find(const Regions *map, uint64_t address);
+/* The region that holds an address, or NULL. Its module may still exclude that address. */
+const CodeRegion *regions_find(const Regions *map, uint64_t address);
 
-/* Narrows a range around `address` to what may be translated. False if the address itself may not be. */
-bool code_region_clip(const CodeRegion *region, uint64_t address, AddressRange *range);
+/*
+ * Opens the module at an address that has no region, and refreshes. The thread must be stopped and about to run that
+ * code, which proves that the module has been relocated. False if there is none to open.
+ */
+bool regions_open(Regions *map, uint64_t address);
 
-bool regions_overlaps(const Regions *map, AddressRange range);
-
-/* As of the last refresh. */
-const TaskMaps *regions_maps(const Regions *map);
+/* Whether any region is in this range. */
+bool regions_overlap(const Regions *map, AddressRange range);

@@ -151,6 +151,11 @@ int64_t scout_await_draw(Scout *scout)
 	return ticks * scout->cpu_tick_ns;
 }
 
+bool scout_has_drawn(const Scout *scout)
+{
+	return scout->state->drawn.task != 0;
+}
+
 void scout_cancel(Scout *scout)
 {
 	eventfd_write(scout->cancel_fd, 1);

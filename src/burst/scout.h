@@ -31,6 +31,8 @@ void scout_plan_draw(Scout *scout, int64_t pause_ns);
 /* Watches that thread. Returns the user time since the draw before, or 0 once scout_cancel() has been called. */
 int64_t scout_await_draw(Scout *scout);
 
+bool scout_has_drawn(const Scout *scout);
+
 /* Safe on any thread. */
 void scout_cancel(Scout *scout);
 

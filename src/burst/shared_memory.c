@@ -117,9 +117,9 @@ void shared_memory_reclaim(SharedMemory *memory, Tracee *tracee)
 		injector_close(&memory->injector);
 }
 
-void shared_memory_merge_pages(SharedMemory *memory, uint32_t pages)
+void shared_memory_merge_pages(SharedMemory *memory, uint64_t pages)
 {
-	for (uint32_t fresh = pages & ~memory->huge_pages; fresh; fresh &= fresh - 1)
-		madvise(memory->view + __builtin_ctz(fresh) * HUGE_PAGE_SIZE, HUGE_PAGE_SIZE, MADV_COLLAPSE);
+	for (uint64_t fresh = pages & ~memory->huge_pages; fresh; fresh &= fresh - 1)
+		madvise(memory->view + (size_t)__builtin_ctzll(fresh) * HUGE_PAGE_SIZE, HUGE_PAGE_SIZE, MADV_COLLAPSE);
 	memory->huge_pages |= pages;
 }

@@ -19,7 +19,7 @@ typedef struct {
 	int data_id;
 	int code_id;
 	uint8_t *view;
-	uint32_t huge_pages;
+	uint64_t huge_pages;
 	uint64_t base;     /* In the process that it is lent to. */
 	size_t lent_size;  /* How much of it is mapped there. */
 	Injector injector; /* Open while that is not 0. */
@@ -47,4 +47,4 @@ bool shared_memory_lend(SharedMemory *memory, Tracee *tracee, const TaskMaps *ma
 void shared_memory_reclaim(SharedMemory *memory, Tracee *tracee);
 
 /* Asks for these to be huge pages, one bit for each. That spares each loan all but a few page faults. */
-void shared_memory_merge_pages(SharedMemory *memory, uint32_t pages);
+void shared_memory_merge_pages(SharedMemory *memory, uint64_t pages);

@@ -1,25 +1,53 @@
 #include "burst/slowdown.h"
 
-/* Fitted on the machine and programs that docs/bursts.md names. Their error shows in the overlap reported there. */
-#define COLD_BLOCK_NS 150.0 /* Its first run in a burst finds the copy in no cache and no predictor. */
-#define BLOCK_NS 0.1
-#define CALL_AND_RETURN_NS 2.4
-#define INDIRECT_NS 2.2
+typedef struct {
+	double events[ROLE_COUNT]; /* Those of ROLE_OWN are bytes. No block's first run counts for its other roles. */
+	double bytes;
+} Work;
 
-/* Neither a faster machine nor a very short burst may get a weight without bounds. */
-#define MAX_SLOWDOWN 2.6
-#define MIN_TRANSLATED_NS 2000
-
-double slowdown_native_ns(const Edge *edges, size_t count, int64_t translated_ns)
+static Work measure_work(const Edge *edges, size_t count)
 {
-	static const double each_run_ns[EDGE_KIND_COUNT] = {
-		[EDGE_BLOCK] = BLOCK_NS,
-		[EDGE_CALL] = CALL_AND_RETURN_NS,
-		[EDGE_INDIRECT_JUMP] = INDIRECT_NS,
-		[EDGE_INDIRECT_CALL] = CALL_AND_RETURN_NS + INDIRECT_NS,
-	};
-	double total_ns = MAX(translated_ns, MIN_TRANSLATED_NS), added_ns = 0;
-	for (const Edge *edge = edges; edge < edges + count; edge++)
-		added_ns += edge->observed * each_run_ns[edge->kind] + (edge->kind == EDGE_BLOCK ? COLD_BLOCK_NS : 0);
-	return MAX(total_ns - added_ns, total_ns / MAX_SLOWDOWN);
+	Work work = { 0 };
+	for (const Edge *edge = edges; edge < edges + count; edge++) {
+		if (edge->kind == EDGE_BLOCK) {
+			work.bytes += (double)edge->observed * (edge->to - edge->from);
+			work.events[ROLE_OWN] += (edge->observed - 1.0) * (edge->to - edge->from);
+			work.events[ROLE_COUNTER] += edge->observed - 1;
+			work.events[ROLE_FIRST_RUN]++;
+		}
+		if (edge->kind == EDGE_CALL || edge->kind == EDGE_INDIRECT_CALL)
+			work.events[ROLE_CALL] += edge->observed;
+		if (edge->kind == EDGE_INDIRECT_JUMP || edge->kind == EDGE_INDIRECT_CALL)
+			work.events[ROLE_INDIRECT] += edge->observed;
+	}
+	return work;
+}
+
+void slowdown_add(Slowdown *slowdown, const Edge *edges, size_t count, int64_t translated_ns, CodeRole sample)
+{
+	Work work = measure_work(edges, count);
+	for (CodeRole role = 0; role < ROLE_COUNT; role++)
+		slowdown->events[role] += work.events[role];
+	slowdown->translated_ns += translated_ns;
+	slowdown->samples[sample]++;
+	slowdown->sample_count += sample != ROLE_NONE;
+}
+
+/* The program's own code has one sample to start with, so that its time is never 0. */
+static double event_ns(const Slowdown *slowdown, CodeRole role)
+{
+	double share = (slowdown->samples[role] + (role == ROLE_OWN)) / (slowdown->sample_count + 1.0);
+	return share * slowdown->translated_ns / MAX(slowdown->events[role], 1);
+}
+
+double slowdown_native_ns(const Slowdown *slowdown, const Edge *edges, size_t count, int64_t translated_ns)
+{
+	Work work = measure_work(edges, count);
+	double expected_ns = 0, own_ns = work.bytes * event_ns(slowdown, ROLE_OWN);
+	for (CodeRole role = ROLE_OWN; role < ROLE_COUNT; role++)
+		expected_ns += work.events[role] * event_ns(slowdown, role);
+	if (own_ns <= 0 || own_ns >= expected_ns)
+		return translated_ns;
+	/* Time beyond what is expected is the program's own, as when it waits for memory. A gain is shared by all. */
+	return MAX(translated_ns - (expected_ns - own_ns), translated_ns * own_ns / expected_ns);
 }

@@ -1,31 +1,36 @@
 #include "burst/space.h"
 
+#include "burst/forecast.h"
 #include "burst/regions.h"
 #include "trace/edges.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+/* The cache goes somewhere in the 16 TiB from here, where the kernel puts nothing by itself. */
+#define USUAL_BASE (UINT64_C(3) << 44)
+#define MAX_LOAD_FOR_GUESSES 0.6
+
 enum {
+	USUAL_PLACES = 1 << 23,
+	MAX_EARLIER_FUNCTIONS = 1 << 15,
 	UNBOUNDED_PIECE_SIZE = 512,
 	/* A waiting thread is not held for a function larger than this. */
 	URGENT_PIECE_MAX_SIZE = 16 << 10,
-	/* A callee may never run. Translating a small one costs about as much as one miss. */
-	CALLEE_MAX_SIZE = 1 << 10,
-	CALLEE_MAX_DEPTH = 2,
-	QUEUE_MAX_LENGTH = 1 << 16,
 };
 
 struct Space {
 	SpaceOptions options;
-	Regions *map;
+	Regions map;
 	SharedMemory memory;
 	CodeCache *cache;
 	bool has_other_threads;
 	bool is_guarded;
 	bool has_counts;
-	GArray *queues[CALLEE_MAX_DEPTH +
-	               1]; /* Addresses, by their distance in calls from code that is known to run. */
+	unsigned revision;     /* Of the modules. */
+	GHashTable *prefilled; /* The modules whose earlier hot code has been queued. */
+	Forecast *forecast;
+	GArray *callees;
 	GArray *transfers;
 	GArray *edges;
 	GByteArray *bytes;
@@ -36,17 +41,20 @@ Space *space_new(MemoryOwner owner, pid_t tid, BurstModules *modules, SpaceOptio
 	SharedMemory memory;
 	if (!shared_memory_create(&memory, owner, tid, error))
 		return NULL;
+	memory.base = USUAL_BASE + (uint64_t)g_random_int_range(0, USUAL_PLACES) * HUGE_PAGE_SIZE;
 	Space *space = g_new(Space, 1);
 	*space = (Space){
 		.options = options,
 		.memory = memory,
 		.map = regions_new(modules),
+		.cache = code_cache_new(memory.view, 0),
+		.prefilled = g_hash_table_new(NULL, NULL),
+		.forecast = forecast_new(),
+		.callees = g_array_new(false, false, sizeof(uint64_t)),
 		.transfers = g_array_new(false, false, sizeof(TransferCount)),
 		.edges = g_array_new(false, false, sizeof(Edge)),
 		.bytes = g_byte_array_new(),
 	};
-	for (size_t depth = 0; depth < G_N_ELEMENTS(space->queues); depth++)
-		space->queues[depth] = g_array_new(false, false, sizeof(uint64_t));
 	return space;
 }
 
@@ -55,32 +63,20 @@ MemoryOwner space_owner(const Space *space)
 	return space->memory.owner;
 }
 
-pid_t space_pid(const Space *space)
-{
-	return space->options.pid;
-}
-
 void space_free(Space *space)
 {
-	g_clear_pointer(&space->cache, code_cache_free);
+	code_cache_free(space->cache);
 	shared_memory_destroy(&space->memory);
-	regions_free(space->map);
-	for (size_t depth = 0; depth < G_N_ELEMENTS(space->queues); depth++)
-		g_array_unref(space->queues[depth]);
+	regions_clear(&space->map);
+	g_hash_table_unref(space->prefilled);
+	forecast_free(space->forecast);
+	g_array_unref(space->callees);
 	g_array_unref(space->transfers);
 	g_array_unref(space->edges);
 	g_byte_array_unref(space->bytes);
 	g_free(space);
 }
 
-static const CodeRegion *region_near(const Space *space, const CodeRegion *last, uint64_t address)
-{
-	if (last && address >= last->mapping.start && address < last->mapping.end)
-		return last;
-	return regions_find(space->map, address);
-}
-
-/* Counts are by run-time address, so they are converted before the mappings are read again. */
 static void collect_edges(Space *space)
 {
 	static const EdgeKind kinds[] = {
@@ -98,26 +94,22 @@ static void collect_edges(Space *space)
 	g_array_set_size(space->transfers, 0);
 	code_cache_drain(space->cache, space->transfers);
 
-	guint count = space->edges->len;
-	g_array_set_size(space->edges, count + space->transfers->len);
-	const CodeRegion *from = NULL;
+	guint first = space->edges->len;
+	g_array_set_size(space->edges, first + space->transfers->len);
 	for (guint i = 0; i < space->transfers->len; i++) {
 		const TransferCount *transfer = &g_array_index(space->transfers, TransferCount, i);
-		from = region_near(space, from, transfer->from);
-		if (!from)
-			continue;
-		const CodeRegion *to = transfer->kind == TRANSFER_BLOCK ? from : region_near(space, from, transfer->to);
-		g_array_index(space->edges, Edge, count++) = (Edge){
-			.from = transfer->from - from->load_bias,
-			.to = to ? transfer->to - to->load_bias : 0,
-			.from_module = from->module->id,
-			.to_module = to ? to->module->id : 0,
+		g_array_index(space->edges, Edge, first + i) = (Edge){
+			.from = lasting_elf_address(transfer->from),
+			.to = lasting_elf_address(transfer->to),
+			.from_module = lasting_module_id(transfer->from),
+			.to_module = lasting_module_id(transfer->to),
 			.observed = transfer->count,
 			.kind = kinds[transfer->kind],
 			.runs_on = transfer->runs_on,
 		};
+		if (transfer->kind >= TRANSFER_JUMP)
+			forecast_confirm(space->forecast, transfer->to);
 	}
-	g_array_set_size(space->edges, count);
 }
 
 GArray *space_take_edges(Space *space)
@@ -129,40 +121,69 @@ GArray *space_take_edges(Space *space)
 static void flush(Space *space)
 {
 	collect_edges(space);
-	if (space->cache)
-		code_cache_flush(space->cache);
+	code_cache_flush(space->cache);
+}
+
+static void enqueue(Space *space, uint64_t address)
+{
+	if (space->options.prefill)
+		forecast_add(space->forecast, address);
+}
+
+static void want_earlier_hot_code(Space *space, const BurstModule *module)
+{
+	const GArray *hot = module->hot_addresses;
+	if (hot && g_hash_table_add(space->prefilled, (gpointer)module))
+		for (guint i = MIN(hot->len, MAX_EARLIER_FUNCTIONS); i-- > 0;)
+			enqueue(space, lasting_address(module, g_array_index(hot, uint64_t, i)));
+}
+
+/* Keeps the cache where it was if it can, which spares patching it. */
+static bool choose_base(Space *space)
+{
+	SharedMemory *memory = &space->memory;
+	AddressRange place = { memory->base, memory->base + CODE_CACHE_SIZE };
+	if (memory->lent_size || task_maps_are_free(&space->map.maps, place))
+		return true;
+	memory->base = task_maps_find_gap(&space->map.maps, CODE_CACHE_SIZE, HUGE_PAGE_SIZE) ?: memory->base;
+	return memory->base != place.start;
+}
+
+static bool place_modules(Space *space)
+{
+	if (!space->map.is_readable || !choose_base(space))
+		return false;
+	/* Another thread could swap one library for the next during a burst, which only a guard in the code can see. */
+	unsigned revision = burst_modules_revision(space->map.modules);
+	if (revision != space->revision || (space->has_other_threads && !space->is_guarded))
+		flush(space);
+	space->revision = revision;
+	space->is_guarded |= space->has_other_threads;
+
+	const GArray *regions = space->map.regions;
+	g_autofree CodePlacement *placements = g_new(CodePlacement, regions->len);
+	for (guint i = 0; i < regions->len; i++) {
+		const CodeRegion *region = &g_array_index(regions, CodeRegion, i);
+		const BurstModule *module = region->module;
+		placements[i] = (CodePlacement){ lasting_address(module, module->code.start),
+			                         lasting_address(module, module->code.end),
+			                         region->load_bias - lasting_address(module, 0) };
+		want_earlier_hot_code(space, module);
+	}
+	code_cache_place(space->cache, space->memory.base, placements, regions->len);
+	return true;
 }
 
 bool space_refresh(Space *space, pid_t tid, bool has_other_threads)
 {
-	collect_edges(space);
-	RegionsChange change = regions_refresh(space->map, tid);
-	if (change == REGIONS_UNREADABLE)
-		return false;
-	SharedMemory *memory = &space->memory;
-	const TaskMaps *maps = regions_maps(space->map);
-	AddressRange place = { memory->base, memory->base + CODE_CACHE_SIZE };
-	if (!memory->base || (!memory->lent_size && !task_maps_are_free(maps, place))) {
-		flush(space);
-		g_clear_pointer(&space->cache, code_cache_free);
-		memory->base = task_maps_find_gap(maps, CODE_CACHE_SIZE, HUGE_PAGE_SIZE);
-		if (!memory->base)
-			return false;
-		space->cache = code_cache_new(memory->view, memory->base, space->options.code_limit);
-	}
 	space->has_other_threads = has_other_threads;
-	/* Another thread could swap one library for the next during a burst, which only a guard in the code can see. */
-	if (change == REGIONS_STALE || (has_other_threads && !space->is_guarded))
-		flush(space);
-	space->is_guarded |= has_other_threads;
-	return true;
+	return regions_refresh(&space->map, tid) && place_modules(space);
 }
 
 bool space_is_affected(const Space *space, const Syscall *call)
 {
 	AddressRange range = { call->arguments[0], call->arguments[0] + call->arguments[1] };
-	bool touches = regions_overlaps(space->map, range) ||
-	               (range.start < space->memory.base + CODE_CACHE_SIZE && space->memory.base < range.end);
+	bool touches = regions_overlap(&space->map, range);
 	switch (call->number) {
 	case SYS_mmap:
 		return (call->arguments[2] & PROT_EXEC) || ((call->arguments[3] & MAP_FIXED) && touches);
@@ -181,101 +202,86 @@ bool space_is_affected(const Space *space, const Syscall *call)
 	}
 }
 
-static void enqueue(Space *space, unsigned depth, uint64_t address)
-{
-	if (space->options.prefill && space->queues[depth]->len < QUEUE_MAX_LENGTH)
-		g_array_append_val(space->queues[depth], address);
-}
-
 void space_want(Space *space, uint64_t address)
 {
-	enqueue(space, 0, address);
+	const CodeRegion *region = regions_find(&space->map, address);
+	if (region)
+		enqueue(space, lasting_address(region->module, address - region->load_bias));
 }
 
-/* The function around an address, or the next few instructions if it has no bounds. False if it is excluded. */
-static bool find_function(const CodeRegion *region, uint64_t address, AddressRange *range)
+/* The function around an ELF address, or the next few instructions if it has no bounds. False if it is excluded. */
+static bool find_function(BurstModule *module, uint64_t address, AddressRange *range)
 {
 	uint64_t start, size;
-	region->module->has_read_bounds = true;
-	if (symbolizer_bounds(region->module->symbolizer, address - region->load_bias, &start, &size) &&
-	    size <= CODE_PIECE_MAX_SIZE)
-		*range = (AddressRange){ start + region->load_bias, start + region->load_bias + size };
+	module->has_read_bounds = true;
+	if (symbolizer_bounds(module->symbolizer, address, &start, &size) && size <= CODE_PIECE_MAX_SIZE)
+		*range = (AddressRange){ start, start + size };
 	else
 		*range = (AddressRange){ address, address + UNBOUNDED_PIECE_SIZE };
-	return code_region_clip(region, address, range);
+	return burst_module_clip(module, address, range);
 }
 
-static CodePiece empty_piece(const Space *space, const CodeRegion *region)
+static bool has_code(const Space *space, const BurstModule *module, uint64_t elf_address)
 {
-	return (CodePiece){ .guard_address = space->is_guarded ? region->guard_address : 0,
-		            .guard_value = region->guard_value };
+	return code_cache_has(space->cache, lasting_address(module, elf_address));
+}
+
+static CodePiece empty_piece(const Space *space, const BurstModule *module)
+{
+	bool is_guarded = space->is_guarded && module->guard_address;
+	return (CodePiece){ .guard_address = is_guarded ? lasting_address(module, module->guard_address) : 0,
+		            .guard_value = module->guard_value };
 }
 
 /* The bytes come from the file. They are the process's too, as written pages are excluded. */
-static void translate(Space *space, const CodeRegion *region, AddressRange range, unsigned depth)
+static void translate(Space *space, const BurstModule *module, AddressRange range, unsigned distance)
 {
-	if (code_cache_has(space->cache, range.start))
+	if (has_code(space, module, range.start))
 		return;
 	g_byte_array_set_size(space->bytes, range.end - range.start);
-	CodePiece piece = empty_piece(space, region);
-	piece.start = range.start;
+	CodePiece piece = empty_piece(space, module);
+	piece.start = lasting_address(module, range.start);
 	piece.bytes = space->bytes->data;
-	piece.size = binary_read(region->module->binary, range.start - region->load_bias, space->bytes->data,
-	                         space->bytes->len);
-	bool wants_callees =
-		space->options.prefill && depth < CALLEE_MAX_DEPTH && space->queues[depth + 1]->len < QUEUE_MAX_LENGTH;
-	code_cache_translate(space->cache, &piece, wants_callees ? space->queues[depth + 1] : NULL);
+	piece.size = binary_read(module->binary, range.start, space->bytes->data, space->bytes->len);
+	g_array_set_size(space->callees, 0);
+	code_cache_translate(space->cache, &piece, space->callees);
+	if (space->options.prefill)
+		forecast_add_callees(space->forecast, piece.start, distance, space->callees);
 }
 
 bool space_prefill(Space *space, bool may_guess)
 {
-	unsigned depth = 0;
-	while (depth <= CALLEE_MAX_DEPTH && space->queues[depth]->len == 0)
-		depth++;
-	if (!space->cache)
-		return false;
 	shared_memory_merge_pages(&space->memory, code_cache_used_pages(space->cache));
-	if (depth > (may_guess ? CALLEE_MAX_DEPTH : 0))
+	Guess guess;
+	if (!forecast_take(space->forecast, may_guess && code_cache_load(space->cache) < MAX_LOAD_FOR_GUESSES, &guess))
 		return false;
-	GArray *queue = space->queues[depth];
-	uint64_t address = g_array_index(queue, uint64_t, queue->len - 1);
-	g_array_set_size(queue, queue->len - 1);
-
-	const CodeRegion *region = regions_find(space->map, address);
+	BurstModule *module = burst_modules_get(space->map.modules, lasting_module_id(guess.address));
 	AddressRange function;
-	if (region && !code_cache_has(space->cache, address) && find_function(region, address, &function) &&
-	    (depth == 0 || (function.end - function.start <= CALLEE_MAX_SIZE && code_cache_load(space->cache) < 0.5)))
-		translate(space, region, function, depth);
+	if (!code_cache_has(space->cache, guess.address) &&
+	    find_function(module, lasting_elf_address(guess.address), &function) &&
+	    function.end - function.start <= guess.max_size)
+		translate(space, module, function, guess.distance);
 	return true;
 }
 
-static void want_earlier_hot_code(Space *space, CodeRegion *region)
-{
-	const GArray *hot = region->module->hot_addresses;
-	if (hot && !region->is_prefilled)
-		for (guint i = MIN(hot->len, QUEUE_MAX_LENGTH / 2); i-- > 0;)
-			space_want(space, g_array_index(hot, uint64_t, i) + region->load_bias);
-	region->is_prefilled = true;
-}
-
-static Entry translate_entry(Space *space, const CodeRegion *region, uint64_t address)
+static Entry translate_entry(Space *space, BurstModule *module, uint64_t elf_address)
 {
 	AddressRange function;
-	if (space->options.prefill && !region->module->has_read_bounds) {
-		space_want(space, address);
+	bool is_slow = space->options.prefill && !module->has_read_bounds;
+	if (!is_slow) {
+		find_function(module, elf_address, &function);
+		is_slow = space->options.prefill && function.end - function.start > URGENT_PIECE_MAX_SIZE &&
+		          !has_code(space, module, function.start);
+	}
+	if (is_slow) {
+		enqueue(space, lasting_address(module, elf_address));
 		return ENTRY_UNREADY;
 	}
-	find_function(region, address, &function);
-	if (space->options.prefill && function.end - function.start > URGENT_PIECE_MAX_SIZE &&
-	    !code_cache_has(space->cache, function.start)) {
-		space_want(space, address);
-		return ENTRY_UNREADY;
-	}
-	translate(space, region, function, 0);
+	translate(space, module, function, 0);
 	if (code_cache_is_full(space->cache))
 		flush(space);
-	translate(space, region, (AddressRange){ address, function.end }, 0);
-	return code_cache_has(space->cache, address) ? ENTRY_DONE : ENTRY_UNTRANSLATABLE;
+	translate(space, module, (AddressRange){ elf_address, function.end }, 0);
+	return has_code(space, module, elf_address) ? ENTRY_DONE : ENTRY_UNTRANSLATABLE;
 }
 
 Entry space_enter(Space *space, Tracee *tracee, GError **error)
@@ -283,28 +289,33 @@ Entry space_enter(Space *space, Tracee *tracee, GError **error)
 	uint64_t address = thread_address(&tracee->registers);
 	if (!thread_is_ordinary(&tracee->registers))
 		return ENTRY_UNTRANSLATABLE;
-	CodeRegion *region = regions_open(space->map, address);
-	if (!region || !code_region_clip(region, address, &(AddressRange){ address, address + 1 }))
-		return ENTRY_UNTRANSLATABLE;
-	if (space->is_guarded && region->guard_address &&
-	    tracee_peek(tracee, region->guard_address) != region->guard_value)
+	if (!regions_find(&space->map, address) && regions_open(&space->map, address) && !place_modules(space))
 		return ENTRY_INTERRUPTED;
-	want_earlier_hot_code(space, region);
+	const CodeRegion *region = regions_find(&space->map, address);
+	if (!region)
+		return ENTRY_UNTRANSLATABLE;
+	BurstModule *module = region->module;
+	uint64_t elf_address = address - region->load_bias;
+	if (!burst_module_clip(module, elf_address, &(AddressRange){ 0 }))
+		return ENTRY_UNTRANSLATABLE;
+	if (space->has_other_threads && module->guard_address &&
+	    tracee_peek(tracee, module->guard_address + region->load_bias) != module->guard_value)
+		return ENTRY_INTERRUPTED;
 
 	if (code_cache_is_full(space->cache))
 		flush(space);
-	Entry entry = code_cache_has(space->cache, address) ? ENTRY_DONE : translate_entry(space, region, address);
+	Entry entry = has_code(space, module, elf_address) ? ENTRY_DONE : translate_entry(space, module, elf_address);
 	if (entry != ENTRY_DONE)
 		return entry;
 	g_autoptr(GError) refusal = NULL;
-	if (!shared_memory_lend(&space->memory, tracee, regions_maps(space->map), space->has_other_threads, &refusal)) {
+	if (!shared_memory_lend(&space->memory, tracee, &space->map.maps, space->has_other_threads, &refusal)) {
 		if (!refusal)
 			return ENTRY_INTERRUPTED;
 		g_propagate_error(error, g_steal_pointer(&refusal));
 		return ENTRY_REFUSED;
 	}
 
-	CodePiece piece = empty_piece(space, region);
+	CodePiece piece = empty_piece(space, module);
 	code_cache_enter(space->cache, &piece, &tracee->registers);
 	thread_forget_syscall(&tracee->registers);
 	space->has_counts = true;

@@ -1,4 +1,4 @@
-/* One process's code cache: its memory, what it holds, and what is to be translated next. */
+/* The code cache of one user's processes: its memory, what it holds, and what is to be translated next. */
 #pragma once
 
 #include "burst/modules.h"
@@ -6,9 +6,7 @@
 #include "burst/translator/code_cache.h"
 
 typedef struct {
-	bool prefill;      /* Leave slow and speculative translation to space_prefill(). */
-	size_t code_limit; /* As for code_cache_new(). */
-	pid_t pid;
+	bool prefill; /* Leave slow and speculative translation to space_prefill(). */
 } SpaceOptions;
 
 typedef struct Space Space;
@@ -16,13 +14,12 @@ typedef struct Space Space;
 /* `tid` is one of the owner's threads. */
 Space *space_new(MemoryOwner owner, pid_t tid, BurstModules *modules, SpaceOptions options, GError **error);
 MemoryOwner space_owner(const Space *space);
-pid_t space_pid(const Space *space);
 void space_free(Space *space);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Space, space_free)
 
 /*
- * Checks the translations against the process as it is now, and drops them if its code has changed. No thread may be
- * in the cache. False if the process cannot be read.
+ * Fits the cache to a thread's process as it is now, and drops the translations if its code has changed. No thread may
+ * be in the cache, and no other process may have it. False if the process cannot be read.
  */
 bool space_refresh(Space *space, pid_t tid, bool has_other_threads);
 

@@ -170,8 +170,10 @@ static bool take_report(const Tracee *tracee, int flags, siginfo_t *report)
 
 static bool spin_for_report(const Tracee *tracee, int64_t deadline_ns, siginfo_t *report)
 {
+	if (take_report(tracee, WNOHANG, report))
+		return true;
 	if (vain_spins >= MAX_VAIN_SPINS || (deadline_ns != INT64_MAX && !tracee->stops_often))
-		return take_report(tracee, WNOHANG, report);
+		return false;
 	for (int64_t end_ns = MIN(monotonic_ns() + SPIN_NS, deadline_ns); monotonic_ns() < end_ns;) {
 		if (take_report(tracee, WNOHANG, report)) {
 			vain_spins = 0;

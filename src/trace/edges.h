@@ -1,5 +1,6 @@
 /*
- * Counts of branches, calls and straight-line runs, by module and ELF address. docs/bursts.md describes the bytes.
+ * Counts of branches, calls and straight-line runs, by module and ELF address. docs/internals/bursts.md describes the
+ * bytes.
  *
  * Names come from the trace's frames. A producer adds a frame at each edge's `from`, at each `to` but for those of
  * blocks and conditional branches, and inside a block wherever the source location changes. Readers cope without.
@@ -71,6 +72,12 @@ typedef struct {
 	uint64_t refused_ns;        /* In threads that could not be entered safely. */
 	uint64_t unready_ns;        /* Whose bursts were cut short by code that had no translation yet. */
 } BurstTotals;
+
+/* Whether bursts cover too little of the user time for their counts to stand for the program. */
+static inline bool burst_totals_are_thin(const BurstTotals *totals)
+{
+	return totals->covered_ns < (totals->cpu_ns - MIN(totals->kernel_ns, totals->cpu_ns)) / 3 * 2;
+}
 
 /* The last totals written win. */
 void burst_totals_write(TraceWriter *writer, const BurstTotals *totals);

@@ -12,7 +12,7 @@ SOURCE = PROGRAMS / "burst_counts.c"
 
 
 def burst(*command, options=()):
-    whyslow("burst", "--period", "4ms", *options, "--", *command)
+    whyslow("burst", "--burst", "300us", "--period", "4ms", *options, "--", *command)
     return ask("edges")
 
 
@@ -41,6 +41,7 @@ def test_branches_loops_and_targets():
     assert {target["function"]: round(target["count"] / call["count"], 2) for target in call["targets"]} == {
         "usual": 0.75, "unusual": 0.25}
     assert answer["coverage"]["covered_ns"] > 0.7 * answer["coverage"]["cpu_ns"]
+    assert not answer["coverage"]["too_low"]
 
     text = whyslow("edges", "--function", "decide").stdout
     assert re.search(r"75% +-> usual", text) and "Loops" not in text
@@ -65,6 +66,37 @@ def test_children_are_followed_and_time_can_be_chosen():
     answer = burst("sh", "-c", f"{build(SOURCE)}; {build('burst_throws.cpp')} 200000; true")
     assert {"burst_counts", "burst_throws"} <= {call["module"] for call in answer["calls"]}
     assert "burst_throws" not in {call["module"] for call in ask("edges", "--to", "300ms")["calls"]}
+
+
+def test_short_processes_share_their_translations():
+    """No run is long enough to translate itself, and each has its files at other addresses."""
+    query = "SELECT sum(value * 7919 % 1009) FROM generate_series(1, 300000)"
+    whyslow("burst", "--budget", "30", "--", "sh", "-c", f'for run in $(seq 80); do sqlite3 :memory: "{query}"; done')
+    coverage = ask("edges")["coverage"]
+    assert coverage["unready_ns"] < 0.25 * coverage["covered_ns"]
+
+
+def test_server_is_counted_through_its_waits():
+    truth = record(build(SOURCE), "server", options=["--budget", "50"], verb="burst")
+    answer = ask("edges", "--thread", "server")
+    assert calls_to(answer, "usual") / calls_to(answer, "unusual") == pytest.approx(1, abs=0.1)
+    assert calls_to(answer, "usual") / truth["steps"] == pytest.approx(1, abs=0.5)
+
+
+def test_budget_sets_the_rate():
+    def bursts_a_second(budget):
+        whyslow("burst", "--budget", budget, "--", build(SOURCE))
+        answer = ask("edges")
+        return answer["bursts"] / answer["coverage"]["cpu_ns"]
+
+    assert bursts_a_second("40%") > 3 * bursts_a_second("4")
+
+
+def test_low_coverage_is_said_first():
+    answer = burst(build("burst_hazards.c", "-fexceptions"), "generated")
+    assert answer["coverage"]["too_low"]
+    for command in (["edges"], ["export", "--format", "bolt"], ["export", "--format", "llvm-sample"]):
+        assert whyslow(*command).stderr.startswith("whyslow: warning: these counts are not to be trusted")
 
 
 def test_cache_is_filled_from_an_earlier_trace():

@@ -131,6 +131,12 @@ def test_cache_reaches_another_user_in_another_namespace():
     assert ask("edges")["bursts"] >= 3
 
 
+def test_rebuilt_program_is_translated_anew():
+    """`cp` keeps the inode."""
+    first, second = build(*HAZARDS), build(*HAZARDS, "-O1", output="second")
+    burst("sh", "-c", f"for program in {first} {second}; do cp $program copy && ./copy faults || exit; done")
+
+
 def test_attaching_to_a_sandbox_is_refused(started):
     target = started("sandboxed")
     assert "seccomp" in whyslow("burst", "-p", target.pid, status=1).stderr

@@ -16,9 +16,12 @@ enum {
 	STACK_SIZE = 8 << 10,
 	MEMORY_SIZE = PROGRAM_DATA_SIZE + STACK_SIZE,
 	TRAP_FLAG = 0x100,
+	PAGE_BYTES = 4096,
 	STATUS_FLAGS = 0xcd5,
 	GENERAL_REGISTERS = REG_RSP + 1,
 };
+
+#define LASTING_START (UINT64_C(5) << CODE_IMAGE_BITS | UINT64_C(1) << 32)
 
 typedef enum {
 	RUN_ORACLE,      /* Natively, step by step. */
@@ -44,6 +47,8 @@ static struct {
 	uint64_t previous;
 	unsigned steps_left;
 	unsigned flushes;
+	uint64_t shift; /* From lasting addresses to run-time ones. */
+	bool is_pinned;
 	Outcome outcome;
 	FlowCounts *counts;
 	sigjmp_buf finish;
@@ -61,8 +66,26 @@ static void collect_counts(void)
 {
 	g_autoptr(GArray) transfers = g_array_new(false, false, sizeof(TransferCount));
 	code_cache_drain(run.cache, transfers);
-	for (guint i = 0; i < transfers->len; i++)
-		flow_counts_add(run.counts, &g_array_index(transfers, TransferCount, i));
+	for (guint i = 0; i < transfers->len; i++) {
+		TransferCount *transfer = &g_array_index(transfers, TransferCount, i);
+		transfer->from += run.shift;
+		transfer->to += run.shift;
+		flow_counts_add(run.counts, transfer);
+	}
+}
+
+static void place(uint64_t base, uint64_t shift, bool is_present)
+{
+	code_cache_place(run.cache, base, &(CodePlacement){ LASTING_START, LASTING_START + PROGRAM_CODE_SIZE, shift },
+	                 is_present);
+}
+
+/* As if another process had its turn, which may lack the code or have it elsewhere. */
+static void visit_other_process(void)
+{
+	uint64_t distance = run.is_pinned ? 0 : (uint64_t)g_rand_int(run.random) * PAGE_BYTES;
+	place((uint64_t)run.cache_memory + g_rand_boolean(run.random) * CODE_CACHE_SIZE, run.shift + distance,
+	      g_rand_boolean(run.random));
 }
 
 static void enter_cache(greg_t *context)
@@ -76,12 +99,17 @@ static void enter_cache(greg_t *context)
 	}
 	size_t left = (uint64_t)run.code + run.program.end - registers.rip;
 	size_t wanted = run.mode == RUN_INTERRUPTED ? (size_t)g_rand_int_range(run.random, 15, 400) : left;
-	CodePiece piece = { .start = registers.rip, .bytes = (uint8_t *)registers.rip, .size = MIN(left, wanted) };
+	CodePiece piece = { .start = registers.rip - run.shift,
+		            .bytes = (uint8_t *)registers.rip,
+		            .size = MIN(left, wanted) };
 	if (g_rand_boolean(run.random)) {
-		piece.guard_address = (uint64_t)run.code;
+		piece.guard_address = LASTING_START;
 		memcpy(&piece.guard_value, run.code, sizeof piece.guard_value);
 	}
+	if (g_rand_int_range(run.random, 0, 8) == 0)
+		visit_other_process();
 	code_cache_translate(run.cache, &piece, NULL);
+	place((uint64_t)run.cache_memory, run.shift, true);
 	code_cache_enter(run.cache, &piece, &registers);
 	EACH_REGISTER(STORE);
 	run.steps_left = g_rand_int_range(run.random, 1, 60);
@@ -230,7 +258,10 @@ static void test_placement(gconstpointer data)
 	const Placement *placement = data;
 	run.code = map_at(placement->code_address, PROGRAM_CODE_SIZE + MEMORY_SIZE);
 	run.cache_memory = map_at(placement->cache_address, CODE_CACHE_SIZE);
-	run.cache = code_cache_new(run.cache_memory, placement->cache_address, placement->code_limit);
+	run.cache = code_cache_new(run.cache_memory, placement->code_limit);
+	run.shift = placement->code_address - LASTING_START;
+	run.is_pinned = placement->code_address < INT32_MAX;
+	place(placement->cache_address, run.shift, true);
 	run.flushes = 0;
 	for (uint32_t i = 0; i < (g_test_thorough() ? 1500 : 40); i++) {
 		g_test_message("seed %u", placement->first_seed + i);
@@ -258,9 +289,7 @@ int main(int argc, char **argv)
 	handle(SIGILL, on_fault);
 	run.random = g_rand_new();
 
-	g_test_add_data_func("/translator/near", &(Placement){ 10000, 0x200000000000, 0x200010000000, 0 },
-	                     test_placement);
-	g_test_add_data_func("/translator/far", &(Placement){ 20000, 0x200000000000, 0x300000000000, 0 },
+	g_test_add_data_func("/translator/moving", &(Placement){ 20000, 0x200000000000, 0x300000000000, 0 },
 	                     test_placement);
 	g_test_add_data_func("/translator/low", &(Placement){ 30000, 0x10000000, 0x300000000000, 0 }, test_placement);
 	g_test_add_data_func("/translator/full", &(Placement){ 40000, 0x200000000000, 0x300000000000, 8192 },

@@ -1,5 +1,6 @@
 #include "burst/translator/emit.h"
 
+#include "burst/translator/placement.h"
 #include "burst/translator/routines.h"
 
 enum {
@@ -81,15 +82,20 @@ static void put_store_constant(CodeCache *cache, uint32_t offset, uint32_t value
 	put32(cache, value);
 }
 
-static void put_load_constant(CodeCache *cache, int reg, uint64_t value)
+static void put_load_fixed_up(CodeCache *cache, int reg, uint64_t address, FixupKind kind)
 {
-	if (value > UINT32_MAX) {
-		PUT(cache, REX_W | reg >> 3, 0xb8 | (reg & 7));
-		put64(cache, value);
-	} else {
-		PUT(cache, REX | reg >> 3, 0xb8 | (reg & 7));
-		put32(cache, value);
-	}
+	uint64_t value = cache_run_time_address(cache, address);
+	bool is_short = kind == FIXUP_LOW_HALF ||
+	                (kind == FIXUP_ADDRESS && value <= UINT32_MAX && cache_image(cache, address)->is_pinned);
+	PUT(cache, (is_short ? REX : REX_W) | reg >> 3, 0xb8 | (reg & 7));
+	placement_add_fixup(cache, address, kind);
+	value = kind == FIXUP_KEY ? 1 - value : value;
+	put_bytes(cache, &value, is_short ? sizeof(uint32_t) : sizeof value);
+}
+
+static void put_load_address(CodeCache *cache, int reg, uint64_t address)
+{
+	put_load_fixed_up(cache, reg, address, FIXUP_ADDRESS);
 }
 
 static void put_moves(CodeCache *cache, uint8_t opcode, unsigned registers)
@@ -114,11 +120,15 @@ static void mark(CodeCache *cache, uint8_t at, uint64_t address, uint32_t segmen
 {
 	const StopPoint *last = &g_array_index(cache->points, StopPoint, cache->points->len - 1);
 	uint64_t implied = last->address + (at == AT_COPY ? cache->end - last->offset : 0);
-	if (last->at == at && implied == address && last->segment == segment && last->spilled == spilled)
+	if (last->at == at && implied == address && last->segment == segment && last->spilled == spilled &&
+	    last->role == cache->role)
 		return;
-	StopPoint point = {
-		.address = address, .offset = cache->end, .segment = segment, .spilled = spilled, .at = at
-	};
+	StopPoint point = { .address = address,
+		            .offset = cache->end,
+		            .segment = segment,
+		            .spilled = spilled,
+		            .at = at,
+		            .role = cache->role };
 	g_array_append_val(cache->points, point);
 }
 
@@ -130,6 +140,7 @@ void emit_link(CodeCache *cache, uint32_t displacement_offset, uint32_t destinat
 uint32_t emit_flag_counter(CodeCache *cache, uint32_t segment, uint64_t address)
 {
 	Segment *counted = cache_segment(cache, segment);
+	cache->role = ROLE_COUNTER;
 	mark(cache, AT_ADDRESS, address, segment, 0);
 	if (!counted->is_limited) {
 		put_access(cache, REX, 0xff, 0, cache_counter_offset(segment)); /* inc */
@@ -168,6 +179,7 @@ static void put_count(CodeCache *cache, uint32_t segment, int reg)
 uint32_t emit_register_counter(CodeCache *cache, uint32_t segment, uint64_t address, int dead)
 {
 	bool is_limited = cache_segment(cache, segment)->is_limited;
+	cache->role = ROLE_COUNTER;
 	mark(cache, AT_ADDRESS, address, segment, 0);
 	if (dead != NO_REGISTER && !is_limited) {
 		put_count(cache, segment, dead);
@@ -194,21 +206,18 @@ uint32_t emit_register_counter(CodeCache *cache, uint32_t segment, uint64_t addr
 
 bool emit_plain(CodeCache *cache, uint32_t segment, const NativeInstruction *instruction)
 {
-	int64_t distance = instruction->target - (cache->base + cache->end + instruction->size);
-	if (!instruction->is_rip_relative || distance == (int32_t)distance) {
+	cache->role = ROLE_OWN;
+	if (!instruction->is_rip_relative) {
 		mark(cache, AT_COPY, instruction->address, segment, 0);
-		uint32_t start = cache->end;
 		put_bytes(cache, instruction->bytes, instruction->size);
-		if (instruction->is_rip_relative)
-			cache_set32(cache, start + instruction->modrm_offset + 1, distance);
 		return true;
 	}
 
 	mark(cache, AT_ADDRESS, instruction->address, segment, 0);
 	if (instruction->overwritten != NO_REGISTER) { /* lea */
 		bool is_wide = instruction->rex & 8;
-		put_load_constant(cache, instruction->overwritten,
-		                  is_wide ? instruction->target : (uint32_t)instruction->target);
+		put_load_fixed_up(cache, instruction->overwritten, instruction->target,
+		                  is_wide ? FIXUP_ADDRESS : FIXUP_LOW_HALF);
 		return true;
 	}
 
@@ -218,7 +227,7 @@ bool emit_plain(CodeCache *cache, uint32_t segment, const NativeInstruction *ins
 		return false;
 	spill(cache, 1U << base);
 	mark(cache, AT_ADDRESS, instruction->address, segment, 1U << base);
-	put_load_constant(cache, base, instruction->target);
+	put_load_address(cache, base, instruction->target);
 	put_bytes(cache, rebased, instruction->size);
 	mark(cache, AT_ADDRESS, instruction_end(instruction), segment, 1U << base);
 	restore(cache, 1U << base);
@@ -234,6 +243,7 @@ uint32_t emit_jump(CodeCache *cache, uint64_t target)
 
 uint32_t emit_branch(CodeCache *cache, uint32_t segment, const NativeInstruction *branch)
 {
+	cache->role = ROLE_OWN;
 	mark(cache, AT_COPY, branch->address, segment, 0);
 	if (branch->flow == NATIVE_BRANCH) {
 		PUT(cache, 0x0f, 0x80 | (branch->opcode & 0xf));
@@ -251,25 +261,28 @@ uint32_t emit_branch(CodeCache *cache, uint32_t segment, const NativeInstruction
 /* Pushes in one instruction. A wide address needs a literal, for which this returns the open displacement. */
 static uint32_t put_push(CodeCache *cache, uint64_t address)
 {
-	if (address <= INT32_MAX) {
+	uint64_t value = cache_run_time_address(cache, address);
+	if (value <= INT32_MAX && cache_image(cache, address)->is_pinned) {
 		PUT(cache, 0x68);
-		put32(cache, address);
+		put32(cache, value);
 		return 0;
 	}
 	PUT(cache, 0xff, 6 << 3 | MODRM_RIP);
 	return put_open_distance(cache);
 }
 
-static void put_literal(CodeCache *cache, uint32_t displacement_offset, uint64_t value)
+static void put_literal(CodeCache *cache, uint32_t displacement_offset, uint64_t address)
 {
 	if (displacement_offset) {
 		emit_link(cache, displacement_offset, cache->end);
-		put64(cache, value);
+		placement_add_fixup(cache, address, FIXUP_ADDRESS);
+		put64(cache, cache_run_time_address(cache, address));
 	}
 }
 
 uint32_t emit_call(CodeCache *cache, uint32_t segment, const NativeInstruction *call)
 {
+	cache->role = ROLE_CALL;
 	mark(cache, AT_COPY, call->address, segment, 0);
 	uint32_t literal = put_push(cache, instruction_end(call));
 	uint32_t callee = emit_jump(cache, call->target);
@@ -295,6 +308,7 @@ static void put_bucket_load(CodeCache *cache, uint32_t buckets, uint32_t origin)
 
 void emit_return(CodeCache *cache, uint32_t segment, const NativeInstruction *ret, bool count)
 {
+	cache->role = ROLE_CALL;
 	begin_lookup(cache, segment, ret->address);
 	if (count)
 		put_count(cache, segment, RCX);
@@ -307,12 +321,12 @@ void emit_return(CodeCache *cache, uint32_t segment, const NativeInstruction *re
 
 void emit_return_pad(CodeCache *cache, uint64_t address)
 {
-	uint32_t bucket = CACHE_RETURN_BUCKETS + (uint16_t)address * sizeof(uint32_t);
+	cache->role = ROLE_CALL;
 	mark(cache, AT_R11, 0, 0, LOOKUP_REGISTERS);
 	uint32_t next_pad = cache->end;
-	put_jump(cache, CACHE_CODE + cache_get32(cache, bucket));
-	cache_set32(cache, bucket, cache->end - CACHE_CODE);
-	put_load_constant(cache, RCX, 1 - address);
+	put_jump(cache, CACHE_CODE);
+	placement_add_way(cache, (Way){ .address = address, .offset = cache->end, .kind = WAY_RETURN });
+	put_load_fixed_up(cache, RCX, address, FIXUP_KEY);
 	PUT(cache, 0x4a, 0x8d, 0x0c, 0x19); /* lea rcx, [rcx + r11] */
 	PUT(cache, OP_LOOP, next_pad - (cache->end + 2));
 	mark(cache, AT_ADDRESS, address, 0, LOOKUP_REGISTERS);
@@ -324,7 +338,7 @@ void emit_return_pad(CodeCache *cache, uint64_t address)
 static void put_target_load(CodeCache *cache, const NativeInstruction *branch)
 {
 	if (branch->is_rip_relative)
-		put_load_constant(cache, R11, branch->target);
+		put_load_address(cache, R11, branch->target);
 	if (branch->segment_prefix)
 		PUT(cache, branch->segment_prefix);
 	if (branch->is_rip_relative) {
@@ -341,8 +355,13 @@ void emit_indirect(CodeCache *cache, uint32_t segment, const NativeInstruction *
 	/* No two sites have the same salt, so a bucket and a target identify the site too. */
 	uint16_t salt = cache->site_count++ * 40503U;
 
+	cache->role = ROLE_INDIRECT;
 	begin_lookup(cache, segment, branch->address);
+	cache->role = ROLE_OWN;
+	mark(cache, AT_ADDRESS, branch->address, segment, LOOKUP_REGISTERS);
 	put_target_load(cache, branch);
+	cache->role = ROLE_INDIRECT;
+	mark(cache, AT_ADDRESS, branch->address, segment, LOOKUP_REGISTERS);
 	if (count)
 		put_count(cache, segment, RCX);
 	uint32_t literal = branch->flow == NATIVE_INDIRECT_CALL ? put_push(cache, instruction_end(branch)) : 0;
@@ -376,9 +395,14 @@ void emit_indirect(CodeCache *cache, uint32_t segment, const NativeInstruction *
 
 static void put_exit(CodeCache *cache, uint64_t address, unsigned cause, uint32_t segment, uint32_t routine)
 {
+	cache->role = ROLE_NONE;
 	mark(cache, AT_ADDRESS, address, segment, 0);
-	put_store_constant(cache, SLOT_TARGET, address);
-	put_store_constant(cache, SLOT_TARGET + sizeof(uint32_t), address >> 32);
+	uint64_t value = cache_run_time_address(cache, address);
+	PUT(cache, 0xc7, MODRM_RIP);
+	put_distance(cache, SLOT_TARGET, sizeof(uint32_t));
+	placement_add_fixup(cache, address, FIXUP_HALVES);
+	put32(cache, value);
+	put_store_constant(cache, SLOT_TARGET + sizeof(uint32_t), value >> 32);
 	put_store_constant(cache, SLOT_CAUSE, cause | segment << CAUSE_BITS);
 	put_jump(cache, CACHE_CODE + routine);
 }
@@ -396,12 +420,14 @@ void emit_syscall_exit(CodeCache *cache, uint64_t address)
 static void put_guard(CodeCache *cache, const CodePiece *piece, uint64_t address, uint32_t label)
 {
 	const unsigned borrowed = 1U << RCX | 1U << R11;
+	cache->role = ROLE_INDIRECT;
 	mark(cache, AT_ADDRESS, address, 0, 0);
 	spill(cache, borrowed);
 	mark(cache, AT_ADDRESS, address, 0, borrowed);
-	put_load_constant(cache, R11, piece->guard_address);
+	put_load_address(cache, R11, piece->guard_address);
 	PUT(cache, 0x4d, OP_LOAD, 0x1b); /* mov r11, [r11] */
-	put_load_constant(cache, RCX, 1 - piece->guard_value);
+	PUT(cache, REX_W, 0xb8 | RCX);   /* mov rcx, ... */
+	put64(cache, 1 - piece->guard_value);
 	PUT(cache, 0x4a, 0x8d, 0x0c, 0x19); /* lea rcx, [rcx + r11] */
 	uint32_t changed = put_short_branch(cache, OP_LOOP);
 	restore(cache, borrowed);
@@ -419,12 +445,8 @@ void emit_indirect_target(CodeCache *cache, const CodePiece *piece, uint64_t add
 		code = cache->end;
 		put_guard(cache, piece, address, label);
 	}
-	uint32_t bucket = CACHE_TARGET_BUCKETS + (uint16_t)address * sizeof(uint32_t);
-	uint32_t entry = cache->targets_end;
+	placement_add_way(cache,
+	                  (Way){ .address = address, .offset = cache->targets_end, .code = code, .kind = WAY_TARGET });
 	cache->targets_end += ENTRY_SIZE;
-	cache_set64(cache, entry + ENTRY_KEY, 1 - address);
-	cache_set64(cache, entry + ENTRY_CODE, cache->base + code);
-	cache_set32(cache, entry + ENTRY_NEXT, cache_get32(cache, bucket));
-	cache_set32(cache, bucket, entry);
 	address_set_add(&cache->targets, address);
 }

@@ -37,6 +37,7 @@ typedef struct {
 	uint32_t segment; /* The one that is unfinished here; for AT_R11_SITE, the one that has just finished. */
 	uint16_t spilled;
 	uint8_t at;
+	uint8_t role;
 } StopPoint;
 
 /* A branch that goes to a stub until its target is translated. */
@@ -52,6 +53,30 @@ typedef enum {
 	PLACE_LINKS, /* The first Link that waits for it. */
 } Place;
 
+typedef struct {
+	uint64_t shift; /* That the code is patched for. */
+	GArray *fixups; /* uint32_t, like the next. Either may be NULL. */
+	GArray *ways;
+	bool is_present;
+	bool was_placed;
+	bool is_pinned; /* Its addresses are in short constants, which have no fix-ups. */
+} Image;
+
+typedef enum {
+	WAY_RETURN,
+	WAY_TARGET,
+	WAY_KIND_COUNT,
+} WayKind;
+
+/* A return pad or an indirect target, and its place in the chain of its bucket. Index 0 is none. */
+typedef struct {
+	uint64_t address;
+	uint32_t offset; /* Of the pad, or of the entry. */
+	uint32_t code;   /* For an entry. */
+	uint32_t next;
+	WayKind kind;
+} Way;
+
 struct CodeCache {
 	uint8_t *memory;
 	uint64_t base;
@@ -59,6 +84,7 @@ struct CodeCache {
 	uint32_t end; /* The offset of the next byte of code. */
 	uint32_t targets_end;
 	uint32_t site_count;
+	uint8_t role; /* Of the code that is being written. */
 	uint8_t last_cause;
 	uint64_t last_target;
 	IdTable places;
@@ -69,8 +95,16 @@ struct CodeCache {
 	GArray *segments;
 	GArray *points;
 	GArray *links;
-	GArray *loose_counts; /* TransferCount: what stops kept from the counters. */
+	GArray *loose_counts;  /* TransferCount: what stops kept from the counters. */
+	GArray *loose_targets; /* The same, with a run-time address in `to`. */
+	GArray *images;
+	GArray *placements; /* CodePlacement: those present. */
+	GArray *ways;
+	uint32_t first_ways[WAY_KIND_COUNT][1 << 16];
 };
+
+/* Keeps their counts for the next drain. */
+void cache_forget_pairs(CodeCache *cache);
 
 static inline Segment *cache_segment(const CodeCache *cache, uint32_t index)
 {

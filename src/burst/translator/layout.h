@@ -27,10 +27,10 @@
 #define CACHE_TARGET_BUCKETS 0x081000 /* To the addresses that indirect branches may reach. */
 /* The parts of these that fill first share two huge pages. */
 #define CACHE_COUNTERS 0x100000 /* 32 bits for each segment. */
-#define CACHE_PAIRS 0x500000
-#define CACHE_TARGETS 0x700000
-#define CACHE_CODE 0x1000000
-#define CACHE_SIZE 0x4000000
+#define CACHE_PAIRS 0x900000
+#define CACHE_TARGETS 0xb00000
+#define CACHE_CODE 0x2000000
+#define CACHE_SIZE 0x8000000
 
 #define CAUSE_MISS 0        /* A direct branch to code that has no translation yet. */
 #define CAUSE_RETURN 1      /* A return to an address that has no pad. */

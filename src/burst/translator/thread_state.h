@@ -23,6 +23,11 @@ static inline uint64_t thread_address(const ThreadRegisters *registers)
 	return registers->rip;
 }
 
+static inline uint64_t thread_stack(const ThreadRegisters *registers)
+{
+	return registers->rsp;
+}
+
 /* Whether it runs 64-bit code, and checks neither alignment nor single steps. */
 bool thread_is_ordinary(const ThreadRegisters *registers);
 

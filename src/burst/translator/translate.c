@@ -159,6 +159,7 @@ static bool write_transfer(Translation *translation, uint32_t segment, const Nat
 		open_branch(translation, emit_branch(cache, segment, last), last->target, 0);
 		return true;
 	case NATIVE_JUMP:
+		cache->role = ROLE_OWN;
 		open_branch(translation, emit_jump(cache, last->target), last->target, 0);
 		return false;
 	case NATIVE_CALL:
@@ -282,9 +283,9 @@ static void link_to_stub(CodeCache *cache, const OpenBranch *branch, GArray *wan
 	if (stub == cache->end) {
 		emit_exit(cache, branch->address, CAUSE_MISS, 0);
 		address_set_add(&cache->awaited, branch->address);
-		if (wanted)
-			g_array_append_val(wanted, branch->address);
 	}
+	if (wanted)
+		g_array_append_val(wanted, branch->address);
 	emit_link(cache, branch->offset, stub);
 	Link link = { .offset = branch->offset, .next = id_table_find(&cache->places, PLACE_LINKS, branch->address) };
 	id_table_set(&cache->places, PLACE_LINKS, branch->address, cache->links->len);
@@ -320,7 +321,7 @@ static size_t room_left(const CodeCache *cache)
 
 bool code_cache_is_full(const CodeCache *cache)
 {
-	return room_left(cache) < 4 || cache_get32(cache, SLOT_PAIR_SPACE) == 0;
+	return room_left(cache) < 4;
 }
 
 void code_cache_translate(CodeCache *cache, const CodePiece *piece, GArray *wanted)

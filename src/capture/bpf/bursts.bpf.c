@@ -32,6 +32,30 @@ struct {
 	__uint(max_entries, 4096);
 } notices SEC(".maps");
 
+/* For the target's threads, from their first tick on. */
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, uint32_t);
+} is_in_call SEC(".maps");
+
+static __always_inline void set_in_call(uint32_t value)
+{
+	uint32_t *flag = bpf_task_storage_get(&is_in_call, bpf_get_current_task_btf(), 0, 0);
+	if (flag)
+		*flag = value;
+}
+
+/* A call lasts from hook to hook, as in a lead-in. So page faults are the program's own time, as they are in a burst.
+ */
+static __always_inline bool ticks_in_call(struct bpf_perf_event_data *context, struct task_struct *task)
+{
+	uint32_t seems_to = !(context->registers[WORD_CS] & 3) && (long)user_registers(task)->orig_ax >= 0;
+	uint32_t *flag = bpf_task_storage_get(&is_in_call, task, &seems_to, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	return seems_to && (!flag || *flag);
+}
+
 static __always_inline void wake_tracer(void)
 {
 	uint32_t nothing = 0;
@@ -49,8 +73,7 @@ int on_cpu_tick(struct bpf_perf_event_data *context)
 	struct task_struct *task = bpf_get_current_task_btf();
 	if (!target_thread(task) || (is_watched() && state.watch.is_caught))
 		return 0;
-	/* Page faults count as the program's own time, as they do inside a burst. */
-	if (!(context->registers[WORD_CS] & 3) && (long)user_registers(task)->orig_ax >= 0) {
+	if (ticks_in_call(context, task)) {
 		__sync_fetch_and_add(&state.call_ticks, 1);
 		return 0;
 	}
@@ -136,6 +159,7 @@ static __always_inline bool is_in_watched_process(void)
 SEC("tp_btf/sys_enter")
 int BPF_PROG(on_call, struct pt_regs *registers, long number)
 {
+	set_in_call(true);
 	if (number == __NR_ptrace && target_thread(bpf_get_current_task_btf())) {
 		note_ptrace_user(visible_id(bpf_get_current_task_btf()->group_leader));
 		note_ptrace_user(registers->si);
@@ -151,6 +175,7 @@ int BPF_PROG(on_call, struct pt_regs *registers, long number)
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_return, struct pt_regs *registers, long result)
 {
+	set_in_call(false);
 	if (!is_in_watched_process())
 		return 0;
 	note_remap(registers);

@@ -4,8 +4,8 @@
 #include "cli/launcher.h"
 #include "view/text/edges.h"
 
-#define DEFAULT_BURST_NS (500 * NS_PER_US)
-#define DEFAULT_BUDGET_PERCENT 3.0
+#define DEFAULT_BURST_NS NS_PER_MS
+#define DEFAULT_BUDGET_PERCENT 4.0
 #define MIN_BUDGET_PERCENT 0.01
 #define MAX_BUDGET_PERCENT 1000.0
 #define MIN_BURST_NS (20 * NS_PER_US)
@@ -37,9 +37,9 @@ static bool parse_flags(const Command *command, char **argv, Flags *flags, GErro
 {
 	const GOptionArg text = G_OPTION_ARG_FILENAME, none = G_OPTION_ARG_NONE;
 	const GOptionEntry entries[] = {
-		{ "budget", 0, 0, text, &flags->budget, "Spend this share of the target's CPU time (default 3)",
+		{ "budget", 0, 0, text, &flags->budget, "Spend this share of the target's CPU time (default 4)",
 		  "PERCENT" },
-		{ "burst", 0, 0, text, &flags->burst, "Count for this long each time (default 500us)", "TIME" },
+		{ "burst", 0, 0, text, &flags->burst, "Count for this long each time (default 1ms)", "TIME" },
 		{ "period", 0, 0, text, &flags->period, "Run natively for at least about this much CPU time in between",
 		  "TIME" },
 		{ "prefill", 0, 0, text, &flags->prefill, "First translate the code that this earlier trace saw",
@@ -129,7 +129,8 @@ const Command burst_command = {
 	.name = "burst",
 	.arguments = LAUNCHER_ARGUMENTS,
 	.summary = "Count branches and calls in short instrumented bursts",
-	.example = "  sudo whyslow burst -p 1234 --duration 30s\n  whyslow edges",
+	.example = "  sudo whyslow burst -p 1234 --duration 30s\n  whyslow edges\n  sudo whyslow burst --budget 50 -- "
+	           "./app training-input",
 	.runs_program = true,
 	.run = run_burst,
 };

@@ -19,6 +19,9 @@ static int run_edges(const Command *command, char **argv, GError **error)
 	if (!report)
 		return STATUS_FAILED;
 
+	g_autofree char *doubt = edges_doubt_coverage(timeline->trace);
+	if (doubt)
+		command_warn("%s", doubt);
 	Screen screen = screen_for(stdout);
 	if (input.json)
 		json_print_answer(stdout, edges_json(report));

@@ -2,6 +2,7 @@
 #include "analysis/weights.h"
 #include "cli/destination.h"
 #include "cli/input.h"
+#include "view/text/edges.h"
 
 #include <unistd.h>
 
@@ -85,6 +86,9 @@ static int run_export(const Command *command, char **argv, GError **error)
 	if (output && !file)
 		return STATUS_FAILED;
 	g_autoptr(Timeline) timeline = input_load(&input, input.files[0], error);
+	g_autofree char *doubt = timeline && format->per_module ? edges_doubt_coverage(timeline->trace) : NULL;
+	if (doubt)
+		command_warn("%s", doubt);
 	if (!timeline || !format->write(timeline, &options, file ? output_file_stream(file) : stdout, error))
 		return STATUS_FAILED;
 	return !file || output_file_publish(file, error) ? STATUS_OK : STATUS_FAILED;

@@ -40,6 +40,18 @@ char *edges_describe_coverage(const BurstTotals *totals)
 	return g_string_free(g_string_append_c(text, '.'), false);
 }
 
+char *edges_doubt_coverage(const Trace *trace)
+{
+	BurstTotals totals;
+	if (!burst_totals_read(trace, &totals) || !totals.burst_count || !burst_totals_are_thin(&totals))
+		return NULL;
+	g_autofree char *coverage = edges_describe_coverage(&totals);
+	bool is_cold = totals.unready_ns > totals.untranslatable_ns + totals.refused_ns;
+	return g_strdup_printf(
+		"these counts are not to be trusted, as they leave out much of the program. %s%s", coverage,
+		is_cold ? " Record for longer, with a larger --budget, or with this trace as --prefill." : "");
+}
+
 static void print_position(const Screen *screen, const CodeSite *site)
 {
 	if (site->line)
@@ -128,11 +140,13 @@ static void print_indirect(const Screen *screen, const EdgeReport *report, unsig
 
 static const char *caveat(const EdgeReport *report)
 {
+	if (burst_totals_are_thin(&report->totals))
+		return "";
 	if (report->totals.unready_ns > report->totals.covered_ns / 4)
 		return " The counts therefore favour small loops over code that is spread widely: record for longer, "
-		       "or with a shorter --period, or pass this trace to --prefill.";
+		       "or with a larger --budget, or pass this trace to --prefill.";
 	if (report->batch_count < ENOUGH_BURSTS)
-		return " So few bursts can miss a phase of the program: record for longer, or with a shorter --period.";
+		return " So few bursts can miss a phase of the program: record for longer, or with a larger --budget.";
 	return "";
 }
 

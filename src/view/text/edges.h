@@ -10,3 +10,6 @@ json_t *edges_json(const EdgeReport *report);
 
 /* A sentence on how much of the CPU time the counts stand for. */
 char *edges_describe_coverage(const BurstTotals *totals);
+
+/* A warning if bursts covered too little of the trace's user time for their counts to be trusted. Else NULL. */
+char *edges_doubt_coverage(const Trace *trace);

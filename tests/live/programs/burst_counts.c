@@ -2,6 +2,7 @@
 #include "program.h"
 
 #include <string.h>
+#include <sys/socket.h>
 
 static __thread volatile long sink;
 
@@ -55,6 +56,35 @@ FRAME static void around_syscalls(void)
 	}
 }
 
+enum {
+	STEPS_A_REQUEST = 3000
+};
+
+/* Each request is a few microseconds of work between two waits, with a system call in its middle. */
+static void *serve(void *socket)
+{
+	for (char request; read((long)socket, &request, 1) == 1;) {
+		for (int i = 0; i < STEPS_A_REQUEST; i++)
+			usual();
+		getppid();
+		for (int i = 0; i < STEPS_A_REQUEST; i++)
+			unusual();
+		require(write((long)socket, &request, 1) == 1, "write");
+	}
+	return NULL;
+}
+
+static void ask_server(void)
+{
+	int ends[2];
+	require(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0, "socketpair");
+	start_thread("server", serve, (void *)(long)ends[1]);
+	long requests = 0;
+	for (char byte = 0; clock_ns(CLOCK_PROCESS_CPUTIME_ID) < 2000000000; requests++)
+		require(write(ends[0], &byte, 1) == 1 && read(ends[0], &byte, 1) == 1, "request");
+	printf("{\"steps\": %ld}\n", requests * STEPS_A_REQUEST);
+}
+
 int main(int argc, char **argv)
 {
 	const char *shape = argc > 1 ? argv[1] : "";
@@ -66,6 +96,8 @@ int main(int argc, char **argv)
 		printf("{\"heavy\": %ld, \"light\": %ld}\n", (long)heavy_calls, (long)light_calls);
 	} else if (strcmp(shape, "syscalls") == 0) {
 		around_syscalls();
+	} else if (strcmp(shape, "server") == 0) {
+		ask_server();
 	} else {
 		decide_for(600);
 	}

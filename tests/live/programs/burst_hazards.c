@@ -412,7 +412,10 @@ static void cancelled(void)
 	{
 		int cleaned = 0;
 		pthread_t victim = start_thread("victim", work_until_cancelled, &cleaned);
-		usleep(8000);
+		clockid_t clock;
+		pthread_getcpuclockid(victim, &clock);
+		while (clock_ns(clock) < 12000000)
+			usleep(2000);
 		require(pthread_cancel(victim) == 0 && pthread_join(victim, NULL) == 0 && cleaned, "no clean-up");
 	}
 }
