@@ -2,7 +2,7 @@
 #pragma once
 
 #include "burst/modules.h"
-#include "burst/shared_memory.h"
+#include "burst/tracer/shared_memory.h"
 #include "burst/translator/code_cache.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-#include "burst/injection.h"
+#include "burst/tracer/injection.h"
 
 #include "base/error.h"
 

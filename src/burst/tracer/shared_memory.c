@@ -1,4 +1,4 @@
-#include "burst/shared_memory.h"
+#include "burst/tracer/shared_memory.h"
 
 #include "base/error.h"
 #include "burst/translator/code_cache.h"

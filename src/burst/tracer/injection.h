@@ -1,7 +1,7 @@
 /* System calls that a stopped thread makes for us. If we are killed meanwhile, it still gets its registers back. */
 #pragma once
 
-#include "burst/tracee.h"
+#include "burst/tracer/tracee.h"
 #include "os/task_maps.h"
 
 typedef struct {

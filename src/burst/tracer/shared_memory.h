@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "burst/injection.h"
+#include "burst/tracer/injection.h"
 
 /* Processes that can map the same memory, and that can do no more to each other through it than they could anyway. */
 typedef struct {

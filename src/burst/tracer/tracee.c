@@ -1,4 +1,4 @@
-#include "burst/tracee.h"
+#include "burst/tracer/tracee.h"
 
 #include "base/error.h"
 #include "base/units.h"
