@@ -15,9 +15,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bursts import SOURCES, WHYSLOW, WORK, describe_coverage, output_of, under_bursts
+from bursts import SOURCES, TRACE, WHYSLOW, WORK, describe_coverage, output_of, under_bursts
 
-TRACE = str(WORK / "bursts.trace")
 POSTGRES = Path("/usr/lib/postgresql/15/bin")
 AS_POSTGRES = ["setpriv", "--reuid", "postgres", "--regid", "postgres", "--init-groups"]
 NGINX_SETTINGS = """daemon off; worker_processes 2; pid nginx.pid; events {{}}
@@ -111,6 +110,7 @@ def main() -> None:
             os.chdir(folder)
             remark = cases[name](arguments.seconds, arguments.options.split())
         print(f"{name:8} {describe_coverage(TRACE)}; {remark}", flush=True)
+        os.remove(TRACE)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ ROOT = Path(__file__).resolve().parents[1]
 SOURCES = ROOT / "bench/burst_programs"
 WORK = ROOT / "build/bench-bursts"
 WHYSLOW = os.environ.get("WHYSLOW", str(ROOT / "build/whyslow"))
+TRACE = str(WORK / f"bursts-{os.getpid()}.trace")
 SLICE_S = 0.2
 OVERLAP_S = 30
 
@@ -70,7 +71,8 @@ PROGRAMS: dict[str, Callable[[int], list[str]]] = {
     "sqlite3": lambda seconds: query_orders(9 * seconds),
     "cc1plus": lambda seconds: compile_templates(max(1, seconds - 2)),
     "perl": lambda seconds: ["perl", str(SOURCES / "tally.pl"), str(10 * seconds)],
-    "zstd": lambda seconds: ["zstd", "-q", "--single-thread", "--no-asyncio", "-17", "--zstd=wlog=20", "-c", compiler_bytes(4 * seconds)],
+    "zstd": lambda seconds: ["zstd", "-q", "--single-thread", "--no-asyncio", "-17", "--zstd=wlog=20", "-c",
+                             compiler_bytes(4 * seconds)],
     "phased": lambda seconds: phased(seconds),
 }
 
@@ -115,25 +117,26 @@ def timed(command: list[str]) -> Run:
 
 def under_bursts(command: list[str], options: list[str]) -> list[str]:
     WORK.mkdir(parents=True, exist_ok=True)
-    return [WHYSLOW, "burst", "-o", str(WORK / "bursts.trace"), *options, "--", *command]
+    return [WHYSLOW, "burst", "-o", TRACE, *options, "--", *command]
 
 
 def describe_coverage(trace: str) -> str:
     answer = json.loads(output_of(WHYSLOW, "edges", "--json", trace))
     times = answer["coverage"]
-    return f"{answer['bursts']} bursts cover {times['covered_ns'] / (times['cpu_ns'] - times['kernel_ns']):.1%} of user time"
+    share = times["covered_ns"] / (times["cpu_ns"] - times["kernel_ns"])
+    return f"{answer['bursts']} bursts cover {share:.1%} of user time"
 
 
 def measure_overlap(name: str, runs: int, options: list[str]) -> None:
     """The command is repeated until 30 s of CPU time have passed, so that one run's exact counts serve for all."""
-    command, trace = PROGRAMS[name](4), str(WORK / "bursts.trace")
+    command = PROGRAMS[name](3)
     exact = edge_counts(made(f"{name}-exact.trace",
                              lambda path: output_of(ROOT / "build/tests/count_edges", "trace", path, *command)))
     repeats = max(1, round(OVERLAP_S / timed(command).cpu_s))
     for _ in range(runs):
         run = timed(under_bursts(["sh", "-c", f'for run in $(seq {repeats}); do "$@"; done', "sh", *command], options))
-        sampled = edge_counts(trace)
-        print(f"{name:8} {repeats} runs, {describe_coverage(trace)}: overlap {overlap(exact, sampled):.1%}, "
+        sampled = edge_counts(TRACE)
+        print(f"{name:8} {repeats} runs, {describe_coverage(TRACE)}: overlap {overlap(exact, sampled):.1%}, "
               f"total {sum(sampled.values()) / sum(exact.values()) / repeats:.2f} of the true one; "
               f"whyslow's CPU {run.cpu_s:.2f} s", flush=True)
 
@@ -166,7 +169,7 @@ class SlicedRun:
 
 def measure_overhead(name: str, runs: int, options: list[str]) -> None:
     """A virtual machine's speed drifts by more than the overhead within seconds, so the two runs take short turns."""
-    command, ratios = PROGRAMS[name](6), []
+    command, ratios = PROGRAMS[name](5), []
     for _ in range(runs):
         native, traced = SlicedRun(list, command), SlicedRun(lambda words: under_bursts(words, options), command)
         while not (native.has_ended and traced.has_ended):
@@ -188,6 +191,7 @@ def main() -> None:
     measure, runs = (measure_overlap, 1) if arguments.measure == "overlap" else (measure_overhead, 3)
     for name in arguments.programs:
         measure(name, runs if arguments.runs is None else arguments.runs, arguments.options.split())
+    Path(TRACE).unlink(missing_ok=True)
 
 
 if __name__ == "__main__":

@@ -321,6 +321,7 @@ static void run_translated(Burst *burst, GError **error)
 		[ENTRY_REFUSED] = BURST_REFUSED,
 	};
 	burst->tracee.stops_often = burst->is_paced;
+	burst->result.is_paced = burst->is_paced;
 	burst->result.is_sampled = burst->plan->wants_sample && !burst->is_paced;
 	burst->sample_ns = burst->result.is_sampled ? g_random_int_range(1, burst->plan->length_ns) : 0;
 	Entry entry = enter(burst, error);

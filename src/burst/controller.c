@@ -56,6 +56,7 @@ typedef struct {
 /* A burst that has yet to be weighted. */
 typedef struct {
 	Turn turn;
+	int64_t weight_ns;
 	GArray *edges;
 } HeldBurst;
 
@@ -74,6 +75,7 @@ struct Controller {
 	Turn turn;
 	bool is_turn_open;
 	double cost_ns;
+	int64_t unserved_ns; /* Of paced threads, that no burst stands for yet. */
 	int64_t own_ns; /* The worker's CPU time when it was last accounted for. */
 	int64_t prefilled_ns;
 
@@ -200,7 +202,7 @@ static void report_held_bursts(Controller *controller)
 		BurstCounts counts = {
 			.tid = burst->turn.tid,
 			.time_ns = burst->turn.result.start_ns,
-			.scale = 1 + burst->turn.user_ns * (1 - burst->turn.result.unready_share) /
+			.scale = 1 + burst->weight_ns /
 			                     native_time_ns(controller, &burst->turn.result, burst->edges),
 			.edges = (Edge *)burst->edges->data,
 			.edge_count = burst->edges->len,
@@ -211,6 +213,17 @@ static void report_held_bursts(Controller *controller)
 	g_array_set_size(controller->held, 0);
 }
 
+/* A server does the same work before its code is ready as after, so later bursts make up for the first, bit by bit. */
+static int64_t take_weight_ns(Controller *controller, const Turn *turn)
+{
+	int64_t weight_ns = turn->user_ns * (1 - turn->result.unready_share);
+	if (!turn->result.is_paced)
+		return weight_ns;
+	int64_t extra_ns = turn->result.unready_share ? 0 : MIN(controller->unserved_ns, weight_ns / 2);
+	controller->unserved_ns += turn->user_ns - weight_ns - extra_ns;
+	return weight_ns + extra_ns;
+}
+
 static int64_t report_counts(Controller *controller, const Turn *turn)
 {
 	const BurstResult *result = &turn->result;
@@ -219,7 +232,7 @@ static int64_t report_counts(Controller *controller, const Turn *turn)
 		slowdown_add(&controller->slowdown, (Edge *)edges->data, edges->len, result->translated_ns,
 		             result->sample);
 	double native_ns = native_time_ns(controller, result, edges);
-	g_array_append_val(controller->held, ((HeldBurst){ *turn, g_array_copy(edges) }));
+	g_array_append_val(controller->held, ((HeldBurst){ *turn, take_weight_ns(controller, turn), g_array_copy(edges) }));
 	g_array_set_size(edges, 0);
 	if (controller->slowdown.sample_count >= ENOUGH_SAMPLES || controller->held->len == MAX_HELD_BURSTS)
 		report_held_bursts(controller);
@@ -389,7 +402,7 @@ Controller *controller_start(const ControllerOptions *options, GError **error)
 		.refusals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.start_ns = monotonic_ns(),
 		.start_ticks = thread_read_ticks(),
-		.cost_ns = options->burst_ns / 2.0,
+		.cost_ns = options->burst_ns,
 	};
 	g_mutex_init(&controller->lock);
 	scout_plan_draw(scout, choose_pause_ns(controller));

@@ -11,6 +11,17 @@ lives service 2 > ready &
 until [ -s ready ]; do sleep 0.2; done
 whyslow record -F 200 -o attached -p $! --duration 1s
 """
+BURST_SCRIPT = """
+whyslow burst -o counts --period 20ms -- burst_counts threads
+whyslow burst -o habit --period 5ms -- burst_habits steady_size && echo unharmed
+"""
+
+
+def test_bursts_on_debians_kernel():
+    programs = [build("burst_counts.c"), build("burst_habits.c", "-DWITHOUT_SYMBOL")]
+    messages = run_in_guest(BURST_SCRIPT, programs)
+    assert "unharmed" in messages, messages
+    assert "decide" in {call["callee"] for call in ask("edges", "counts")["calls"]}
 
 
 def test_recording_on_debians_kernel():

@@ -174,7 +174,7 @@ double replay_length_ns(Replay *replay, const Change *change)
 	return play_by(replay, rules, false).ns[MEASURE_LENGTH];
 }
 
-static double at_no_cost(const Occupation *occupation, const void *unused)
+static double at_no_cost(const Occupation *occupation, G_GNUC_UNUSED const void *unused)
 {
 	return occupation->kind == OCCUPATION_AWAITING;
 }

@@ -5,7 +5,7 @@
 #include "view/text/edges.h"
 
 #define DEFAULT_BURST_NS NS_PER_MS
-#define DEFAULT_BUDGET_PERCENT 4.0
+#define DEFAULT_BUDGET_PERCENT 3.0
 #define MIN_BUDGET_PERCENT 0.01
 #define MAX_BUDGET_PERCENT 1000.0
 #define MIN_BURST_NS (20 * NS_PER_US)
@@ -37,7 +37,7 @@ static bool parse_flags(const Command *command, char **argv, Flags *flags, GErro
 {
 	const GOptionArg text = G_OPTION_ARG_FILENAME, none = G_OPTION_ARG_NONE;
 	const GOptionEntry entries[] = {
-		{ "budget", 0, 0, text, &flags->budget, "Spend this share of the target's CPU time (default 4)",
+		{ "budget", 0, 0, text, &flags->budget, "Spend this share of the target's CPU time (default 3)",
 		  "PERCENT" },
 		{ "burst", 0, 0, text, &flags->burst, "Count for this long each time (default 1ms)", "TIME" },
 		{ "period", 0, 0, text, &flags->period, "Run natively for at least about this much CPU time in between",
