@@ -13,7 +13,7 @@ static double cpu_seconds(void)
 	return (double)clock() / CLOCKS_PER_SEC;
 }
 
-static double halve(const Occupation *occupation, const void *unused)
+static double halve(const Occupation *occupation, G_GNUC_UNUSED const void *unused)
 {
 	return occupation->kind == OCCUPATION_RUNNING && occupation->stack % 2 ? 0.5 : 1;
 }
