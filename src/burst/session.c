@@ -135,7 +135,7 @@ static bool start(BurstSession *session, GError **error)
 	if (options->earlier_trace && !expect_earlier_code(session->modules, options->earlier_trace, error))
 		return false;
 	session->target = options->command ? target_launch(options->command, options->as_root, error)
-	                                   : target_attach(&options->pid, 1, error);
+	                                   : target_attach(&options->pid, 1, NULL, error);
 	return session->target && (options->command || controller_can_attach(session->target->pid, error)) &&
 	       start_capture(session, error) && start_controller(session, error) &&
 	       target_start(session->target, session->capture, session->writer, error);

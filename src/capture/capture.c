@@ -368,6 +368,17 @@ bool capture_attach(Capture *capture, int32_t pid, GError **error)
 	return true;
 }
 
+bool capture_follows(Capture *capture, int32_t pid)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&capture->round_lock);
+	return address_spaces_view(capture->spaces, pid, 0).space != NULL;
+}
+
+void capture_catch_up(Capture *capture)
+{
+	run_round(capture);
+}
+
 static void stop_collector(Capture *capture)
 {
 	interrupt_pause(capture, &capture->stopping);

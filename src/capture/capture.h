@@ -27,6 +27,10 @@ bool capture_follow_launch(Capture *capture, const Launch *launch, GError **erro
 /* Records a running process and its existing descendants. */
 bool capture_attach(Capture *capture, int32_t pid, GError **error);
 
+/* Whether the process is being recorded. One that has just been born counts only after capture_catch_up(). */
+bool capture_follows(Capture *capture, int32_t pid);
+void capture_catch_up(Capture *capture);
+
 /* Removes all hooks and writes what remains. */
 void capture_stop(Capture *capture);
 

@@ -20,6 +20,7 @@ sources += files(
   'ring_reader.c',
   'roster.c',
   'target/launch.c',
+  'target/members.c',
   'target/target.c',
   'transcriber.c',
 )

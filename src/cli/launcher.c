@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "capture/perf/throttling.h"
+#include "os/cgroups.h"
 #include "os/output_file.h"
 
 enum {
@@ -12,6 +13,8 @@ void launcher_clear(Launcher *launcher)
 {
 	g_free(launcher->output);
 	g_strfreev(launcher->command);
+	g_strfreev(launcher->cgroups);
+	g_strfreev(launcher->units);
 	g_clear_pointer(&launcher->pids, g_array_unref);
 }
 
@@ -32,6 +35,28 @@ static bool parse_pids(Launcher *launcher, char **lists, GError **error)
 		if (!pid || launcher->pids->len == known)
 			return fail_usage(error, "-p takes process ids, such as 1234 or 1234,5678; not '%s'", *lists);
 	}
+	return true;
+}
+
+static bool add_folders(GStrvBuilder *folders, char **names, char *(*find)(const char *, GError **), GError **error)
+{
+	for (; names && *names; names++) {
+		g_autofree char *folder = find(*names, error);
+		if (!folder)
+			return false;
+		g_strv_builder_add(folders, folder);
+	}
+	return true;
+}
+
+static bool find_cgroups(Launcher *launcher, GError **error)
+{
+	g_autoptr(GStrvBuilder) folders = g_strv_builder_new();
+	if (!add_folders(folders, launcher->cgroups, cgroup_find, error) ||
+	    !add_folders(folders, launcher->units, cgroup_of_unit, error))
+		return false;
+	g_strfreev(launcher->cgroups);
+	launcher->cgroups = g_strv_builder_end(folders);
 	return true;
 }
 
@@ -76,23 +101,28 @@ bool launcher_parse(Launcher *launcher, const Command *command, const GOptionEnt
 	g_auto(GStrv) words = command_parse(command, (const GOptionEntry *[]){ shared, flags, NULL }, argv, error);
 	if (!words || !parse_pids(launcher, pids, error))
 		return false;
-	if (!pids == !words[0])
+	bool attaches = pids || launcher->cgroups || launcher->units;
+	if (!attaches == !words[0])
 		return fail_usage(error, "name either a program to run, after --, or a process with -p PID");
 	if (launcher->frequency_hz < 1 || launcher->frequency_hz > MAX_FREQUENCY_HZ)
 		return fail_usage(error, "-F must be between 1 and %d", MAX_FREQUENCY_HZ);
-	launcher->command = pids ? NULL : g_steal_pointer(&words);
+	launcher->command = attaches ? NULL : g_steal_pointer(&words);
 	launcher->output = launcher->output ?: g_strdup(DEFAULT_TRACE);
 	respect_rate_limit(launcher);
-	return spares_arguments(launcher, error) &&
+	return spares_arguments(launcher, error) && find_cgroups(launcher, error) &&
 	       command_parse_span("--duration", duration, NS_PER_S, &launcher->duration_ns, error);
 }
 
 void launcher_announce(const Launcher *launcher, const char *activity)
 {
-	g_autoptr(GString) list = g_string_new(launcher->pids->len > 1 ? "processes" : "process");
+	g_autoptr(GString) list = g_string_new(launcher->pids->len > 1 ? "processes"
+	                                       : launcher->pids->len   ? "process"
+	                                                               : "");
 	for (guint i = 0; i < launcher->pids->len; i++)
 		g_string_append_printf(list, "%s %d", i ? "," : "", g_array_index(launcher->pids, int32_t, i));
-	if (launcher->pids->len)
+	for (char **folder = launcher->cgroups; *folder; folder++)
+		g_string_append_printf(list, "%scgroup %s", list->len ? " and " : "", *folder);
+	if (list->len)
 		command_note("%s %s%s", activity, list->str, launcher->duration_ns ? "" : "; Ctrl-C stops");
 }
 

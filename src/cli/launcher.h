@@ -7,9 +7,10 @@
 
 typedef struct {
 	char *output;
-	GStrv command;    /* NULL to attach to `pids`. */
-	GArray *pids;     /* int32_t */
-	int frequency_hz; /* Set it to the default before parsing. */
+	GStrv command;        /* NULL to attach to `pids`. */
+	GArray *pids;         /* int32_t */
+	GStrv cgroups, units; /* For a command's own flags. Parsing turns both into the folders of `cgroups`. */
+	int frequency_hz;     /* Set it to the default before parsing. */
 	gboolean as_root;
 	gint64 duration_ns; /* 0 for no limit. */
 } Launcher;

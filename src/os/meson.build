@@ -1,4 +1,5 @@
 sources += files(
+  'cgroups.c',
   'clock.c',
   'invoker.c',
   'mapped_code.c',

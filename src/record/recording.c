@@ -66,7 +66,8 @@ static bool open_markers(Recording *recording, GError **error)
 	RecordOptions *options = &recording->options;
 	if (!options->execution && !options->begin)
 		return true;
-	MarkerRequest request = { options->execution, options->begin, options->end, options->command, options->notify };
+	MarkerRequest request = { options->execution, options->begin,   options->end,
+		                  options->key,       options->command, options->notify };
 	recording->markers = markers_new(&request, error);
 	options->capture.needs_bpf = true;
 	options->capture.mapped = markers_see_mapping;
@@ -77,9 +78,9 @@ static bool open_markers(Recording *recording, GError **error)
 static bool prepare(Recording *recording, GError **error)
 {
 	RecordOptions *options = &recording->options;
-	recording->target = options->command
-	                            ? target_launch(options->command, options->as_root, error)
-	                            : target_attach((const int32_t *)options->pids->data, options->pids->len, error);
+	recording->target = options->command ? target_launch(options->command, options->as_root, error)
+	                                     : target_attach((const int32_t *)options->pids->data, options->pids->len,
+	                                                     options->cgroups, error);
 	if (!recording->target || !open_writer(recording, error) || !open_markers(recording, error))
 		return false;
 	recording->capture = capture_new(&options->capture, recording->writer, error);

@@ -7,6 +7,7 @@
 typedef struct {
 	const char *output;
 	char *const *command; /* NULL to attach. */
+	char *const *cgroups; /* Their folders. May be NULL. */
 	const GArray *pids;   /* int32_t */
 	bool as_root;
 	bool summary_follows; /* It shows the trace's limitations, which then need no warning. */
@@ -14,7 +15,7 @@ typedef struct {
 	int64_t window_ns;
 	int64_t trigger_ns;
 	const char *const *labels;
-	const char *execution, *begin, *end;
+	const char *execution, *begin, *end, *key;
 	CaptureOptions capture; /* Without hooks. */
 	Notifier notify;        /* May be called on any thread. */
 } RecordOptions;

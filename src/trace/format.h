@@ -112,4 +112,6 @@ enum {
 #define PROPERTY_ATTACHED "attached"         /* The pids given to -p, parted by commas. */
 #define PROPERTY_OUTCOME "outcome"           /* How the target ended, in words. */
 #define PROPERTY_MARKERS "markers"           /* What an execution is, in words. */
+#define PROPERTY_MARKER_KEY "marker_key"     /* As given to --key. */
+#define PROPERTY_CGROUPS "cgroups"           /* The folders of those that were recorded. */
 #define PROPERTY_LIMITATION "limitation."    /* Followed by a topic. A sentence on what this trace lacks. */

@@ -256,9 +256,13 @@ bool executions_require_some(const Executions *executions, GError **error)
 	if (unfinished)
 		return fail(error,
 		            "no executions finished, though %s began. Record for longer, or check that the program "
-		            "reaches the --end point on the same thread.\n'whyslow path --id %u' shows what the first "
+		            "reaches the --end point %s.\n'whyslow path --id %u' shows what the first "
 		            "was waiting for.",
-		            format_count(unfinished).text, g_array_index(executions->unfinished, Execution, 0).id);
+		            format_count(unfinished).text,
+		            trace_property(executions->timeline->trace, PROPERTY_MARKER_KEY)
+		                    ? "with the same --key argument"
+		                    : "on the same thread, or else give --key",
+		            g_array_index(executions->unfinished, Execution, 0).id);
 	if (executions->stray_ends)
 		return fail(error, "no executions began, though the --end point was passed %s time%s; check --begin",
 		            format_count(executions->stray_ends).text, plural(executions->stray_ends));

@@ -148,11 +148,12 @@ static Pairing pair_all(const Timeline *timeline, bool use_keys)
 	return pairing;
 }
 
-/* Keys that are no ids, such as a length and a status, match only by luck. Threads then pair far more ends. */
+/* Keys that are no ids, such as a length and a status, match only by luck. Threads then pair far more ends.
+ * A key that the user chose is never overruled. */
 GArray *markers_pair(const Timeline *timeline, uint32_t *stray_ends)
 {
 	Pairing chosen = pair_all(timeline, true);
-	if (chosen.stray_ends > chosen.ends / 10) {
+	if (chosen.stray_ends > chosen.ends / 10 && !trace_property(timeline->trace, PROPERTY_MARKER_KEY)) {
 		Pairing by_thread = pair_all(timeline, false);
 		bool is_better = by_thread.stray_ends < (chosen.stray_ends + 1) / 2;
 		g_array_unref(is_better ? chosen.executions : by_thread.executions);

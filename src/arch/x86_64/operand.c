@@ -110,3 +110,16 @@ Operand operand_parse(const char *text, OperandSymbols find_symbol, void *data)
 	operand.displacement = (int64_t)((uint64_t)operand.displacement + distance);
 	return operand;
 }
+
+Operand operand_of_argument(Convention convention, unsigned index)
+{
+	static const KernelWord WORDS[][REGISTER_ARGUMENTS] = {
+		[CONVENTION_C] = { WORD_DI, WORD_SI, WORD_DX, WORD_CX, WORD_R8, WORD_R9 },
+		[CONVENTION_GO] = { WORD_AX, WORD_BX, WORD_CX, WORD_DI, WORD_SI, WORD_R8 },
+		[CONVENTION_SYSCALL] = { WORD_DI, WORD_SI, WORD_DX, WORD_R10, WORD_R8, WORD_R9 },
+	};
+	return (Operand){ .kind = OPERAND_VALUE,
+		          .base = WORDS[convention][index],
+		          .index = OPERAND_NO_REGISTER,
+		          .size = sizeof(uint64_t) };
+}

@@ -33,6 +33,19 @@ typedef bool (*OperandSymbols)(const char *name, int64_t *distance, void *data);
 /* Parses a USDT argument, such as "-4@8(%rbp)". What it cannot follow is OPERAND_NONE. */
 Operand operand_parse(const char *text, OperandSymbols find_symbol, void *data);
 
+typedef enum {
+	CONVENTION_C,
+	CONVENTION_GO,
+	CONVENTION_SYSCALL,
+} Convention;
+
+enum {
+	REGISTER_ARGUMENTS = 6
+};
+
+/* An integer argument, counted from 0, as a call begins. */
+Operand operand_of_argument(Convention convention, unsigned index);
+
 /* A condition is the low four bits of a conditional jump's opcode, whose lowest bit negates it, or this. */
 enum {
 	CONDITION_ALWAYS = 16

@@ -87,7 +87,21 @@ static bool is_instant(const Instruction *instruction, const Decoded *parsed)
 	return !(instruction->traits & (TRAIT_SLOW | TRAIT_STORES | (reads_guard ? 0 : TRAIT_LOADS)));
 }
 
-bool probe_place_after(ProbedCode code, uint32_t index, ProbePlace *place)
+static bool may_change_argument(const Decoded *parsed)
+{
+	for (const ZydisDecodedOperand *at = parsed->operands; at < parsed->operands + parsed->head.operand_count;
+	     at++) {
+		if (at->type != ZYDIS_OPERAND_TYPE_REGISTER || !(at->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+			continue;
+		ZydisRegister whole = whole_register(at->reg.value);
+		if (ZydisRegisterGetClass(whole) == ZYDIS_REGCLASS_GPR64 && whole != ZYDIS_REGISTER_RSP &&
+		    whole != ZYDIS_REGISTER_RBP && whole < ZYDIS_REGISTER_R12)
+			return true;
+	}
+	return false;
+}
+
+static bool slide(ProbedCode code, uint32_t index, bool keeps_arguments, ProbePlace *place)
 {
 	bool found = false;
 	int32_t pushed = 0;
@@ -102,10 +116,20 @@ bool probe_place_after(ProbedCode code, uint32_t index, ProbePlace *place)
 			found = true;
 		}
 		if (instruction->kind != FLOW_NEXT || (found && (is_cheap || !is_instant(instruction, &parsed))) ||
-		    !track_stack(&parsed, &pushed))
+		    (keeps_arguments && may_change_argument(&parsed)) || !track_stack(&parsed, &pushed))
 			break;
 	}
 	return found;
+}
+
+bool probe_place_after(ProbedCode code, uint32_t index, ProbePlace *place)
+{
+	return slide(code, index, false, place);
+}
+
+bool probe_place_with_arguments(ProbedCode code, uint32_t index, ProbePlace *place)
+{
+	return slide(code, index, true, place);
 }
 
 bool probe_place_of_jump(ProbedCode code, uint32_t index, ProbePlace *place)

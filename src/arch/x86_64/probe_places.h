@@ -23,6 +23,9 @@ typedef struct {
 /* A place that is passed once, right after control reaches this instruction. False if there is no safe one. */
 bool probe_place_after(ProbedCode code, uint32_t index, ProbePlace *place);
 
+/* The same for a function's entry, at a place where its arguments are still in their registers. */
+bool probe_place_with_arguments(ProbedCode code, uint32_t index, ProbePlace *place);
+
 /* A place that is passed right before this return. */
 ProbePlace probe_place_of_return(ProbedCode code, uint32_t index);
 

@@ -6,6 +6,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 const volatile struct marker_point points[MARKER_POINT_COUNT] = { 0 };
 const volatile long begin_syscall = -1, end_syscall = -1;
+const volatile Operand syscall_keys[MARKER_POINT_COUNT] = { 0 };
 const volatile long least_begin_result = 0;
 
 struct marker_site sites[MAX_MARKER_SITES] = { 0 };
@@ -55,6 +56,8 @@ struct hit {
 	uint64_t goroutine;
 	uint64_t stack_base; /* 0 for a stack that never moves. */
 	uint64_t depth;
+	uint64_t key;
+	bool is_keyed;
 };
 
 static __always_inline void send_marker(const struct hit *hit, uint8_t flags, uint64_t key)
@@ -71,7 +74,8 @@ static __always_inline void send_marker(const struct hit *hit, uint8_t flags, ui
 
 static __always_inline void send_call_marker(const struct hit *hit, uint8_t flags)
 {
-	send_marker(hit, flags | (hit->goroutine ? MARKER_KEYED : 0), hit->goroutine);
+	send_marker(hit, flags | (hit->is_keyed || hit->goroutine ? MARKER_KEYED : 0),
+	            hit->is_keyed ? hit->key : hit->goroutine);
 }
 
 static __always_inline uint64_t user_word(uint64_t address)
@@ -217,10 +221,9 @@ int on_site(struct pt_regs *registers)
 	if (!condition_holds(site->condition, registers->flags))
 		return 0;
 
+	hit.is_keyed = site->key.kind != OPERAND_NONE && read_operand(registers, &site->key, &hit.key);
 	if (site->role == SITE_STATIC) {
-		uint64_t key = 0;
-		bool is_keyed = read_operand(registers, &site->key, &key);
-		send_marker(&hit, points[point].on_entry | (is_keyed ? MARKER_KEYED : 0), key);
+		send_call_marker(&hit, points[point].on_entry);
 		return 0;
 	}
 	if (site->traits & SITE_GOROUTINE) {
@@ -233,13 +236,16 @@ int on_site(struct pt_regs *registers)
 	return 0;
 }
 
-static __always_inline int mark_syscall(uint8_t flags)
+static __always_inline int mark_syscall(const struct pt_regs *registers, uint32_t point, uint8_t flags)
 {
 	struct hit hit = { .task = bpf_get_current_task_btf() };
 	hit.thread = target_thread(hit.task);
 	if (hit.thread) {
 		hit.time_ns = bpf_ktime_get_ns();
-		send_marker(&hit, flags, 0);
+		hit.is_keyed = syscall_keys[point].kind != OPERAND_NONE;
+		/* As a number, since the verifier allows no variable offset from this pointer. */
+		hit.key = hit.is_keyed ? register_word((void *)kernel_word(&registers), syscall_keys[point].base) : 0;
+		send_call_marker(&hit, flags);
 	}
 	return 0;
 }
@@ -247,14 +253,15 @@ static __always_inline int mark_syscall(uint8_t flags)
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_begin_syscall, struct pt_regs *registers, long result)
 {
-	return (long)registers->orig_ax == begin_syscall && result >= least_begin_result ? mark_syscall(MARKER_BEGIN)
-	                                                                                 : 0;
+	return (long)registers->orig_ax == begin_syscall && result >= least_begin_result
+	               ? mark_syscall(registers, 0, MARKER_BEGIN)
+	               : 0;
 }
 
 SEC("tp_btf/sys_enter")
 int BPF_PROG(on_end_syscall, struct pt_regs *registers)
 {
-	return (long)registers->orig_ax == end_syscall ? mark_syscall(MARKER_END) : 0;
+	return (long)registers->orig_ax == end_syscall ? mark_syscall(registers, 1, MARKER_END) : 0;
 }
 
 static __always_inline int report_process(struct task_struct *task)

@@ -77,21 +77,23 @@ static bool add_root(Target *target, int32_t id, GError **error)
 	return (root.pidfd >= 0 && !has_ended(&root)) || fail(error, "no running process has the id %d", id);
 }
 
-Target *target_attach(const int32_t *pids, size_t count, GError **error)
+Target *target_attach(const int32_t *pids, size_t count, char *const *cgroups, GError **error)
 {
 	g_autoptr(Target) target = target_new(NULL);
 	for (size_t i = 0; i < count; i++)
 		if (!add_root(target, pids[i], error))
 			return NULL;
-	target->pid = root_at(target, 0)->pid;
-	target->pidfd = root_at(target, 0)->pidfd;
+	if (cgroups && *cgroups && !(target->members = members_new(cgroups, error)))
+		return NULL;
+	target->pid = count ? root_at(target, 0)->pid : g_array_index(members_first(target->members), int32_t, 0);
+	target->pidfd = count ? root_at(target, 0)->pidfd : -1;
 	target->command_line = procfs_command_line(target->pid);
 	return g_steal_pointer(&target);
 }
 
 GArray *target_processes(const Target *target)
 {
-	GArray *processes = g_array_new(FALSE, FALSE, sizeof(int32_t));
+	GArray *processes = target->members ? members_now(target->members) : g_array_new(FALSE, FALSE, sizeof(int32_t));
 	for (guint i = 0; i < target->roots->len; i++) {
 		g_autoptr(GArray) family = procfs_family(root_at(target, i)->pid);
 		g_array_append_vals(processes, family->data, family->len);
@@ -104,6 +106,7 @@ void target_free(Target *target)
 	for (guint i = 0; !target->launch && i < target->roots->len; i++)
 		close(root_at(target, i)->pidfd);
 	g_clear_pointer(&target->launch, launch_free);
+	g_clear_pointer(&target->members, members_free);
 	g_array_unref(target->roots);
 	close(target->signal_fd);
 	close(target->wake_fd);
@@ -138,6 +141,9 @@ static void note_roots(const Target *target, TraceWriter *writer)
 	g_autoptr(GString) pids = g_string_new(NULL);
 	for (guint i = 0; i < target->roots->len; i++)
 		g_string_append_printf(pids, "%s%d", i ? "," : "", root_at(target, i)->pid);
+	const GArray *first = target->members ? members_first(target->members) : NULL;
+	for (guint i = 0; first && i < first->len; i++)
+		g_string_append_printf(pids, "%s%d", pids->len ? "," : "", g_array_index(first, int32_t, i));
 	trace_writer_set_property(writer, PROPERTY_ATTACHED, "%s", pids->str);
 }
 
@@ -158,7 +164,7 @@ bool target_start(Target *target, Capture *capture, TraceWriter *writer, GError 
 	for (guint i = 0; i < target->roots->len; i++)
 		if (!attach(root_at(target, i), capture, error))
 			return false;
-	return true;
+	return !target->members || members_start(target->members, capture, writer, error);
 }
 
 /* The terminal signals a whole process group, as does `kill -PGID`. A second Ctrl-C would cut a graceful exit short. */
@@ -174,7 +180,7 @@ static bool has_its_own_copy(const Target *target, const Capture *capture, const
 	return sent_ns > received_ns - SAME_SIGNAL_NS;
 }
 
-TargetNews target_wait(Target *target, const Capture *capture, int64_t deadline_ns)
+TargetNews target_wait(Target *target, Capture *capture, int64_t deadline_ns)
 {
 	enum {
 		ENDING,
@@ -185,13 +191,20 @@ TargetNews target_wait(Target *target, const Capture *capture, int64_t deadline_
 		                    { target->signal_fd, POLLIN, 0 },
 		                    { target->wake_fd, POLLIN, 0 } };
 	for (guint ended = 0;;) {
-		watched[ENDING].fd = root_at(target, ended)->pidfd;
-		int64_t left_ns = MAX(deadline_ns - monotonic_ns(), 0);
-		struct timespec timeout = { left_ns / NS_PER_S, left_ns % NS_PER_S };
-		if (ppoll(watched, G_N_ELEMENTS(watched), deadline_ns ? &timeout : NULL, NULL) == 0)
-			return TARGET_TIME_UP;
-		if (watched[ENDING].revents && ++ended == target->roots->len)
+		bool roots_live = ended < target->roots->len;
+		int64_t look_ns = target->members ? members_follow(target->members, capture) : INT64_MAX;
+		if (!roots_live && (!target->members || members_are_gone(target->members)))
 			return TARGET_ENDED;
+		watched[ENDING].fd = roots_live ? root_at(target, ended)->pidfd : -1;
+		int64_t until_ns = MIN(deadline_ns ?: INT64_MAX, look_ns), left_ns = MAX(until_ns - monotonic_ns(), 0);
+		struct timespec timeout = { left_ns / NS_PER_S, left_ns % NS_PER_S };
+		if (ppoll(watched, G_N_ELEMENTS(watched), until_ns < INT64_MAX ? &timeout : NULL, NULL) == 0 &&
+		    until_ns == deadline_ns)
+			return TARGET_TIME_UP;
+		if (watched[ENDING].revents) {
+			ended++;
+			continue;
+		}
 		eventfd_t count;
 		if (watched[WAKING].revents && eventfd_read(target->wake_fd, &count) == 0)
 			return TARGET_WOKEN;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "capture/capture.h"
+#include "capture/target/members.h"
 
 /* A process that the user named. Its descendants are recorded too. */
 typedef struct {
@@ -13,10 +13,11 @@ typedef struct {
 } TargetRoot;
 
 typedef struct {
-	Launch *launch; /* NULL when attached. */
-	GArray *roots;  /* TargetRoot. The target ends with the last of them. */
-	int32_t pid;    /* These two are the first root's. */
-	int pidfd;
+	Launch *launch;   /* NULL when attached. */
+	GArray *roots;    /* TargetRoot. The target ends with the last of them. */
+	Members *members; /* NULL unless cgroups were named. Then the target lasts until they stay empty. */
+	int32_t pid;      /* The first root, or else the first member. */
+	int pidfd;        /* Of a launched program, or the first root. */
 	int signal_fd;
 	int wake_fd;
 	char *command_line;
@@ -26,12 +27,12 @@ typedef struct {
 
 /* Either takes over our signals, so call it while we have one thread. A launched program waits for target_start(). */
 Target *target_launch(char *const *command, bool as_root, GError **error);
-Target *target_attach(const int32_t *pids, size_t count, GError **error);
+Target *target_attach(const int32_t *pids, size_t count, char *const *cgroups, GError **error);
 
 void target_free(Target *target);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
 
-/* The roots and their present descendants, as int32_t. */
+/* The roots, their present descendants and the members, as int32_t. */
 GArray *target_processes(const Target *target);
 
 /* Begins to capture the target, and lets a launched one run. */
@@ -46,7 +47,7 @@ typedef enum {
 } TargetNews;
 
 /* `deadline_ns` is on the monotonic clock, or 0 for none. `capture` may be NULL. Reaps nothing. */
-TargetNews target_wait(Target *target, const Capture *capture, int64_t deadline_ns);
+TargetNews target_wait(Target *target, Capture *capture, int64_t deadline_ns);
 
 /* After TARGET_ENDED: notes in the trace how a launched program ended. */
 void target_reap(Target *target, TraceWriter *writer);

@@ -12,7 +12,7 @@ enum {
 
 typedef struct {
 	Launcher launcher;
-	char *last, *trigger, *timer, *events, *execution, *begin, *end;
+	char *last, *trigger, *timer, *events, *execution, *begin, *end, *key;
 	GStrv labels;
 	GArray *counters;
 	int stack_budget, ring_kib;
@@ -22,7 +22,7 @@ typedef struct {
 static void flags_clear(Flags *flags)
 {
 	char *texts[] = { flags->last,      flags->trigger, flags->timer, flags->events,
-		          flags->execution, flags->begin,   flags->end };
+		          flags->execution, flags->begin,   flags->end,   flags->key };
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
 		g_free(texts[i]);
 	g_strfreev(flags->labels);
@@ -35,11 +35,17 @@ static bool parse_flags(const Command *command, char **argv, Flags *flags, GErro
 {
 	const GOptionArg text = G_OPTION_ARG_FILENAME, number = G_OPTION_ARG_INT, none = G_OPTION_ARG_NONE;
 	const GOptionEntry entries[] = {
+		{ "cgroup", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags->launcher.cgroups,
+		  "Attach to this cgroup's processes, and those that join it", "PATH" },
+		{ "unit", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags->launcher.units, "The same for a systemd unit",
+		  "NAME" },
 		{ "execution", 0, 0, text, &flags->execution, "Mark each call of this function as one execution",
 		  "FUNCTION" },
 		{ "begin", 0, 0, text, &flags->begin, "Begin one at FUNCTION, usdt:PROVIDER:NAME or syscall:NAME",
 		  "POINT" },
 		{ "end", 0, 0, text, &flags->end, "End it at this point", "POINT" },
+		{ "key", 0, 0, text, &flags->key, "Pair the two by an argument, on any thread; arg0 is the first",
+		  "argN" },
 		{ "last", 0, 0, text, &flags->last, "Keep only this much, and write it on SIGUSR1 and at the end",
 		  "TIME" },
 		{ "trigger", 0, 0, text, &flags->trigger, "With --last, also write it when an execution takes longer",
@@ -69,6 +75,8 @@ static bool check_flags(const Flags *flags, GError **error)
 		return fail_usage(error, "--ring-size must be between %d and %d", MIN_RING_KIB, MAX_RING_KIB);
 	if (!flags->begin != !flags->end || (flags->execution && flags->begin))
 		return fail_usage(error, "give either --execution, or both --begin and --end");
+	if (flags->key && !flags->begin)
+		return fail_usage(error, "--key needs --begin and --end");
 	if (flags->trigger && (!flags->last || (!flags->execution && !flags->begin)))
 		return fail_usage(error, "--trigger needs --last, and --execution or --begin and --end");
 	return command_check_labels(flags->labels, error);
@@ -99,12 +107,14 @@ static bool read_options(Flags *flags, RecordOptions *options, GError **error)
 		.output = launcher->output,
 		.command = launcher->command,
 		.pids = launcher->pids,
+		.cgroups = launcher->cgroups,
 		.as_root = launcher->as_root,
 		.duration_ns = launcher->duration_ns,
 		.labels = (const char *const *)flags->labels,
 		.execution = flags->execution,
 		.begin = flags->begin,
 		.end = flags->end,
+		.key = flags->key,
 		.capture = { .frequency_hz = launcher->frequency_hz,
 		             .schedule_stacks = true,
 		             .stack_budget = flags->stack_budget,
@@ -166,7 +176,8 @@ const Command record_command = {
 	.arguments = LAUNCHER_ARGUMENTS,
 	.summary = SUMMARY,
 	.example = "  sudo whyslow record --execution handle_request -- ./server\n"
-		   "  sudo whyslow record -p 1234 --duration 10s",
+		   "  sudo whyslow record -p 1234 --duration 10s\n"
+		   "  sudo whyslow record --unit nginx --unit postgresql@15-main --duration 10s",
 	.runs_program = true,
 	.run = run_record,
 };

@@ -48,6 +48,7 @@ Body body_around(CallFinder *finder, uint64_t elf_address)
 	uint64_t size = 0;
 	if (!symbolizer_bounds(finder->symbolizer, elf_address, &body.start, &size) || size > MAX_FUNCTION_SIZE)
 		return body;
+	body.reads_arguments = finder->reads_arguments;
 	body.is_go = go_table_find(finder->go, elf_address, &(GoFunction){ 0 });
 	body.bytes = g_malloc(size);
 	body.flow = flow_recover(body.bytes, binary_read(finder->binary, body.start, body.bytes, size), body.start);
@@ -76,7 +77,9 @@ MarkerSite *sites_add(GArray *sites, const Body *body, ProbePlace place, SiteRol
 bool sites_add_after(GArray *sites, const Body *body, uint64_t elf_address, SiteRole role, uint8_t point)
 {
 	ProbePlace place;
-	bool found = body->flow && probe_place_after(body_code(body), flow_at(body->flow, elf_address), &place);
+	bool found = body->flow &&
+	             (role == SITE_ENTRY && body->reads_arguments ? probe_place_with_arguments : probe_place_after)(
+			     body_code(body), flow_at(body->flow, elf_address), &place);
 	if (found)
 		sites_add(sites, body, place, role, point);
 	return found;

@@ -21,7 +21,8 @@ typedef struct {
 	Cfi *cfi;
 	GArray *stubs; /* PltStub */
 	Range text;
-	GArray *transfers; /* Within `text`. Read on first use. */
+	bool reads_arguments; /* Set while the entries of a keyed point are sought. */
+	GArray *transfers;    /* Within `text`. Read on first use. */
 } CallFinder;
 
 CallFinder *call_finder_new(Binary *binary, int root_fd);
@@ -36,6 +37,7 @@ typedef struct {
 	uint8_t *bytes;
 	uint64_t start;
 	bool is_go;
+	bool reads_arguments;
 } Body;
 
 /* The function around an address. */

@@ -107,6 +107,12 @@ static void search_point(MarkedFiles *files, MarkedFile *file, int index)
 		warn_of(files, "undecoded", index,
 		        "The code of %s in %s could not be decoded, so some or all of its calls are not marked.",
 		        point->text, binary_path(file->binary));
+	if (finding.doubts_key)
+		warn_of(files, "key", index,
+		        "%s %s arg%u, so executions may be paired wrongly. Choose another key or point.", point->text,
+		        point->kind == POINT_USDT ? "has no readable"
+		                                  : "has a copy whose arguments the compiler changed, which may lack",
+		        point->key_argument);
 	if (other_names)
 		warn_of(files, "ambiguous", index, "All of %s are marked. Give a whole name to mark only one.",
 		        other_names);

@@ -13,6 +13,9 @@ static void configure(struct markers_bpf *skeleton, const MarkerPoints *points)
 	for (int i = 0; i < MARKER_POINT_COUNT; i++) {
 		const MarkerPoint *point = &points->at[i];
 		skeleton->rodata->points[i] = point->events;
+		if (point->kind == POINT_SYSCALL && point->is_keyed)
+			skeleton->rodata->syscall_keys[i] =
+				operand_of_argument(CONVENTION_SYSCALL, point->key_argument);
 		has_uprobes |= point->kind == POINT_FUNCTION || point->kind == POINT_USDT;
 	}
 	const MarkerPoint *begin = &points->at[0], *end = &points->at[1];

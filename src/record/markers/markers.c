@@ -76,7 +76,8 @@ Markers *markers_new(const MarkerRequest *request, GError **error)
 		              .warned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		              .sightings = g_async_queue_new_full(g_free),
 		              .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
-	if (marker_points_parse(&markers->points, request->execution, request->begin, request->end, error))
+	if (marker_points_parse(&markers->points, request->execution, request->begin, request->end, error) &&
+	    (!request->key || marker_points_set_key(&markers->points, request->key, error)))
 		return markers;
 	markers_free(markers);
 	return NULL;
@@ -278,6 +279,8 @@ bool markers_start(Markers *markers, Capture *capture, const Target *target, Tra
 		return false;
 	capture_lock(capture);
 	trace_writer_set_property(writer, PROPERTY_MARKERS, "%s", markers->points.description);
+	if (markers->request.key)
+		trace_writer_set_property(writer, PROPERTY_MARKER_KEY, "%s", markers->request.key);
 	capture_unlock(capture);
 	if (!has_uprobes(markers))
 		return true;

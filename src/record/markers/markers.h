@@ -8,6 +8,7 @@ typedef struct {
 	const char *execution; /* Either this, or the next two. */
 	const char *begin;
 	const char *end;
+	const char *key;      /* Or NULL. */
 	char *const *command; /* NULL when attaching. */
 	Notifier notify;
 } MarkerRequest;

@@ -97,6 +97,23 @@ bool marker_points_parse(MarkerPoints *points, const char *execution, const char
 	return true;
 }
 
+bool marker_points_set_key(MarkerPoints *points, const char *key, GError **error)
+{
+	if (!points->at[1].kind)
+		return fail_usage(error, "--key needs --begin and --end, at two different points");
+	if (!g_regex_match_simple("^arg[0-5](,arg[0-5])?\\z", key, G_REGEX_RAW, 0))
+		return fail_usage(error,
+		                  "--key takes one of arg0 (the first argument) to arg5, or one for each point, as in "
+		                  "arg1,arg0; not '%s'",
+		                  key);
+	points->at[0].is_keyed = points->at[1].is_keyed = true;
+	points->at[0].key_argument = g_ascii_digit_value(key[strlen("arg")]);
+	points->at[1].key_argument = g_ascii_digit_value(key[strlen(key) - 1]);
+	g_autofree char *unkeyed = points->description;
+	points->description = g_strdup_printf("%s, paired by %s", unkeyed, key);
+	return true;
+}
+
 void marker_points_clear(MarkerPoints *points)
 {
 	for (int i = 0; i < MARKER_POINT_COUNT; i++) {

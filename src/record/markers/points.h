@@ -17,6 +17,8 @@ typedef struct {
 	char *name; /* The function, or PROVIDER:NAME. */
 	char *file; /* The only file to look in, or NULL. */
 	long syscall;
+	bool is_keyed; /* By --key. A USDT probe has a key even without. */
+	unsigned key_argument;
 	struct marker_point events;
 } MarkerPoint;
 
@@ -28,6 +30,8 @@ typedef struct {
 /* Takes either `execution`, or `begin` and `end`. Clear `points` even after a failure. */
 bool marker_points_parse(MarkerPoints *points, const char *execution, const char *begin, const char *end,
                          GError **error);
+/* `key` is argN, or argN,argM where the two points differ. Call it after parsing `begin` and `end`. */
+bool marker_points_set_key(MarkerPoints *points, const char *key, GError **error);
 void marker_points_clear(MarkerPoints *points);
 
 typedef enum {

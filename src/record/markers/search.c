@@ -42,6 +42,22 @@ static char *list_names(GPtrArray *names)
 	return g_string_free(g_string_append(list, names->len > MAX_LISTED_NAMES ? " and more" : ""), FALSE);
 }
 
+/* GCC drops and splits the arguments of these copies. LLVM leaves no such sign. */
+static bool has_changed_arguments(const char *symbol_name)
+{
+	return strstr(symbol_name, ".isra.") || strstr(symbol_name, ".constprop.") || strstr(symbol_name, ".part.");
+}
+
+static void set_keys(GArray *sites, guint first, unsigned argument)
+{
+	for (guint i = first; i < sites->len; i++) {
+		struct marker_site *site = &g_array_index(sites, MarkerSite, i).action;
+		if (site->role == SITE_ENTRY)
+			site->key = operand_of_argument(site->traits & SITE_GOROUTINE ? CONVENTION_GO : CONVENTION_C,
+			                                argument);
+	}
+}
+
 static PointFinding search_function(CallFinder *finder, const MarkerPoint *point, uint8_t index, NameMatch least,
                                     GArray *sites)
 {
@@ -56,12 +72,13 @@ static PointFinding search_function(CallFinder *finder, const MarkerPoint *point
 		if (match < MAX(least, finding.match))
 			continue;
 		if (match > finding.match) {
-			finding.match = match;
+			finding = (PointFinding){ .match = match };
 			entries->len = fragments->len = names->len = 0;
 		}
 		if (names->len <= MAX_LISTED_NAMES &&
 		    !g_ptr_array_find_with_equal_func(names, function->name, g_str_equal, NULL))
 			g_ptr_array_add(names, (void *)function->name);
+		finding.doubts_key |= point->is_keyed && has_changed_arguments(function->symbol_name);
 		/* Callers that inlined a function's first test call its .part piece directly, so that is an entry. */
 		if (function->is_indirect)
 			calls_resolve_indirect(finder, function->elf_address, entries);
@@ -72,7 +89,12 @@ static PointFinding search_function(CallFinder *finder, const MarkerPoint *point
 	}
 	if (!finding.match)
 		return finding;
+	guint first = sites->len;
+	finder->reads_arguments = point->is_keyed;
 	finding.shape = calls_add_functions(finder, entries, fragments, index, sites);
+	finder->reads_arguments = false;
+	if (point->is_keyed)
+		set_keys(sites, first, point->key_argument);
 	finding.shape.undecoded |= !entries->len;
 	finding.full_name = g_strdup(names->pdata[0]);
 	finding.other_names = names->len > 1 && finding.match == MATCH_LAST_PART ? list_names(names) : NULL;
@@ -95,7 +117,7 @@ static PointFinding search_usdt(const Binary *binary, const MarkerPoint *point, 
 		const UsdtProbe *probe = &g_array_index(probes, UsdtProbe, i);
 		if (!is_same_probe(point->name, probe->name))
 			continue;
-		MarkerSite site = { { .key = usdt_first_argument(binary, probe),
+		MarkerSite site = { { .key = usdt_argument(binary, probe, point->key_argument),
 			              .role = SITE_STATIC,
 			              .point = index,
 			              .condition = CONDITION_ALWAYS },
@@ -103,6 +125,7 @@ static PointFinding search_usdt(const Binary *binary, const MarkerPoint *point, 
 			            probe->semaphore_offset };
 		g_array_append_val(sites, site);
 		finding.match = MATCH_WHOLE;
+		finding.doubts_key |= point->is_keyed && site.action.key.kind == OPERAND_NONE;
 	}
 	return finding;
 }

@@ -8,6 +8,7 @@ typedef struct {
 	NameMatch match;
 	CallShape shape;
 	char *other_names; /* If the point stands for functions of several names: a list of them. */
+	bool doubts_key;   /* The argument may not be where the key is read. */
 	char *full_name;   /* Of the first function. */
 } PointFinding;
 

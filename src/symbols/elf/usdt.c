@@ -81,7 +81,10 @@ static bool find_variable(const char *name, int64_t *distance, void *data)
 	return matches == 1;
 }
 
-Operand usdt_first_argument(const Binary *binary, const UsdtProbe *probe)
+Operand usdt_argument(const Binary *binary, const UsdtProbe *probe, unsigned index)
 {
-	return operand_parse(probe->arguments, find_variable, &(Origin){ binary, probe->elf_address });
+	g_auto(GStrv) arguments = g_strsplit(probe->arguments, " ", (int)index + 2);
+	if (index >= g_strv_length(arguments))
+		return (Operand){ .kind = OPERAND_NONE };
+	return operand_parse(arguments[index], find_variable, &(Origin){ binary, probe->elf_address });
 }

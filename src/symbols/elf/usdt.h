@@ -14,4 +14,5 @@ typedef struct {
 /* An array of UsdtProbe, which owns the strings. Notes that point at no no-op are left out. */
 GArray *usdt_read(const Binary *binary);
 
-Operand usdt_first_argument(const Binary *binary, const UsdtProbe *probe);
+/* Counted from 0. OPERAND_NONE if the probe has no such argument. */
+Operand usdt_argument(const Binary *binary, const UsdtProbe *probe, unsigned index);
