@@ -11,7 +11,7 @@ support = declare_dependency(
 
 units = [
   'base', 'bottlenecks', 'calibration', 'compare', 'damaged_binary', 'edges', 'executions', 'flow', 'hot',
-  'import_ftrace', 'import_perf', 'own_stack', 'path', 'summary', 'symbols', 'timeline', 'trace', 'transcriber', 'translator',
+  'import_ftrace', 'import_perf', 'own_stack', 'path', 'requests', 'summary', 'symbols', 'timeline', 'trace', 'transcriber', 'translator',
   'unwind',
 ]
 if get_option('latency')

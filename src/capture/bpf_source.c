@@ -88,8 +88,10 @@ static bool choose_programs(struct recorder_bpf *skeleton, const CaptureOptions 
 
 	guint counter_count = options->counters ? options->counters->len : 0;
 	skeleton->rodata->records_transfers = options->transfers;
-	if (!options->transfers)
+	if (!options->transfers) {
 		bpf_map__set_max_entries(skeleton->maps.arrivals, 1);
+		bpf_program__set_autoload(skeleton->progs.on_inet_sock_set_state, false);
+	}
 	skeleton->rodata->settings.resumes_anywhere = resumes_anywhere;
 	bpf_program__set_autoload(skeleton->progs.on_sys_exit,
 	                          has_syscalls && !resumes_anywhere && options->schedule_stacks);

@@ -223,6 +223,11 @@ void objects_revisit(ObjectWriter *objects, ThreadId waiter, uint64_t key)
 	id_table_set(&objects->ids, BY_KEY, key, NO_OBJECT);
 }
 
+ObjectFlags objects_flags(const ObjectWriter *objects, ObjectId id)
+{
+	return id ? known_object(objects, id)->object.flags : 0;
+}
+
 ObjectId objects_find(ObjectWriter *objects, uint64_t key)
 {
 	if (!key)

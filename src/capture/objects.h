@@ -19,6 +19,8 @@ void objects_describe(ObjectWriter *objects, const struct raw_object *descriptio
 /* 0 for the key 0, and for one that is unknown. */
 ObjectId objects_find(ObjectWriter *objects, uint64_t key);
 
+ObjectFlags objects_flags(const ObjectWriter *objects, ObjectId id);
+
 /* While attaching, a thread may be seen to await the end of another that is met only later. */
 void objects_revisit(ObjectWriter *objects, ThreadId waiter, uint64_t key);
 

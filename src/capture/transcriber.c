@@ -117,6 +117,8 @@ static inline Event event_from_raw(Transcriber *transcriber, const struct raw_ev
 	} else if (raw->kind == EVENT_RECEIVE || raw->kind == EVENT_SEND) {
 		event.count = objects_find(transcriber->objects, raw->value);
 		event.value = (uint64_t)raw->count << RAW_UNREAD_SHIFT;
+		event.detail |=
+			objects_flags(transcriber->objects, event.count) & OBJECT_ACCEPTED ? TRANSFER_ACCEPTED : 0;
 	} else if (raw->kind == EVENT_SAMPLE) {
 		event.value = objects_find(transcriber->objects, raw->value);
 	}

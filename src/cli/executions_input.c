@@ -24,6 +24,9 @@ Executions *input_executions(const Timeline *timeline, const ExecutionChoice *ch
 		is_marked ? executions_from_markers(timeline) : executions_find(timeline, choice, error);
 	if (executions && executions->doubt)
 		command_warn("%s", executions->doubt);
+	if (executions && executions->service && executions->finished->len && !choice->service)
+		command_note("the executions are the %s%s", executions->definition,
+		             executions->traffic->services->len > 1 ? "; --service chooses another" : "");
 	return executions;
 }
 

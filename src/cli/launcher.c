@@ -92,7 +92,8 @@ bool launcher_parse(Launcher *launcher, const Command *command, const GOptionEnt
 	const GOptionEntry shared[] = {
 		{ "output", 'o', 0, text, &launcher->output, "Write the trace here (default " DEFAULT_TRACE ")",
 		  "FILE" },
-		{ "pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &pids, "Attach to this process and its children", "PID" },
+		{ "pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &pids,
+		  "Attach to this process and its children; record takes several", "PID" },
 		{ "duration", 0, 0, text, &duration, "Stop after this long; the program runs on", "TIME" },
 		{ "frequency", 'F', 0, number, &launcher->frequency_hz, frequency_help, "HZ" },
 		{ "as-root", 0, 0, none, &launcher->as_root, "Under sudo, run the program as root too", NULL },

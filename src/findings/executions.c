@@ -74,8 +74,6 @@ unsigned findings_add_typical(Summary *summary, const Group *group)
 
 void findings_from_executions(Summary *summary)
 {
-	if (!summary->timeline->markers->len && !summary->timeline->transfers->len)
-		return;
 	summary->executions = executions_by_default(summary->timeline);
 	if (!summary->executions->finished->len)
 		return;

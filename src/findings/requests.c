@@ -28,6 +28,9 @@ static void explain_peer(const Summary *summary, Finding *finding)
 	Chain chain = causes_at(causes, causes_theme(causes, finding->executions.theme)->main_cause)->example;
 	const Blame *last = blame_get(chain.blames, chain_on_path(chain));
 	const Wait *wait = timeline_wait(summary->timeline, last->wait);
+	for (const Finding *earlier = (const Finding *)summary->findings->data; earlier < finding; earlier++)
+		if (earlier->executions.peer.address == trace_object(summary->timeline->trace, wait->object)->peer_name)
+			return;
 	if (wait->mechanism == WAIT_REPLY && !wait->socket && last->state > STATE_THROTTLED)
 		finding->executions.peer = peer_measure(summary->timeline, wait->object);
 }

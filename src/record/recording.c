@@ -39,8 +39,10 @@ static bool open_writer(Recording *recording, GError **error)
 		return false;
 	options->capture.writing = (EmitterHooks){ .failed = on_write_failure, .data = recording };
 	if (options->window_ns) {
-		recording->flight = flight_new(g_steal_pointer(&recording->output), options->window_ns,
-		                               options->trigger_ns, options->notify);
+		recording->flight =
+			flight_new(g_steal_pointer(&recording->output), options->window_ns, options->trigger_ns,
+		                   !options->execution && !options->begin, options->notify);
+		options->capture.needs_bpf |= options->trigger_ns != 0;
 		recording->writer = flight_writer(recording->flight);
 		recording->target->takes_user_signal = true;
 		options->capture.flush_interval_ns = flight_flush_interval_ns(recording->flight);

@@ -18,9 +18,15 @@ typedef struct {
 	IdTable notes; /* WaitNotes, by span. */
 } ThreadProgress;
 
+typedef struct {
+	bool was_written;
+	uint8_t messages; /* Short ones, since the last write or long read. */
+} SocketProgress;
+
 struct Builder {
 	Timeline *timeline;
 	ThreadProgress *progress;
+	SocketProgress *sockets; /* By ObjectId. */
 	IdTable name_ids;
 	int64_t now_ns;
 };
@@ -81,6 +87,21 @@ static void note_batch(ThreadProgress *waker, Span *blocked, int64_t time_ns)
 	waker->woke_ns = time_ns;
 }
 
+static void add_notes(Builder *builder, const Thread *thread, const Span *blocked, WaitNotes added);
+
+/* A reply may come in two parts. A third message, or silence after the first, shows that none is owed. */
+static void note_unasked(Builder *builder, const Thread *thread, const Span *blocked)
+{
+	bool got_nothing = blocked->cause == WAKE_TIMER || blocked->cause == WAKE_NEVER;
+	if (builder->sockets[blocked->wait].messages >= (got_nothing ? 1 : MOST_PARTS_OF_REPLY))
+		add_notes(builder, thread, blocked, (WaitNotes){ .terms = TERMS_UNASKED });
+}
+
+bool builder_only_listens(const Builder *builder, ObjectId socket)
+{
+	return !builder->sockets[socket].was_written && builder->sockets[socket].messages >= MOST_PARTS_OF_REPLY;
+}
+
 static void end_block(Builder *builder, Thread *thread, int64_t time_ns, const Event *wake)
 {
 	Span *blocked = last_span(thread);
@@ -88,6 +109,7 @@ static void end_block(Builder *builder, Thread *thread, int64_t time_ns, const E
 	bool valid = cause == WAKE_THREAD ? wake->other && wake->other != thread->id : cause < WAKE_NEVER;
 	blocked->cause = cause = valid ? cause : WAKE_UNKNOWN;
 	blocked->wait = wake->count ?: blocked->wait;
+	note_unasked(builder, thread, blocked);
 	if (cause == WAKE_THREAD)
 		note_batch(&builder->progress[wake->other], blocked, time_ns);
 
@@ -328,6 +350,13 @@ static void on_transfer(Builder *builder, const Thread *thread, const Event *eve
 		transfer.ready_ns = transfer.time_ns;
 	if (transfer.is_write)
 		progress->wrote_ns = transfer.time_ns;
+	SocketProgress *socket = &builder->sockets[transfer.socket];
+	socket->was_written |= transfer.is_write && !(transfer.flags & TRANSFER_ENDS);
+	if (transfer.flags & TRANSFER_LARGE || (transfer.is_write && !(transfer.flags & TRANSFER_ENDS)))
+		socket->messages = 0;
+	else if (transfer.flags & TRANSFER_TIMED &&
+	         trace_object(builder->timeline->trace, transfer.socket)->flags & OBJECT_CONNECTED)
+		socket->messages = MIN(socket->messages + 1, MOST_PARTS_OF_REPLY);
 	if (transfer.socket && thread->id)
 		g_array_append_val(builder->timeline->transfers, transfer);
 }
@@ -492,8 +521,10 @@ void builder_finish(Builder *builder)
 		int64_t resumed_ns = running_since_ns(thread, thread->end_ns);
 		if (last_span(thread)->state != SPAN_RUNNING && resumed_ns < thread->end_ns)
 			begin_span(thread, resumed_ns, SPAN_RUNNING);
-		if (last_span(thread)->state == SPAN_BLOCKED)
+		if (last_span(thread)->state == SPAN_BLOCKED) {
 			last_span(thread)->cause = WAKE_NEVER;
+			note_unasked(builder, thread, last_span(thread));
+		}
 		thread->start_ns = thread->spans[0].start_ns;
 		thread->spans[thread->span_count] = (Span){ .start_ns = thread->end_ns };
 		timeline->end_ns = MAX(timeline->end_ns, thread->end_ns);
@@ -524,6 +555,7 @@ Builder *builder_new(Timeline *timeline)
 	timeline->threads = g_new0(Thread, timeline->thread_count);
 	Builder *builder = g_new0(Builder, 1);
 	builder->timeline = timeline;
+	builder->sockets = g_new0(SocketProgress, timeline->trace->objects->len);
 	builder->progress = g_new0(ThreadProgress, timeline->thread_count);
 	for (ThreadId id = 0; id < timeline->thread_count; id++) {
 		const ThreadIdentity *identity = trace_thread(timeline->trace, id);
@@ -547,6 +579,7 @@ void builder_free(Builder *builder)
 		id_table_clear(&builder->progress[id].notes);
 	}
 	id_table_clear(&builder->name_ids);
+	g_free(builder->sockets);
 	g_free(builder->progress);
 	g_free(builder);
 }

@@ -19,9 +19,16 @@ void builder_finish(Builder *builder);
 /* For each wait whose stack was taken by chance, the time that it stands for, keyed by the index of its first span. */
 const IdTable *builder_weighted_waits(const Builder *builder, ThreadId thread);
 
+enum {
+	TERMS_UNASKED = 0x80 /* Its connection has had the reply to all that was sent on it. */
+};
+
+/* Whether messages kept coming on a connection on which nothing was ever sent. */
+bool builder_only_listens(const Builder *builder, ObjectId socket);
+
 /* What few waits have. */
 typedef struct {
-	uint8_t terms;  /* WaitTerms */
+	uint8_t terms;  /* WaitTerms, and TERMS_UNASKED. */
 	uint8_t socket; /* SocketState */
 } WaitNotes;
 

@@ -9,6 +9,9 @@
 /* Once its packet is delivered, a write returns within this much running. */
 #define END_OF_WRITE_NS (30 * NS_PER_US)
 
+/* A short reply comes whole, or as a head and a body. */
+#define MOST_PARTS_OF_REPLY 2
+
 /* A new thread bears its creator's name until it is given its own. For so short a time, that is noise. */
 #define INHERITED_NAME_NS (2 * NS_PER_MS)
 

@@ -123,9 +123,11 @@ typedef enum {
 } SocketState;
 
 typedef enum {
-	TRANSFER_TIMED = 1, /* New bytes, whose arrival was seen. Otherwise they may be left from an earlier read. */
-	TRANSFER_LARGE = 2, /* Enough to fill a packet, so the message may well go on. */
-	TRANSFER_ENDS = 4,  /* No bytes: the connection is closed. */
+	TRANSFER_TIMED = 1,     /* New bytes, whose arrival was seen. */
+	TRANSFER_LARGE = 2,     /* Enough to fill a packet, so the message may well go on. */
+	TRANSFER_ENDS = 4,      /* No bytes: the other end, or for a write this one, has closed. */
+	TRANSFER_LEFT_OVER = 8, /* The bytes were there already at the last read. */
+	TRANSFER_ACCEPTED = 16, /* The object has OBJECT_ACCEPTED. This is for those who see the events alone. */
 } TransferFlags;
 
 enum {

@@ -115,7 +115,5 @@ def test_each_kind_of_core_counts_on_a_mocked_hybrid_processor():
 
 def test_all_of_70000_open_calls_finish():
     run("go", "build", "-o", "open_calls", PROGRAMS / "open_calls.go")
-    # Few samples and switches keep the 70,000 paths short.
-    whyslow("record", "-F", 1, "--execution", "main.handle", "--", "./open_calls",
-            env={**os.environ, "GOMAXPROCS": "1"})
+    whyslow("record", "--execution", "main.handle", "--", "./open_calls")
     assert len(ask("executions")["executions"]) == 70000

@@ -10,6 +10,10 @@ whyslow record -F 200 -o storm.trace --stack-budget 20 -- storm 1500
 lives service 2 > ready &
 until [ -s ready ]; do sleep 0.2; done
 whyslow record -F 200 -o attached -p $! --duration 1s
+ip link set lo up
+whyslow record -F 200 -o service -- sh -c 'httpd -f -p 127.0.0.1:80 & server=$!; sleep 0.5
+    kill -STOP $server; (sleep 1; kill -CONT $server) & wget -q -O /dev/null http://127.0.0.1/ready
+    wget -q -O /dev/null http://127.0.0.1/ready; kill $server'
 """
 BURST_SCRIPT = """
 whyslow burst -o counts --period 20ms -- burst_counts threads
@@ -26,7 +30,7 @@ def test_bursts_on_debians_kernel():
 
 def test_recording_on_debians_kernel():
     messages = run_in_guest(SCRIPT, [build("lock_holder.c"), build("storm.c"), build("lives.c")])
-    assert "kernel 6." in messages and messages.count("whyslow: wrote") == 3, messages
+    assert "kernel 6." in messages and messages.count("whyslow: wrote") == 4, messages
     assert "lacks" not in messages, messages
 
     cause = ask("compare", "holder")["causes"][0]
@@ -40,3 +44,7 @@ def test_recording_on_debians_kernel():
         == pytest.approx(time_under(waits), rel=0.2)
 
     assert time_under(folded("wall", "attached"), "sleeper", "sleep_for_ever") > 1.9e9
+
+    # It lacks the tracepoints on sockets too. The first request lay unaccepted while the server was stopped.
+    first, second = ask("executions", "service")["executions"]
+    assert first["duration_ns"] > max(0.3e9, second["duration_ns"])

@@ -105,10 +105,10 @@ char *service_refusal(const Service *service)
 		return g_strdup_printf("On %s the server sends streams of messages that nobody has just asked for, so "
 		                       "there are no requests to time.",
 		                       name);
-	return g_strdup_printf(
-		"On %s clients send again before they have their reply (%s of %s times), as with pipelining or HTTP/2. "
-		"Sockets cannot show which reply answers which request, so whyslow times none.",
-		name, format_count(service->overlapping).text, format_count(service->answered).text);
+	return g_strdup_printf("On %s clients send again before they have their reply (%s of %s times), as with "
+	                       "pipelining, HTTP/2 or a request written in delayed parts. Sockets cannot show which "
+	                       "reply answers what, so whyslow times no request there.",
+	                       name, format_count(service->overlapping).text, format_count(service->answered).text);
 }
 
 static int by_start(const void *a, const void *b)

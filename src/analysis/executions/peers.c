@@ -22,7 +22,7 @@ static void time_replies(const Timeline *timeline, Peer *peer)
 		int64_t *since_ns = &asked_ns[transfer->socket], ns = MAX(transfer->ready_ns - *since_ns, 0);
 		if (!transfer->is_write && *since_ns > timeline->start_ns && transfer->ready_ns <= timeline->end_ns)
 			g_array_append_val(times, ns);
-		*since_ns = transfer->is_write ? transfer->ready_ns : 0;
+		*since_ns = transfer->is_write && !(transfer->flags & TRANSFER_ENDS) ? transfer->ready_ns : 0;
 		peer->is_recorded |= socket->peer != 0;
 	}
 	g_array_sort(times, compare_times);

@@ -10,6 +10,7 @@ typedef struct {
 	uint32_t service;   /* One more than the index. */
 	int64_t arrival_ns; /* Of the latest bytes. */
 	uint8_t exchanges, pauses;
+	bool serves_requests; /* Connected: some call on it was made for one. */
 } Connection;
 
 typedef struct {
@@ -44,26 +45,18 @@ static Service *service_of(Reader *reader, ObjectId socket)
 	return &g_array_index(services, Service, *number - 1);
 }
 
-static RequestFlags origin_of(const Reader *reader, ObjectId socket)
-{
-	ObjectId peer = trace_object(reader->trace, socket)->peer;
-	return !peer ? 0 : reader->connections[peer].request ? REQUEST_CALLED : REQUEST_OWN_CLIENT;
-}
-
 static void begin_request(Reader *reader, TransferId id, const Transfer *read, Connection *connection)
 {
 	Request *before = request_of(reader, connection->request);
-	Request request = { .first = id, .flags = origin_of(reader, read->socket) };
+	Request request = { .first = id };
 	Service *service = service_of(reader, read->socket);
 	service->thread = read->thread;
 	request.service = connection->service - 1;
 	request.flags |= read->flags & TRANSFER_TIMED ? 0 : REQUEST_UNTIMED;
 	connection->exchanges += connection->exchanges <= HANDSHAKE_EXCHANGES;
 	if (before->last && connection->exchanges > HANDSHAKE_EXCHANGES) {
-		bool was_there = read->flags & TRANSFER_TIMED
-		                         ? read->ready_ns + WRITE_LAG_NS <
-		                                   traffic_transfer(reader->traffic, before->last)->ready_ns
-		                         : before->flags & REQUEST_UNTIMED;
+		int64_t answered_ns = traffic_transfer(reader->traffic, before->last)->ready_ns;
+		bool was_there = read->flags & TRANSFER_LEFT_OVER || read->ready_ns + WRITE_LAG_NS < answered_ns;
 		request.flags |= was_there ? REQUEST_OVERLAPS : 0;
 	}
 	connection->request = g_array_append_val(reader->traffic->requests, request)->len - 1;
@@ -75,10 +68,8 @@ static RequestId on_question(Reader *reader, TransferId id, const Transfer *read
 {
 	Request *request = request_of(reader, connection->request);
 	bool is_open = connection->request && !request->last;
-	if (read->flags & TRANSFER_ENDS) {
-		request->flags |= is_open ? REQUEST_DROPPED : 0;
-		return connection->request = 0;
-	}
+	if (read->flags & TRANSFER_ENDS)
+		return is_open ? connection->request : 0;
 	if (!is_open)
 		begin_request(reader, id, read, connection);
 	else if (read->flags & TRANSFER_TIMED && read->ready_ns - connection->arrival_ns > MESSAGE_GAP_NS &&
@@ -111,6 +102,11 @@ static void claim_last_call(Reader *reader, RequestId request, const Transfer *w
 static RequestId on_answer(Reader *reader, TransferId id, const Transfer *write, Connection *connection)
 {
 	Request *request = request_of(reader, connection->request);
+	if (write->flags & TRANSFER_ENDS) {
+		RequestId unanswered = request->last ? 0 : connection->request;
+		connection->request = 0;
+		return unanswered;
+	}
 	const Transfer *before = request->last ? traffic_transfer(reader->traffic, request->last) : NULL;
 	int64_t pause_ns = before && !(before->flags & TRANSFER_LARGE) ? write->time_ns - before->time_ns : 0;
 	if (!connection->request || pause_ns > PUSH_SILENCE_NS) {
@@ -128,6 +124,7 @@ static RequestId on_call(Reader *reader, TransferId id, const Transfer *write, C
 {
 	RequestId request = reader->traffic->links[reader->latest[write->thread]].request;
 	connection->call = id;
+	connection->serves_requests |= request != 0;
 	return connection->request = request;
 }
 
@@ -165,18 +162,36 @@ static void link_transfers(Traffic *traffic)
 	traffic->links[0] = (TransferLinks){ 0 };
 }
 
-static void count_requests(Traffic *traffic)
+/* A farewell is read and closed at once. A request that ends so after a long time was given up. */
+static void count_unanswered(const Traffic *traffic, Request *request, Service *service)
 {
+	TransferId id = request->first;
+	while (traffic->links[id].next && !(traffic_transfer(traffic, id)->flags & TRANSFER_ENDS))
+		id = traffic->links[id].next;
+	const Transfer *end = traffic_transfer(traffic, id);
+	if (!(end->flags & TRANSFER_ENDS))
+		return;
+	request->flags |= REQUEST_DROPPED;
+	int64_t ns = end->time_ns - traffic_transfer(traffic, request->first)->ready_ns;
+	service->given_up += ns >= GIVEN_UP_LEAST_NS;
+}
+
+static void count_requests(const Reader *reader)
+{
+	Traffic *traffic = reader->traffic;
 	for (RequestId id = 1; id < traffic->requests->len; id++) {
-		const Request *request = traffic_request(traffic, id);
+		Request *request = request_of(reader, id);
 		Service *service = &g_array_index(traffic->services, Service, request->service);
-		if (!request->last)
+		if (!request->last) {
+			count_unanswered(traffic, request, service);
 			continue;
+		}
+		ObjectId client = trace_object(reader->trace, traffic_transfer(traffic, request->first)->socket)->peer;
 		double ns = (double)(traffic_transfer(traffic, request->last)->ready_ns -
 		                     traffic_transfer(traffic, request->first)->ready_ns);
 		service->answered++;
-		service->called += (request->flags & REQUEST_CALLED) != 0;
-		service->own_clients += (request->flags & REQUEST_OWN_CLIENT) != 0;
+		service->called += reader->connections[client].serves_requests;
+		service->own_clients += client && !reader->connections[client].serves_requests;
 		service->untimed += (request->flags & REQUEST_UNTIMED) != 0;
 		service->streams += (request->flags & REQUEST_STREAMS) != 0;
 		service->overlapping += (request->flags & REQUEST_IRREGULAR) == REQUEST_OVERLAPS;
@@ -204,7 +219,7 @@ Traffic *traffic_new(const Timeline *timeline)
 		    *trace_object(trace, id)->name)
 			service_of(&reader, id);
 	link_transfers(traffic);
-	count_requests(traffic);
+	count_requests(&reader);
 	return traffic;
 }
 

@@ -11,12 +11,10 @@ typedef uint32_t RequestId;
 typedef uint32_t TransferId;
 
 typedef enum {
-	REQUEST_CALLED = 1,     /* A recorded thread made it on behalf of another request. */
-	REQUEST_OWN_CLIENT = 2, /* A recorded thread made it for reasons of its own. */
-	REQUEST_UNTIMED = 4,    /* Its arrival was not seen, so it counts from the read. */
-	REQUEST_OVERLAPS = 8,   /* Other messages came before it was answered, as with pipelining or HTTP/2. */
-	REQUEST_STREAMS = 16,   /* Its reply is a series of messages with pauses between them. */
-	REQUEST_DROPPED = 32,   /* The connection was closed with no reply. */
+	REQUEST_UNTIMED = 1,  /* Its arrival was not seen, so it counts from the read. */
+	REQUEST_OVERLAPS = 2, /* Other messages came before it was answered, as with pipelining or HTTP/2. */
+	REQUEST_STREAMS = 4,  /* Its reply is a series of messages with pauses between them. */
+	REQUEST_DROPPED = 8,  /* The connection was closed with no reply. */
 	REQUEST_IRREGULAR = REQUEST_OVERLAPS | REQUEST_STREAMS,
 } RequestFlags;
 
@@ -39,8 +37,11 @@ typedef struct {
 typedef struct {
 	const char *address; /* Of one of them, or of the listener. */
 	ThreadId thread;     /* One that serves it, or 0. */
-	uint32_t answered, called, own_clients, untimed, overlapping, streams;
-	uint32_t pushes; /* Writes that answer nothing. */
+	uint32_t answered, untimed, overlapping, streams;
+	uint32_t called;      /* Made by a recorded thread on behalf of another request. */
+	uint32_t own_clients; /* Made by a recorded thread for reasons of its own. */
+	uint32_t given_up;    /* Closed with no reply, after a long time. */
+	uint32_t pushes;      /* Writes that answer nothing. */
 	double ns, irregular_ns;
 } Service;
 

@@ -19,5 +19,8 @@
 /* After a short write and this long a silence, a write is the server's own idea: a notice, a ping or a farewell. */
 #define PUSH_SILENCE_NS NS_PER_S
 
+/* No server takes this long over a client's farewell. */
+#define GIVEN_UP_LEAST_NS (250 * NS_PER_MS)
+
 /* Percentiles are withheld once the requests that break the rule have this share of the count, or of the time. */
 #define MOST_IRREGULAR 0.1

@@ -81,18 +81,24 @@ static __always_inline void note_arrival(struct sock *socket)
 		*entry = (struct arrival){ tag, place, socket->sk_receive_queue.qlen ? bpf_ktime_get_ns() : 0 };
 }
 
-/* 0 if the bytes just read were left over from an earlier read, or if their entry had to make way. */
-static __always_inline uint64_t take_arrival(struct sock *socket)
+/* A read gets neither flag if its bytes came before the recording, or if their entry had to make way. */
+static __always_inline void take_arrival(struct sock *socket, struct raw_event *read)
 {
 	uint32_t tag = 0;
 	struct arrival *entry = arrival_of(socket, &tag);
 	if (!entry || entry->tag != tag)
-		return 0;
+		return;
+	uint64_t arrival_ns = entry->time_ns;
+	if (!arrival_ns) {
+		read->detail |= TRANSFER_LEFT_OVER;
+		return;
+	}
 	if (socket->sk_protocol == IPPROTO_TCP && entry->place == READ_FIELD(struct tcp_sock, socket, copied_seq))
-		return 0; /* It is for bytes that came during the read. */
-	uint64_t time_ns = entry->time_ns;
+		return; /* It is for bytes that came during the read. */
 	entry->time_ns = 0;
-	return time_ns;
+	uint64_t unread = (read->time_ns > arrival_ns ? read->time_ns - arrival_ns : 0) >> RAW_UNREAD_SHIFT;
+	read->count = unread < UINT32_MAX ? unread : UINT32_MAX;
+	read->detail |= TRANSFER_TIMED;
 }
 
 static __always_inline void send_transfer(const struct raw_thread *thread, struct sock *socket, EventKind kind,
@@ -101,17 +107,24 @@ static __always_inline void send_transfer(const struct raw_thread *thread, struc
 	struct raw_cpu *cpu = is_connection(socket) ? this_cpu() : 0;
 	if (!cpu)
 		return;
-	uint64_t arrival_ns = kind == EVENT_RECEIVE ? take_arrival(socket) : 0;
 	struct raw_event event = { .kind = kind, .time_ns = bpf_ktime_get_ns(), .thread = thread->key };
 	event.detail = !size ? TRANSFER_ENDS : size >= TRANSFER_LARGE_BYTES ? TRANSFER_LARGE : 0;
-	if (arrival_ns) {
-		uint64_t unread = (event.time_ns > arrival_ns ? event.time_ns - arrival_ns : 0) >> RAW_UNREAD_SHIFT;
-		event.count = unread < UINT32_MAX ? unread : UINT32_MAX;
-		event.detail |= TRANSFER_TIMED;
-	}
+	if (kind == EVENT_RECEIVE)
+		take_arrival(socket, &event);
 	/* As a number, since the key is computed from it. */
 	uint64_t file = READ_FIELD(struct timespec64, &socket->sk_socket->file, tv_sec);
 	event.value = file_object(cpu, (struct file *)file, event.time_ns);
 	if (event.value)
 		send_event(cpu, &event);
+}
+
+/* Only the thread that closes or shuts down a connection brings it into these states. */
+SEC("tp_btf/inet_sock_set_state")
+int BPF_PROG(on_inet_sock_set_state, struct sock *socket, int from, int to)
+{
+	bool closes = (to == TCP_FIN_WAIT1 || to == TCP_LAST_ACK) && socket->sk_socket;
+	struct raw_thread *thread = closes ? target_thread(bpf_get_current_task_btf()) : 0;
+	if (thread)
+		send_transfer(thread, socket, EVENT_SEND, 0);
+	return 0;
 }

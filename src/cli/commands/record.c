@@ -48,8 +48,8 @@ static bool parse_flags(const Command *command, char **argv, Flags *flags, GErro
 		  "argN" },
 		{ "last", 0, 0, text, &flags->last, "Keep only this much, and write it on SIGUSR1 and at the end",
 		  "TIME" },
-		{ "trigger", 0, 0, text, &flags->trigger, "With --last, also write it when an execution takes longer",
-		  "TIME" },
+		{ "trigger", 0, 0, text, &flags->trigger,
+		  "With --last, also write it when a request or execution takes longer", "TIME" },
 		{ "no-requests", 0, 0, none, &flags->no_requests, "Leave out the socket events that show requests",
 		  NULL },
 		{ "syscalls", 0, 0, none, &flags->syscalls, "Take stacks at syscalls too", NULL },
@@ -77,8 +77,10 @@ static bool check_flags(const Flags *flags, GError **error)
 		return fail_usage(error, "give either --execution, or both --begin and --end");
 	if (flags->key && !flags->begin)
 		return fail_usage(error, "--key needs --begin and --end");
-	if (flags->trigger && (!flags->last || (!flags->execution && !flags->begin)))
-		return fail_usage(error, "--trigger needs --last, and --execution or --begin and --end");
+	if (flags->trigger && !flags->last)
+		return fail_usage(error, "--trigger needs --last");
+	if (flags->trigger && flags->no_requests && !flags->execution && !flags->begin)
+		return fail_usage(error, "with --no-requests, --trigger needs --execution, or --begin and --end");
 	return command_check_labels(flags->labels, error);
 }
 

@@ -41,6 +41,7 @@ struct Flight {
 	size_t window_bytes;
 	GHashTable *threads;    /* ThreadNow, by ThreadId, for those alive. */
 	GHashTable *keyed_open; /* When each execution that has a key began. */
+	GArray *asked_ns; /* By ObjectId: since when a connection owes a reply, negated once that has begun, or 0. */
 
 	gint requested;
 	int64_t slow_execution_ns;
@@ -89,7 +90,7 @@ static bool keep_chunk(const Chunk *chunk, void *data, G_GNUC_UNUSED GError **er
 	return true;
 }
 
-Flight *flight_new(OutputFile *output, int64_t window_ns, int64_t trigger_ns, Notifier notify)
+Flight *flight_new(OutputFile *output, int64_t window_ns, int64_t trigger_ns, bool by_requests, Notifier notify)
 {
 	Flight *flight = g_new(Flight, 1);
 	*flight = (Flight){
@@ -101,6 +102,7 @@ Flight *flight_new(OutputFile *output, int64_t window_ns, int64_t trigger_ns, No
 		.definitions = chunks_new(),
 		.threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.keyed_open = g_hash_table_new(NULL, NULL),
+		.asked_ns = trigger_ns && by_requests ? g_array_new(FALSE, TRUE, sizeof(int64_t)) : NULL,
 	};
 	begin_segment(flight, 0);
 	flight->writer = trace_writer_new_for_sink(keep_chunk, flight);
@@ -115,6 +117,7 @@ void flight_free(Flight *flight)
 	g_queue_clear_full(&flight->segments, segment_free);
 	g_hash_table_unref(flight->threads);
 	g_hash_table_unref(flight->keyed_open);
+	g_clear_pointer(&flight->asked_ns, g_array_unref);
 	g_free(flight->path);
 	g_free(flight->last_path);
 	g_free(flight);
@@ -148,6 +151,28 @@ static void set_state(ThreadNow *thread, ThreadState state, const Event *event)
 	thread->stack = STACK_NONE;
 }
 
+static void see_end(Flight *flight, int64_t since_ns, int64_t time_ns)
+{
+	if (since_ns && time_ns - since_ns > flight->trigger_ns && time_ns > flight->quiet_until_ns)
+		flight->slow_execution_ns = MAX(flight->slow_execution_ns, time_ns - since_ns);
+}
+
+/* Nothing says that a write is a reply's last, so the first short one counts as that. A stream then never triggers. */
+static void see_transfer(Flight *flight, const Event *event)
+{
+	if (event->count >= flight->asked_ns->len)
+		g_array_set_size(flight->asked_ns, event->count + 1);
+	int64_t *asked_ns = &g_array_index(flight->asked_ns, int64_t, event->count);
+	if (event->detail & TRANSFER_ENDS)
+		return;
+	if (event->kind == EVENT_RECEIVE) {
+		*asked_ns = *asked_ns > 0 ? *asked_ns : event->time_ns - (int64_t)event->value;
+		return;
+	}
+	see_end(flight, ABS(*asked_ns), event->time_ns);
+	*asked_ns = event->detail & TRANSFER_LARGE ? -ABS(*asked_ns) : 0;
+}
+
 static void see_marker(Flight *flight, ThreadNow *thread, const Event *event)
 {
 	void *key = GSIZE_TO_POINTER(event->value);
@@ -155,9 +180,8 @@ static void see_marker(Flight *flight, ThreadNow *thread, const Event *event)
 		int64_t keyed_ns = (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(flight->keyed_open, key));
 		bool is_own = thread->execution_since_ns && (!keyed_ns || event->value == thread->state.value);
 		int64_t since_ns = is_own ? thread->execution_since_ns : keyed_ns;
-		if (since_ns && !(event->detail & MARKER_ABANDONED) && event->time_ns - since_ns > flight->trigger_ns &&
-		    event->time_ns > flight->quiet_until_ns)
-			flight->slow_execution_ns = MAX(flight->slow_execution_ns, event->time_ns - since_ns);
+		if (!(event->detail & MARKER_ABANDONED))
+			see_end(flight, since_ns, event->time_ns);
 		g_hash_table_remove(flight->keyed_open, is_own ? GSIZE_TO_POINTER(thread->state.value) : key);
 		thread->execution_since_ns = is_own ? 0 : thread->execution_since_ns;
 	}
@@ -192,6 +216,9 @@ void flight_see_event(Flight *flight, const Event *event)
 		thread->stack = event->stack;
 	} else if (thread && event->kind == EVENT_MARKER && flight->trigger_ns) {
 		see_marker(flight, thread, event);
+	} else if (flight->asked_ns && (event->kind == EVENT_RECEIVE || event->kind == EVENT_SEND) &&
+	           event->detail & TRANSFER_ACCEPTED) {
+		see_transfer(flight, event);
 	}
 }
 
@@ -297,8 +324,8 @@ void flight_see_flush(Flight *flight, int64_t time_ns)
 	if (g_atomic_int_exchange(&flight->requested, 0))
 		write_and_tell(flight, "got SIGUSR1");
 	if (flight->slow_execution_ns && flight->written_count < MAX_TRIGGERED_FILES) {
-		g_autofree char *reason =
-			g_strdup_printf("an execution took %s", format_time(flight->slow_execution_ns).text);
+		g_autofree char *reason = g_strdup_printf("%s took %s", flight->asked_ns ? "a request" : "an execution",
+		                                          format_time(flight->slow_execution_ns).text);
 		write_and_tell(flight, reason);
 		/* Slow executions come in crowds. One file for each half window is enough. */
 		flight->quiet_until_ns = time_ns + flight->window_ns / 2;

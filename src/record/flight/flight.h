@@ -13,7 +13,7 @@ typedef struct Flight Flight;
 typedef void (*Notifier)(bool is_warning, const char *message);
 
 /* Takes over `output`. `trigger_ns` may be 0. */
-Flight *flight_new(OutputFile *output, int64_t window_ns, int64_t trigger_ns, Notifier notify);
+Flight *flight_new(OutputFile *output, int64_t window_ns, int64_t trigger_ns, bool by_requests, Notifier notify);
 void flight_free(Flight *flight);
 
 /* It stays the flight recorder's. */

@@ -164,7 +164,8 @@ WaitMechanism classifier_mechanism(const Classifier *classifier, const Thread *t
 		return mechanism_of_futex(classifier, blocked, notes);
 	if (notes.terms & TERMS_ONLY_SLEEPS)
 		return WAIT_SLEEP;
-	if ((call == SYSCALL_INPUT || call == SYSCALL_POLL) && object->flags & OBJECT_CONNECTED)
+	bool is_unasked = notes.terms & TERMS_UNASKED || builder_only_listens(classifier->builder, blocked->wait);
+	if ((call == SYSCALL_INPUT || call == SYSCALL_POLL) && object->flags & OBJECT_CONNECTED && !is_unasked)
 		return WAIT_REPLY;
 	if (call == SYSCALL_SPAWN && !waker->outside && waker->pid != thread->pid)
 		return WAIT_CHILD; /* vfork */

@@ -11,10 +11,10 @@ static json_t *json_group(const Group *group)
 	for (int state = 0; state < LEAF_STATE_COUNT; state++)
 		path_ns[state] = llround(group->path_ns[state]);
 	const Executions *executions = group->trees->executions;
-	return json_pack("{s:I, s:I, s:I, s:I, s:s?, s:I, s:I, s:o}", "count", (json_int_t)group->count, "mean_ns",
-	                 llround(group->mean_ns), "min_ns", (json_int_t)group->min_ns, "max_ns",
-	                 (json_int_t)group->max_ns, "filter", group->filter, "with_lost_events",
-	                 (json_int_t)group->with_lost_events, "unfinished",
+	return json_pack("{s:I, s:I, s:I, s:I, s:I, s:s?, s:I, s:I, s:o}", "count", (json_int_t)group->count, "walked",
+	                 (json_int_t)group->member_count, "mean_ns", llround(group->mean_ns), "min_ns",
+	                 (json_int_t)group->min_ns, "max_ns", (json_int_t)group->max_ns, "filter", group->filter,
+	                 "with_lost_events", (json_int_t)group->with_lost_events, "unfinished",
 	                 (json_int_t)(executions ? executions->unfinished->len : 0), "path", json_path_states(path_ns));
 }
 

@@ -79,6 +79,10 @@ void compare_print(const Screen *screen, const Comparison *comparison, const cha
 	print_states(screen, comparison);
 	fputc('\n', screen->out);
 	screen_paragraph(screen, "", "%s", split);
+	const ExecutionTrees *trees = comparison->groups.slow.trees;
+	if (trees->walked < trees->count)
+		screen_paragraph(screen, "", "The paths of %s stand for all %s, so counts and means are estimates.",
+		                 format_count(trees->walked).text, format_count(trees->count).text);
 	if (comparison->example)
 		fprintf(screen->out, "To see one execution with the first cause: whyslow path%s --id %u\n", arguments,
 		        comparison->example->id);

@@ -184,7 +184,7 @@ GPtrArray *executions_caveats(const Executions *executions)
 	uint32_t lossy = executions->with_lost_events, strays = executions->stray_ends;
 	if (executions->unfinished->len)
 		g_ptr_array_add(caveats, say_unfinished(executions));
-	if (executions->service)
+	if (executions->traffic)
 		add_service_caveats(caveats, executions);
 	if (lossy)
 		g_ptr_array_add(caveats,

@@ -91,9 +91,30 @@ char *peer_command(const Summary *summary, const Finding *finding)
 	return g_strdup_printf("sudo whyslow record -p %s -p %d --duration 10s", pids, peer->answerer->pid);
 }
 
+static void add_silence(GPtrArray *caveats, const Executions *executions)
+{
+	const GArray *services = executions->traffic->services;
+	if (!services->len || !trace_property(executions->timeline->trace, PROPERTY_ATTACHED) ||
+	    !trace_property(executions->timeline->trace, PROPERTY_TRANSFERS))
+		return;
+	g_autofree char *name = service_describe(&g_array_index(services, Service, 0));
+	g_ptr_array_add(caveats, g_strdup_printf("No request was answered on %s%s during the recording. To see why a "
+	                                         "service is slow, record it under load.",
+	                                         name, services->len > 1 ? " or elsewhere" : ""));
+}
+
 void add_service_caveats(GPtrArray *caveats, const Executions *executions)
 {
 	const Service *service = executions->service;
+	if (!service) {
+		add_silence(caveats, executions);
+		return;
+	}
+	if (service->given_up)
+		g_ptr_array_add(caveats,
+		                g_strdup_printf("%s request%s waited long and ended with no reply, as when a client "
+		                                "times out. The figures leave them out.",
+		                                format_count(service->given_up).text, plural(service->given_up)));
 	char *refusal = service_refusal(service);
 	if (refusal) {
 		g_ptr_array_add(caveats, refusal);
