@@ -2,7 +2,7 @@ support = declare_dependency(
   link_with: static_library(
     'support',
     'support/flow_counts.c', 'support/imported.c', 'support/process_code.c', 'support/random_program.c',
-    'support/random_schedule.c', 'support/requests.c', 'support/scenario.c',
+    'support/random_schedule.c', 'support/requests.c', 'support/scenario.c', 'support/waits.c',
     dependencies: core,
   ),
   include_directories: include_directories('.'),
@@ -14,6 +14,7 @@ units = [
   'import_ftrace', 'import_perf', 'own_stack', 'path', 'requests', 'summary', 'symbols', 'timeline', 'trace', 'transcriber', 'translator',
   'unwind',
 ]
+units += ['graph', 'mechanisms']
 if get_option('latency')
   units += ['inference', 'latency']
 endif

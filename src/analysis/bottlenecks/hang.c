@@ -35,7 +35,7 @@ static bool find_last_waits(Search *search)
 {
 	const Timeline *timeline = search->timeline;
 	int64_t time_ns = timeline->end_ns - BEFORE_THE_END_NS;
-	bool progress = false, listening = false, endless = false, troubled = false;
+	bool progress = false, ticking = false, listening = false, endless = false, stalled = false, restless = false;
 	for (const Thread *thread = timeline->threads; thread < timeline->threads + timeline->thread_count; thread++) {
 		if (!thread->span_count || thread->start_ns > time_ns || thread->end_ns <= time_ns)
 			continue;
@@ -44,19 +44,19 @@ static bool find_last_waits(Search *search)
 		search->last_waits[thread->id] = span->state == SPAN_BLOCKED ? span : NULL;
 		if (!wait->endless || (listens(wait->mechanism) && !span->blocker))
 			id_table_set(&search->lively, thread->pid, 0, 1);
+		/* A thread that waits for the outside world may yet bring work. */
+		listening |= listens(wait->mechanism) && wait->mechanism != WAIT_SLEEP && !span->blocker;
 		if (span->state != SPAN_BLOCKED || !is_long(timeline, span_duration_ns(span))) {
-			*(thread->heartbeat ? &listening : &progress) = true;
+			*(thread->heartbeat ? &ticking : &progress) = true;
 			continue;
 		}
 		/* A sleep that ran out is progress. */
 		progress |= wait->mechanism == WAIT_SLEEP && !wait->endless;
-		/* A thread that waits for the outside world may yet bring work. */
-		listening |= listens(wait->mechanism);
-		endless |= wait->endless;
-		troubled |= is_on_lock(timeline, span) || (wait->endless && !is_at_rest(thread, wait->mechanism)) ||
-		            (wait->endless && thread->main && wait->purpose == PURPOSE_STALL);
+		endless |= wait->endless && wait->mechanism != WAIT_SLEEP;
+		stalled |= is_on_lock(timeline, span) || (wait->endless && thread->main && wait->purpose == PURPOSE_STALL);
+		restless |= wait->endless && !is_at_rest(thread, wait->mechanism);
 	}
-	return !progress && (listening ? troubled : endless);
+	return !progress && (stalled || (!listening && (ticking ? restless : endless)));
 }
 
 /* The thread without which this one cannot go on, or 0. */

@@ -1,7 +1,8 @@
 /*
  * Who held a lock, and when. Taking a free lock leaves no trace, but while anybody sleeps on it every release wakes
  * somebody. So between two neighbouring sleeps or wake-ups there is one holder: the one that the sleeper saw, or else
- * the one that is seen or that releases it next.
+ * the one that is seen or that releases it next. The exception is a thread that slips in and out before the woken one
+ * runs, whose time goes to that one.
  */
 #include "base/units.h"
 #include "timeline/graph/classify.h"
