@@ -16,8 +16,9 @@ static double rank_weight(const Timeline *timeline, const Finding *finding)
 {
 	if (finding->mechanism == MECHANISM_IDLE)
 		return IDLE_FACTOR * finding->ns;
+	bool is_machines = finding->mechanism == MECHANISM_RIVALS || finding->mechanism == MECHANISM_WAKE_UPS;
 	double lost_ns = finding->cpu.shape ? finding->cpu.alone_ns : finding->ns;
-	if (rank_class(finding) != FINDING_PATH || finding_is_calm(finding) || finding->kind == FINDING_CPU_SHORTAGE ||
+	if (rank_class(finding) != FINDING_PATH || finding_is_calm(finding) || is_machines ||
 	    lost_ns < MAJOR_COST * (double)timeline_duration_ns(timeline))
 		return finding->ns;
 	return MAX(finding->ns, lost_ns * (holds_up_others(finding) ? HOLDS_UP_OTHERS_FACTOR : KNOWN_MECHANISM_FACTOR));
@@ -40,6 +41,27 @@ static bool names_waiter(const Finding *finding, const Location *location)
 	return finding->lock && finding->place->location->function == location->function;
 }
 
+/* What a holder or a pool does on its own account is part of the same cause, unless it does far more of it. */
+static bool is_part_of(const Finding *part, const Finding *whole)
+{
+	return whole->behind && part->place && !part->behind && part->location && whole->location && part->location->function == whole->location->function &&
+	       part->state == whole->state && part->ns < 2 * whole->ns;
+}
+
+static void merge_parts(GArray *findings)
+{
+	for (guint i = findings->len; i--;) {
+		Finding *all = (Finding *)findings->data, *whole = all;
+		while (whole < all + findings->len && !is_part_of(&all[i], whole))
+			whole++;
+		if (whole == all + findings->len)
+			continue;
+		whole->ns += all[i].ns;
+		whole->own_ns += all[i].ns;
+		g_array_remove_index(findings, i);
+	}
+}
+
 static bool repeats(const Finding *later, const Finding *earlier)
 {
 	if (!later->location || !earlier->location)
@@ -49,11 +71,7 @@ static bool repeats(const Finding *later, const Finding *earlier)
 		return names_waiter(earlier, later->location);
 	if (later->kind == FINDING_VARIATION)
 		return earlier->lock && (same_function || names_waiter(earlier, later->location));
-	if (earlier->kind == FINDING_HANG)
-		return same_function && later->kind != FINDING_HOT;
-	/* What a holder or a pool does was told with those that it keeps waiting, unless it does far more of it. */
-	return same_function && earlier->behind && !later->behind && later->state == earlier->state &&
-	       later->ns < 2 * earlier->ns;
+	return earlier->kind == FINDING_HANG && same_function && later->kind != FINDING_HOT;
 }
 
 /* Idle workers are no finding, and the requests tell what varies and what runs for them. */
@@ -70,6 +88,7 @@ static bool is_told_by_requests(const Finding *later, const Finding *earlier)
 void findings_rank(Summary *summary)
 {
 	GArray *findings = summary->findings;
+	merge_parts(findings);
 	g_array_sort_with_data(findings, compare_findings, (void *)summary->timeline);
 	for (guint i = 0; i < findings->len;) {
 		/* A variation is the only pointer to a slow tail, so one always gets a place. */

@@ -51,7 +51,7 @@ static double find_waiters(const Summary *summary, Finding *finding, SpanState s
 	g_array_sort(waiters, compare_waiters);
 	guint kept = 0;
 	while (kept < MIN(waiters->len, MOST_WAITERS_NAMED) &&
-	       g_array_index(waiters, Waiter, kept).waited_ns >= LEAST_WAITING * finding->ns)
+	       g_array_index(waiters, Waiter, kept).waited_ns >= LEAST_WAITING * MAX(finding->ns, critical_ns))
 		kept++;
 	g_array_set_size(waiters, kept);
 	return critical_ns;
@@ -91,10 +91,9 @@ static Shape shape_of(const Summary *summary, const Finding *finding)
 	const Timeline *timeline = summary->timeline;
 	double alone_ns = finding->cpu.alone_ns, window_ns = (double)timeline_duration_ns(timeline);
 	bool mostly = alone_ns >= SERIAL_OF_ITSELF * finding->ns || alone_ns >= SERIAL_OF_WINDOW * window_ns;
-	/* In a program that never runs in parallel, running alone is no news. Nor is a little, spread over the program.
-	 */
+	/* In a program that never runs in parallel, running alone is no news. Nor is a little of it. */
 	bool is_news = (finding->waiters->len || summary->bottlenecks->parallelism.usual > 1) &&
-	               alone_ns >= (finding->place->kind == ROLLUP_FUNCTION ? LEAST_COST : MAJOR_COST) * window_ns;
+	               alone_ns >= MAJOR_COST * window_ns;
 	if (!mostly || !is_news)
 		return SHAPE_NONE;
 	if (is_uneven(timeline, finding))

@@ -49,7 +49,8 @@ static void release(Locking *locking, int64_t now_ns, ThreadId thread, int lock)
 	for (int start = g_rand_int_range(locking->random, 0, THREADS), i = 0; i < THREADS; i++) {
 		ThreadId sleeper = 1 + (start + i) % THREADS;
 		if (locking->threads[sleeper].asleep && locking->threads[sleeper].wanted == lock) {
-			scenario_release(locking->scenario, now_ns, thread, sleeper, "main update libc:pthread_mutex_unlock");
+			scenario_release(locking->scenario, now_ns, thread, sleeper,
+			                 "main update libc:pthread_mutex_unlock");
 			locking->threads[sleeper].asleep = false;
 			return;
 		}
@@ -74,7 +75,9 @@ static void take_step(Locking *locking, int64_t now_ns, ThreadId thread, bool wi
 		locking->holders[lock] = thread;
 	} else {
 		state->asleep = true;
-		scenario_wait(locking->scenario, now_ns, thread, (Sleep){ SYS_futex, locking->objects[lock], MUTEX, .holder = locking->shows_holders ? locking->holders[lock] : 0 });
+		scenario_wait(locking->scenario, now_ns, thread,
+		              (Sleep){ SYS_futex, locking->objects[lock], MUTEX,
+		                       .holder = locking->shows_holders ? locking->holders[lock] : 0 });
 	}
 }
 
@@ -92,14 +95,16 @@ static void test_random_schedules_name_the_holder(void)
 		for (int step = 1; step < STEPS; step++) {
 			take_step(locking, step, g_rand_int_range(random, 1, THREADS + 1), step > STEPS - 300);
 			for (ThreadId id = 1; id <= THREADS; id++)
-				locking->truth[step][id] = locking->threads[id].asleep ? locking->holders[locking->threads[id].wanted] : 0;
+				locking->truth[step][id] =
+					locking->threads[id].asleep ? locking->holders[locking->threads[id].wanted] : 0;
 		}
 		g_autoptr(Timeline) timeline = scenario_finish(locking->scenario, STEPS);
 		for (int i = 0; i < STEPS * THREADS; i++) {
 			int step = i / THREADS;
 			ThreadId id = 1 + i % THREADS, holder = locking->truth[step][id];
 			/* One that only gave up learns nothing of a thread that took the lock unseen. */
-			if (!holder || (span_of(timeline, id, step)->cause == WAKE_TIMER && blocker_of(timeline, id, step) != holder))
+			if (!holder || (span_of(timeline, id, step)->cause == WAKE_TIMER &&
+			                blocker_of(timeline, id, step) != holder))
 				continue;
 			g_assert_cmpuint(blocker_of(timeline, id, step), ==, holder);
 			checked++;
@@ -119,7 +124,8 @@ static void test_retries_are_one_wait(void)
 	for (int ms = 0; ms < 40; ms += 10) {
 		/* The first timeout is followed by real work. */
 		scenario_wait(scenario, MS(ms) + (ms == 10 ? MS(1) : 1000), waiter, sleep);
-		scenario_resume(scenario, MS(ms + 10), waiter, ms < 30 ? WAKE_TIMER : WAKE_THREAD, ms < 30 ? 0 : keeper);
+		scenario_resume(scenario, MS(ms + 10), waiter, ms < 30 ? WAKE_TIMER : WAKE_THREAD,
+		                ms < 30 ? 0 : keeper);
 	}
 	g_autoptr(Timeline) timeline = scenario_finish(scenario, MS(41));
 	g_assert_cmpint(wait_of(timeline, waiter, MS(5))->state, ==, STATE_TIMER);
@@ -133,9 +139,11 @@ static void test_retries_are_one_wait(void)
 static void test_owner_is_trusted_only_under_a_mutex(void)
 {
 	Scenario *scenario = scenario_new(10);
-	ThreadId a = scenario_running(scenario, "a"), b = scenario_running(scenario, "b"), other = scenario_running(scenario, "c");
+	ThreadId a = scenario_running(scenario, "a"), b = scenario_running(scenario, "b"),
+		 other = scenario_running(scenario, "c");
 	scenario_wait(scenario, 1, a, (Sleep){ SYS_futex, scenario_futex(scenario, "lock"), MUTEX, .holder = other });
-	scenario_wait(scenario, 1, b, (Sleep){ SYS_futex, scenario_futex(scenario, "jobs"), "main libc:sem_wait", .holder = other });
+	scenario_wait(scenario, 1, b,
+	              (Sleep){ SYS_futex, scenario_futex(scenario, "jobs"), "main libc:sem_wait", .holder = other });
 	g_autoptr(Timeline) timeline = scenario_finish(scenario, 100);
 	g_assert_cmpuint(wait_last_blocker(timeline, span_of(timeline, a, 50)), ==, other);
 	g_assert_cmpuint(wait_last_blocker(timeline, span_of(timeline, b, 50)), ==, 0);
@@ -145,12 +153,15 @@ static void test_owner_is_trusted_only_under_a_mutex(void)
 static WaitMechanism mechanism_of_semaphore(bool by_waiters)
 {
 	Scenario *scenario = scenario_new(10);
-	ThreadId a = scenario_running(scenario, "worker"), b = scenario_running(scenario, "worker"), feeder = scenario_running(scenario, "feeder");
+	ThreadId a = scenario_running(scenario, "worker"), b = scenario_running(scenario, "worker"),
+		 feeder = scenario_running(scenario, "feeder");
 	ObjectId semaphore = scenario_futex(scenario, "turn");
 	for (int i = 0; i < 20; i++) {
 		ThreadId waiter = i % 2 ? a : b;
-		scenario_wait(scenario, MS(i), waiter, (Sleep){ SYS_futex, semaphore, .stack = "main enter libc:sem_wait" });
-		scenario_release(scenario, MS(i) + MS(1) / 2, by_waiters ? a + b - waiter : feeder, waiter, "main leave");
+		scenario_wait(scenario, MS(i), waiter,
+		              (Sleep){ SYS_futex, semaphore, .stack = "main enter libc:sem_wait" });
+		scenario_release(scenario, MS(i) + MS(1) / 2, by_waiters ? a + b - waiter : feeder, waiter,
+		                 "main leave");
 	}
 	g_autoptr(Timeline) timeline = scenario_finish(scenario, MS(20));
 	return wait_of(timeline, b, 10)->mechanism;
@@ -177,7 +188,8 @@ static void test_lock_manager(void)
 		Scenario *scenario = scenario_new(10);
 		ThreadId backend = scenario_running(scenario, "backend"), peer = scenario_running(scenario, "backend");
 		scenario_wait(scenario, 1, backend, (Sleep){ SYS_epoll_wait, .stack = cases[i].stack });
-		scenario_resume(scenario, 50, backend, cases[i].by_peer ? WAKE_THREAD : WAKE_TIMER, cases[i].by_peer ? peer : 0);
+		scenario_resume(scenario, 50, backend, cases[i].by_peer ? WAKE_THREAD : WAKE_TIMER,
+		                cases[i].by_peer ? peer : 0);
 		g_autoptr(Timeline) timeline = scenario_finish(scenario, 100);
 		g_assert_cmpint(wait_of(timeline, backend, 10)->mechanism, ==, cases[i].mechanism);
 	}
@@ -225,7 +237,9 @@ static Hang *find_ring(Timeline **timeline, ThreadId count, bool closed)
 	for (ThreadId i = 0; i < count; i++) {
 		g_autofree char *name = g_strdup_printf("account%u", i);
 		ThreadId last_holder = closed ? busy + 1 : busy;
-		scenario_wait(scenario, MS(1), busy + 1 + i, (Sleep){ SYS_futex, scenario_futex(scenario, name), MUTEX, .holder = i + 1 < count ? busy + 2 + i : last_holder });
+		scenario_wait(scenario, MS(1), busy + 1 + i,
+		              (Sleep){ SYS_futex, scenario_futex(scenario, name), MUTEX,
+		                       .holder = i + 1 < count ? busy + 2 + i : last_holder });
 	}
 	return hang_find(*timeline = scenario_finish(scenario, MS(1000)));
 }
@@ -234,7 +248,8 @@ static void test_deadlock_is_a_cycle(void)
 {
 	for (ThreadId count = 1; count <= 3; count++) {
 		g_autoptr(Timeline) timeline = NULL, open_timeline = NULL;
-		g_autoptr(Hang) deadlock = find_ring(&timeline, count, true), chain = find_ring(&open_timeline, count, false);
+		g_autoptr(Hang) deadlock = find_ring(&timeline, count, true),
+				chain = find_ring(&open_timeline, count, false);
 		g_assert_cmpuint(deadlock->cycle->len, ==, count);
 		g_assert_false(deadlock->whole_program);
 		g_assert_cmpuint(chain->cycle->len, ==, 0);
@@ -249,7 +264,9 @@ static void test_pipe_that_only_its_reader_could_serve(void)
 		ThreadId reader = scenario_running(scenario, "app");
 		if (has_helper)
 			scenario_running(scenario, "helper");
-		scenario_wait(scenario, MS(1), reader, (Sleep){ SYS_read, scenario_object(scenario, (Object){ OBJECT_PIPE, .id = 7 }), "main drain libc:read", .holder = reader });
+		scenario_wait(scenario, MS(1), reader,
+		              (Sleep){ SYS_read, scenario_object(scenario, (Object){ OBJECT_PIPE, .id = 7 }),
+		                       "main drain libc:read", .holder = reader });
 		g_autoptr(Timeline) timeline = scenario_finish(scenario, MS(1000));
 		g_autoptr(Hang) hang = hang_find(timeline);
 		g_assert_cmpuint(hang ? hang->cycle->len : 0, ==, !has_helper);
@@ -260,7 +277,8 @@ static void test_idle_server_does_not_hang(void)
 {
 	Scenario *scenario = scenario_new(MS(1));
 	ThreadId first = scenario_running(scenario, "app"), listener = scenario_running(scenario, "listener");
-	scenario_wait(scenario, 0, first, (Sleep){ SYS_futex, scenario_futex(scenario, "stop"), .stack = "main libc:sem_wait" });
+	scenario_wait(scenario, 0, first,
+	              (Sleep){ SYS_futex, scenario_futex(scenario, "stop"), .stack = "main libc:sem_wait" });
 	scenario_wait(scenario, 0, listener, (Sleep){ SYS_accept, .stack = "serve libc:accept" });
 	g_autoptr(Timeline) timeline = scenario_finish(scenario, MS(1000));
 	g_assert_null(hang_find(timeline));
@@ -272,7 +290,9 @@ static void test_time_goes_to_the_name_of_the_moment(void)
 	ThreadId thread = scenario_running(scenario, "render");
 	static const char *const former[] = { "app", "parse", "render", "parse" };
 	for (int i = 0; i < 4; i++)
-		trace_writer_add_event(scenario->writer, &(Event){ MS(10 * i) + 1, .thread = thread, .kind = EVENT_RENAME, .count = trace_writer_string(scenario->writer, former[i]) });
+		trace_writer_add_event(scenario->writer,
+		                       &(Event){ MS(10 * i) + 1, .thread = thread, .kind = EVENT_RENAME,
+		                                 .count = trace_writer_string(scenario->writer, former[i]) });
 	g_autoptr(Timeline) timeline = scenario_finish(scenario, MS(45));
 	g_assert_false(timeline_select_threads(timeline, (const char *const[]){ "app", NULL }, NULL));
 	g_assert_true(timeline_select_threads(timeline, (const char *const[]){ "parse", NULL }, NULL));

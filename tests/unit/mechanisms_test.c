@@ -24,7 +24,8 @@ static void assert_silent_on(Timeline *loaded, Mechanism mechanism)
 	g_autoptr(Timeline) timeline = loaded;
 	g_autoptr(Summary) summary = summary_new(timeline, "");
 	for (guint i = 0; i < summary->findings->len; i++)
-		g_assert_cmpstr(mechanism_name(g_array_index(summary->findings, Finding, i).mechanism), !=, mechanism_name(mechanism));
+		g_assert_cmpstr(mechanism_name(g_array_index(summary->findings, Finding, i).mechanism), !=,
+		                mechanism_name(mechanism));
 }
 
 /* The run ends with its first thread. */
@@ -38,9 +39,11 @@ static Timeline *ask_peer(ObjectFlags end, int count, int64_t each_ns, WakeCause
 {
 	Scenario *scenario = scenario_new(MS(1));
 	ThreadId client = scenario_running(scenario, "app");
-	ObjectId socket = scenario_object(scenario, (Object){ OBJECT_SOCKET, end, .name = "10.0.0.1:4000", .peer_name = "10.0.0.2:5432" });
+	ObjectId socket = scenario_object(
+		scenario, (Object){ OBJECT_SOCKET, end, .name = "10.0.0.1:4000", .peer_name = "10.0.0.2:5432" });
 	for (int i = 0; i < count; i++) {
-		scenario_wait(scenario, i * each_ns + 1, client, (Sleep){ SYS_recvfrom, socket, "main fetch@4 libc:recv", .socket = state });
+		scenario_wait(scenario, i * each_ns + 1, client,
+		              (Sleep){ SYS_recvfrom, socket, "main fetch@4 libc:recv", .socket = state });
 		scenario_resume(scenario, (i + 1) * each_ns, client, cause, 0);
 	}
 	return finish_job(scenario, count * each_ns);
@@ -49,7 +52,8 @@ static Timeline *ask_peer(ObjectFlags end, int count, int64_t each_ns, WakeCause
 static void test_reply_is_a_stall_and_a_client_is_not(void)
 {
 	assert_first(ask_peer(OBJECT_CONNECTED, 10, MS(40), WAKE_NETWORK, 0), MECHANISM_REPLY,
-	             "fetch (app.c:4) waits for a reply from 10.0.0.2:5432 in recv for 400 ms (100% of the run), in 10 waits of about 40.0 ms.");
+	             "fetch (app.c:4) waits for a reply from 10.0.0.2:5432 in recv for 400 ms (100% of the run), in 10 "
+	             "waits of about 40.0 ms.");
 	assert_first(ask_peer(OBJECT_ACCEPTED, 10, MS(40), WAKE_NETWORK, 0), MECHANISM_IDLE, "nothing to do");
 }
 
@@ -61,16 +65,21 @@ static void test_timeout(void)
 
 static void test_state_of_the_socket(void)
 {
-	assert_first(ask_peer(OBJECT_CONNECTED, 10, MS(40), WAKE_NETWORK, SOCKET_NAGLE), MECHANISM_NAGLE, "TCP_NODELAY");
-	assert_first(ask_peer(OBJECT_CONNECTED, 1, MS(400), WAKE_NETWORK, SOCKET_WINDOW_CLOSED), MECHANISM_CLOSED_WINDOW, "does not read");
-	assert_first(ask_peer(OBJECT_CONNECTED, 1, MS(400), WAKE_NETWORK, SOCKET_RETRANSMITTED), MECHANISM_RETRANSMISSION, "retransmitted");
-	assert_first(ask_peer(OBJECT_CONNECTED, 1, MS(400), WAKE_NETWORK, SOCKET_RETRANSMITTED | SOCKET_ACCEPT_QUEUE_FULL), MECHANISM_ACCEPT_QUEUE, "backlog");
+	assert_first(ask_peer(OBJECT_CONNECTED, 10, MS(40), WAKE_NETWORK, SOCKET_NAGLE), MECHANISM_NAGLE,
+	             "TCP_NODELAY");
+	assert_first(ask_peer(OBJECT_CONNECTED, 1, MS(400), WAKE_NETWORK, SOCKET_WINDOW_CLOSED),
+	             MECHANISM_CLOSED_WINDOW, "does not read");
+	assert_first(ask_peer(OBJECT_CONNECTED, 1, MS(400), WAKE_NETWORK, SOCKET_RETRANSMITTED),
+	             MECHANISM_RETRANSMISSION, "retransmitted");
+	assert_first(
+		ask_peer(OBJECT_CONNECTED, 1, MS(400), WAKE_NETWORK, SOCKET_RETRANSMITTED | SOCKET_ACCEPT_QUEUE_FULL),
+		MECHANISM_ACCEPT_QUEUE, "backlog");
 }
 
 /* A thread asks another 2,000 times. Each answer takes 100 us, which the other spends in `stack`. */
 static Timeline *take_turns(const char *stack)
 {
-	Scenario *scenario = scenario_new(US(100));
+	Scenario *scenario = scenario_new(US(30));
 	ThreadId asker = scenario_running(scenario, "app"), store = scenario_running(scenario, "store");
 	Sleep await = { SYS_futex, scenario_futex(scenario, "asked"), .stack = "serve libc:sem_wait" };
 	Sleep ask = { SYS_futex, scenario_futex(scenario, "answered"), .stack = "main lookup@7 libc:sem_wait" };
@@ -87,9 +96,11 @@ static Timeline *take_turns(const char *stack)
 
 static void test_round_trips(void)
 {
-	assert_first(ask_peer(OBJECT_CONNECTED, 5000, US(100), WAKE_NETWORK, 0), MECHANISM_ROUND_TRIPS, "makes 5,000 round trips to 10.0.0.2:5432");
+	assert_first(ask_peer(OBJECT_CONNECTED, 5000, US(100), WAKE_NETWORK, 0), MECHANISM_ROUND_TRIPS,
+	             "makes 5,000 round trips to 10.0.0.2:5432");
 	assert_silent_on(ask_peer(OBJECT_CONNECTED, 100, US(100), WAKE_NETWORK, 0), MECHANISM_ROUND_TRIPS);
-	assert_first(take_turns("serve libc:sem_post kernel:try_to_wake_up"), MECHANISM_ROUND_TRIPS, "lookup (app.c:7) makes 2,000 round trips to thread store");
+	assert_first(take_turns("serve libc:sem_post kernel:try_to_wake_up"), MECHANISM_ROUND_TRIPS,
+	             "lookup (app.c:7) makes 2,000 round trips to thread store");
 	assert_first(take_turns("serve search@9"), MECHANISM_CPU, "search (app.c:9)");
 }
 
@@ -104,7 +115,8 @@ static Timeline *work_and_sleep(bool until_deadlines)
 		scenario_compute(scenario, &now_ns, thread, MS(2 + beat % 4), "main draw");
 		beat += until_deadlines && beat == 30;
 		int64_t length_ns = until_deadlines ? MS(20) * beat - now_ns : MS(16);
-		scenario_wait(scenario, now_ns, thread, (Sleep){ SYS_clock_nanosleep, 0, "main rest@3 libc:usleep", .timeout_ns = length_ns });
+		scenario_wait(scenario, now_ns, thread,
+		              (Sleep){ SYS_clock_nanosleep, 0, "main rest@3 libc:usleep", .timeout_ns = length_ns });
 		scenario_resume(scenario, now_ns += length_ns, thread, WAKE_TIMER, 0);
 	}
 	return finish_job(scenario, now_ns);
@@ -147,7 +159,8 @@ static Timeline *wake_all(int64_t each_ns)
 
 static void test_herd(void)
 {
-	assert_first(wake_all(US(5)), MECHANISM_HERD, "each call from submit (app.c:9) wakes 8 threads in take (app.c:5)");
+	assert_first(wake_all(US(5)), MECHANISM_HERD,
+	             "each call from submit (app.c:9) wakes 8 threads in take (app.c:5)");
 	assert_silent_on(wake_all(US(100)), MECHANISM_HERD);
 }
 
@@ -161,7 +174,8 @@ static Timeline *queue_for_a_pool(ThreadId callers)
 	ThreadId pool[] = { scenario_running(scenario, "pool"), scenario_running(scenario, "pool") };
 	for (int job = 0; job < 48; job += 2) {
 		for (int i = 0; i < 2; i++)
-			scenario_wait(scenario, MS(5) * job + US(200), pool[i], (Sleep){ SYS_nanosleep, .stack = "serve query@3 libc:usleep" });
+			scenario_wait(scenario, MS(5) * job + US(200), pool[i],
+			              (Sleep){ SYS_nanosleep, .stack = "serve query@3 libc:usleep" });
 		for (int i = 0; i < 2; i++) {
 			ThreadId caller = callers - (job + i) % callers;
 			scenario_resume(scenario, MS(5) * (job + 2), pool[i], WAKE_TIMER, 0);
@@ -175,7 +189,8 @@ static Timeline *queue_for_a_pool(ThreadId callers)
 
 static void test_saturated_pool(void)
 {
-	assert_first(queue_for_a_pool(12), MECHANISM_POOL, "12 of 12 caller threads queue there for only 2 pool threads");
+	assert_first(queue_for_a_pool(12), MECHANISM_POOL,
+	             "12 of 12 caller threads queue there for only 2 pool threads");
 	assert_first(queue_for_a_pool(2), MECHANISM_SLEEP, "query (app.c:3) in thread pool sleeps");
 }
 
@@ -185,9 +200,11 @@ static Timeline *wait_for_readers(const char *first_stack)
 	Scenario *scenario = scenario_new(MS(1));
 	ThreadId writer = scenario_running(scenario, "app"), reader = scenario_running(scenario, "reader");
 	ObjectId routes = scenario_futex(scenario, "routes");
-	scenario_wait(scenario, 0, reader, (Sleep){ SYS_futex, routes, .stack = "read route libc:pthread_rwlock_rdlock" });
+	scenario_wait(scenario, 0, reader,
+	              (Sleep){ SYS_futex, routes, .stack = "read route libc:pthread_rwlock_rdlock" });
 	scenario_release(scenario, 10, writer, reader, "main update libc:pthread_rwlock_unlock");
-	scenario_wait(scenario, 20, writer, (Sleep){ SYS_futex, routes, .stack = "main update@4 libc:pthread_rwlock_wrlock" });
+	scenario_wait(scenario, 20, writer,
+	              (Sleep){ SYS_futex, routes, .stack = "main update@4 libc:pthread_rwlock_wrlock" });
 	int64_t now_ns = 30;
 	scenario_sleep(scenario, &now_ns, reader, MS(10), first_stack);
 	now_ns++;
@@ -199,7 +216,8 @@ static Timeline *wait_for_readers(const char *first_stack)
 static void test_starved_writer(void)
 {
 	assert_first(wait_for_readers("read libc:usleep"), MECHANISM_STARVATION, "overtake");
-	assert_first(wait_for_readers("read route@1 libc:usleep"), MECHANISM_LOCK, "while holding the read-write lock routes");
+	assert_first(wait_for_readers("read route@1 libc:usleep"), MECHANISM_LOCK,
+	             "while holding the read-write lock routes");
 }
 
 /* Each child spends 1 ms starting, and `work_ns` in its own code. */
@@ -223,7 +241,8 @@ static Timeline *start_children(int count, int64_t work_ns)
 
 static void test_process_for_each_item(void)
 {
-	assert_first(start_children(100, 0), MECHANISM_PROCESSES, "filter (app.c:6) starts 100 short processes, such as grep.");
+	assert_first(start_children(100, 0), MECHANISM_PROCESSES,
+	             "filter (app.c:6) starts 100 short processes, such as grep.");
 	assert_first(start_children(100, MS(30)), MECHANISM_CPU, "match (app.c:2)");
 	assert_silent_on(start_children(10, 0), MECHANISM_PROCESSES);
 }
@@ -241,17 +260,21 @@ static Timeline *write_in_pieces(uint64_t bytes_each)
 {
 	Scenario *scenario = scenario_new(MS(1));
 	ThreadId thread = scenario_running(scenario, "app");
-	Event sample = { .stack = scenario_stack(scenario, "main emit@4 libc:__write kernel:vfs_write"), .syscall = SYSCALL_ID(SYS_write),
+	Event sample = { .stack = scenario_stack(scenario, "main emit@4 libc:__write kernel:vfs_write"),
+		         .syscall = SYSCALL_ID(SYS_write),
 		         .value = scenario_object(scenario, (Object){ OBJECT_FILE, .name = "out.csv" }) };
 	for (int ms = 0; ms < 100; ms++)
 		add_sample(scenario, ms, thread, sample);
-	trace_writer_add_event(scenario->writer, &(Event){ MS(100), 1200000 * bytes_each, thread, .count = 1200000, .kind = EVENT_USAGE, .detail = USAGE_WRITES });
+	trace_writer_add_event(scenario->writer, &(Event){ MS(100), 1200000 * bytes_each, thread, .count = 1200000,
+	                                                   .kind = EVENT_USAGE, .detail = USAGE_WRITES });
 	return finish_job(scenario, MS(100));
 }
 
 static void test_tiny_calls(void)
 {
-	assert_first(write_in_pieces(4), MECHANISM_TINY_CALLS, "emit (app.c:4) calls write about 1.2 million times on out.csv, with 4 bytes each, which takes 100 ms (100% of the run). Buffer them.");
+	assert_first(write_in_pieces(4), MECHANISM_TINY_CALLS,
+	             "emit (app.c:4) calls write about 1.2 million times on out.csv, with 4 bytes each, which takes "
+	             "100 ms (100% of the run). Buffer them.");
 	assert_first(write_in_pieces(65536), MECHANISM_CPU, "100% of it in write on out.csv");
 }
 
@@ -281,11 +304,14 @@ static Timeline *count_in_words(uint64_t apart)
 {
 	Scenario *scenario = scenario_new(MS(1));
 	SourceInfo source = { 0x1000, 16, &(SourceLocation){ .function = "count", .file = "app.c", .line = 3 }, 1 };
-	StackId stack = trace_writer_stack(scenario->writer, scenario_stack(scenario, "main"), trace_writer_add_frame(scenario->writer, scenario->program, 0x1000, &source, FRAME_ATOMIC));
+	StackId stack = trace_writer_stack(
+		scenario->writer, scenario_stack(scenario, "main"),
+		trace_writer_add_frame(scenario->writer, scenario->program, 0x1000, &source, FRAME_ATOMIC));
 	ThreadId threads[] = { scenario_running(scenario, "app"), scenario_running(scenario, "app") };
 	ObjectId words[2];
 	for (int i = 0; i < 2; i++)
-		words[i] = scenario_object(scenario, (Object){ OBJECT_MEMORY, .pid = 1, .id = 0x4000 + i * apart, .name = "counters" });
+		words[i] = scenario_object(
+			scenario, (Object){ OBJECT_MEMORY, .pid = 1, .id = 0x4000 + i * apart, .name = "counters" });
 	for (int i = 0; i < 200; i++)
 		add_sample(scenario, i / 2, threads[i % 2], (Event){ .stack = stack, .value = words[i % 2] });
 	return finish_job(scenario, MS(100));
@@ -293,22 +319,30 @@ static Timeline *count_in_words(uint64_t apart)
 
 static void test_shared_cache_line(void)
 {
-	assert_first(count_in_words(8), MECHANISM_CACHE_LINE, "a cache line of counters that 2 threads use. Each has words of its own, so this is false sharing.");
+	assert_first(
+		count_in_words(8), MECHANISM_CACHE_LINE,
+		"a cache line of counters that 2 threads use. Each has words of its own, so this is false sharing.");
 	assert_first(count_in_words(0), MECHANISM_CACHE_LINE, "the very same word");
 	assert_first(count_in_words(64), MECHANISM_CPU, "100% of it in atomic instructions.");
 }
 
-/* For 100 ms, the first thread runs `relax`. The second does so for `second_ms`, and then `then`, or waits as `sleep`. */
+/* For 100 ms, the first thread runs `relax`. The second does so for `second_ms`, and then `then`, or waits as `sleep`.
+ */
 static Timeline *share_work(int second_ms, const char *then, bool waits_on_pipe)
 {
 	Scenario *scenario = scenario_new(MS(1));
 	ThreadId first = scenario_running(scenario, "solver"), second = scenario_running(scenario, "solver");
 	for (int ms = 0; ms < 100; ms++) {
 		if (waits_on_pipe && ms == second_ms)
-			scenario_wait(scenario, MS(ms), second, (Sleep){ SYS_write, scenario_object(scenario, (Object){ OBJECT_PIPE, .id = 1 }), .stack = then });
+			scenario_wait(scenario, MS(ms), second,
+			              (Sleep){ SYS_write, scenario_object(scenario, (Object){ OBJECT_PIPE, .id = 1 }),
+			                       .stack = then });
 		add_sample(scenario, ms, first, (Event){ .stack = scenario_stack(scenario, "main relax@2") });
 		if (ms < second_ms || !waits_on_pipe)
-			add_sample(scenario, ms, second, (Event){ .stack = scenario_stack(scenario, ms >= second_ms ? then : waits_on_pipe ? "work read_input" : "work relax@2") });
+			add_sample(scenario, ms, second,
+			           (Event){ .stack = scenario_stack(scenario, ms >= second_ms ? then
+			                                                      : waits_on_pipe ? "work read_input"
+			                                                                      : "work relax@2") });
 	}
 	if (waits_on_pipe)
 		scenario_resume(scenario, MS(100), second, WAKE_THREAD, first);
@@ -317,7 +351,8 @@ static Timeline *share_work(int second_ms, const char *then, bool waits_on_pipe)
 
 static void test_lost_parallelism(void)
 {
-	assert_first(share_work(20, "work meet@5 libc:sched_yield", false), MECHANISM_CPU, "uneven shares of it. Meanwhile another thread spun in meet (app.c:5).");
+	assert_first(share_work(20, "work meet@5 libc:sched_yield", false), MECHANISM_CPU,
+	             "uneven shares of it. Meanwhile another thread spun in meet (app.c:5).");
 	assert_first(share_work(20, "work feed libc:write", true), MECHANISM_CPU, "the slowest stage of a pipeline");
 	g_autoptr(Timeline) even = share_work(98, "work meet@5 libc:sched_yield", false);
 	g_autoptr(Summary) summary = summary_new(even, "");
@@ -328,9 +363,12 @@ static void test_lost_parallelism(void)
 static Timeline *preempt_holder(int32_t nice)
 {
 	Scenario *scenario = scenario_new(MS(1));
-	ThreadId waiter = scenario_running(scenario, "app"), holder = scenario_running(scenario, "janitor"), encoder = scenario_thread(scenario, "encoder");
+	ThreadId waiter = scenario_running(scenario, "app"), holder = scenario_running(scenario, "janitor"),
+		 encoder = scenario_thread(scenario, "encoder");
 	trace_writer_set_thread_settings(scenario->writer, holder, &(ThreadSettings){ .nice = nice });
-	scenario_wait(scenario, 0, waiter, (Sleep){ SYS_futex, scenario_futex(scenario, "cache"), "main get libc:pthread_mutex_lock", .holder = holder });
+	scenario_wait(scenario, 0, waiter,
+	              (Sleep){ SYS_futex, scenario_futex(scenario, "cache"), "main get libc:pthread_mutex_lock",
+	                       .holder = holder });
 	scenario_displace(scenario, 0, holder, THREAD_PREEMPTED, encoder, "expire@4");
 	int64_t now_ns = 0;
 	scenario_compute(scenario, &now_ns, encoder, MS(100), "encode");
@@ -341,8 +379,11 @@ static Timeline *preempt_holder(int32_t nice)
 
 static void test_holder_without_a_cpu(void)
 {
-	assert_first(preempt_holder(19), MECHANISM_LOCK, "The holder runs at nice 19, so this is a priority inversion.");
-	assert_first(preempt_holder(0), MECHANISM_LOCK, "(taken by encoder) while holding the mutex cache, which costs 100 ms (100% of the run). 1 thread waited for it once, in get (app.c:1). Hold it");
+	assert_first(preempt_holder(19), MECHANISM_LOCK,
+	             "The holder runs at nice 19, so this is a priority inversion.");
+	assert_first(preempt_holder(0), MECHANISM_LOCK,
+	             "(taken by encoder) while holding the mutex cache, which costs 100 ms (100% of the run). 1 thread "
+	             "waited for it once, in get (app.c:1). Hold it");
 }
 
 static Timeline *share_a_cpu(uint32_t allowed_cpus)
@@ -352,7 +393,8 @@ static Timeline *share_a_cpu(uint32_t allowed_cpus)
 	ThreadId turns[] = { scenario_running(scenario, "app"), scenario_thread(scenario, "app") };
 	int64_t now_ns = 0;
 	for (int i = 0; i < 20; i++) {
-		trace_writer_set_thread_settings(scenario->writer, turns[i % 2], &(ThreadSettings){ .allowed_cpus = allowed_cpus });
+		trace_writer_set_thread_settings(scenario->writer, turns[i % 2],
+		                                 &(ThreadSettings){ .allowed_cpus = allowed_cpus });
 		scenario_compute(scenario, &now_ns, turns[i % 2], MS(5), i % 2 ? "work pack" : "main parse");
 		scenario_displace(scenario, now_ns, turns[i % 2], THREAD_PREEMPTED, turns[1 - i % 2], "main");
 	}
@@ -369,8 +411,11 @@ static void test_affinity(void)
 static Timeline *fight_in_the_background(bool finishes)
 {
 	Scenario *scenario = scenario_new(MS(1));
-	ThreadId first = scenario_running(scenario, "app"), holder = scenario_running(scenario, "side"), waiter = scenario_running(scenario, "side");
-	scenario_wait(scenario, 0, waiter, (Sleep){ SYS_futex, scenario_futex(scenario, "stats"), "tick libc:pthread_mutex_lock", .holder = holder });
+	ThreadId first = scenario_running(scenario, "app"), holder = scenario_running(scenario, "side"),
+		 waiter = scenario_running(scenario, "side");
+	scenario_wait(scenario, 0, waiter,
+	              (Sleep){ SYS_futex, scenario_futex(scenario, "stats"), "tick libc:pthread_mutex_lock",
+	                       .holder = holder });
 	scenario_wait(scenario, 0, holder, (Sleep){ SYS_nanosleep, .stack = "flush libc:usleep" });
 	int64_t now_ns = 0;
 	scenario_compute(scenario, &now_ns, first, MS(100), "main solve");

@@ -182,7 +182,7 @@ static void test_one_lock_is_told_once(void)
 	scenario_wake(scenario, MS(100), a, WAKE_THREAD, holder);
 	scenario_wake(scenario, MS(100), b, WAKE_THREAD, holder);
 	ASSERT_SENTENCES(scenario_finish(scenario, MS(100)),
-	                 "rebuild (app.c:8) runs while holding a mutex, which costs 50.0 ms (50% of the run). 2 "
+	                 "rebuild (app.c:8) runs while holding a mutex, which costs 100 ms (100% of the run). 2 "
 	                 "threads waited for it 2 times, in update (app.c:4). The holder is inferred from who woke "
 	                 "them. Hold it for less time, or split it.");
 }

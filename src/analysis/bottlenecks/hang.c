@@ -53,7 +53,8 @@ static bool find_last_waits(Search *search)
 		/* A sleep that ran out is progress. */
 		progress |= wait->mechanism == WAIT_SLEEP && !wait->endless;
 		endless |= wait->endless && wait->mechanism != WAIT_SLEEP;
-		stalled |= is_on_lock(timeline, span) || (wait->endless && thread->main && wait->purpose == PURPOSE_STALL);
+		stalled |=
+			is_on_lock(timeline, span) || (wait->endless && thread->main && wait->purpose == PURPOSE_STALL);
 		restless |= wait->endless && !is_at_rest(thread, wait->mechanism);
 	}
 	return !progress && (stalled || (!listening && (ticking ? restless : endless)));

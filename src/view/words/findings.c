@@ -114,8 +114,8 @@ static void say_lock_finding(GString *text, const Summary *summary, const Findin
 	say_cost(text, timeline, finding->ns);
 	g_string_append(text, ". ");
 	say_lock_sites(text, timeline, finding);
-	if (holder && holder->ns < 0.75 * finding->ns)
-		SAY(text, " That holder accounts for %s of it.", format_share(holder->ns, finding->ns).text);
+	if (holder && holder->ns + finding->own_ns < 0.75 * finding->ns)
+		SAY(text, " That holder accounts for %s of it.", format_share(holder->ns + finding->own_ns, finding->ns).text);
 	if (holder && lock_holder_is_inferred(timeline_lock(timeline, finding->lock->id)))
 		g_string_append(text, " The holder is inferred from who woke them.");
 	if (holder && holder->typical->state == STATE_RUNNABLE)
