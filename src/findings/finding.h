@@ -77,7 +77,8 @@ typedef struct {
 	const ContendedLock *lock;
 	const Pace *pace;
 	Variation variation;
-	double own_ns; /* With `behind`: the part of `ns` in which the path is in that code itself, and waits for nobody. */
+	double own_ns;  /* With `behind`: the part of `ns` in which the path is in that code itself, and waits for
+	                   nobody. */
 	double fork_ns; /* For processes: the part of `ns` in which address spaces are copied and torn down. */
 } Finding;
 

@@ -87,6 +87,8 @@ static uint32_t reassign_cpu_time(Sorter *sorter, Chain chain, Diagnosis *diagno
 	                        : 0;
 	if (lock)
 		diagnosis->mechanism = MECHANISM_LOCK;
+	else if (traits.work == WORK_EXCEPTION)
+		diagnosis->mechanism = MECHANISM_EXCEPTIONS;
 	else if (traits.work == WORK_SPIN)
 		diagnosis->mechanism = MECHANISM_SPINNING;
 	else if (chain_last(chain)->rival && sorter->is_confined)

@@ -44,11 +44,12 @@ static bool names_waiter(const Finding *finding, const Location *location)
 /* What a holder or a pool does on its own account is part of the same cause, unless it does far more of it. */
 static bool is_part_of(const Finding *part, const Finding *whole)
 {
-	return whole->behind && part->place && !part->behind && part->location && whole->location && part->location->function == whole->location->function &&
-	       part->state == whole->state && part->ns < 2 * whole->ns;
+	return whole->behind && part->place && !part->behind && part->location && whole->location &&
+	       part->location->function == whole->location->function && part->state == whole->state &&
+	       part->ns < 2 * whole->ns;
 }
 
-static void merge_parts(GArray *findings)
+static void merge_parts(const Timeline *timeline, GArray *findings)
 {
 	for (guint i = findings->len; i--;) {
 		Finding *all = (Finding *)findings->data, *whole = all;
@@ -56,7 +57,7 @@ static void merge_parts(GArray *findings)
 			whole++;
 		if (whole == all + findings->len)
 			continue;
-		whole->ns += all[i].ns;
+		whole->ns = MIN(whole->ns + all[i].ns, (double)timeline_duration_ns(timeline));
 		whole->own_ns += all[i].ns;
 		g_array_remove_index(findings, i);
 	}
@@ -88,7 +89,7 @@ static bool is_told_by_requests(const Finding *later, const Finding *earlier)
 void findings_rank(Summary *summary)
 {
 	GArray *findings = summary->findings;
-	merge_parts(findings);
+	merge_parts(summary->timeline, findings);
 	g_array_sort_with_data(findings, compare_findings, (void *)summary->timeline);
 	for (guint i = 0; i < findings->len;) {
 		/* A variation is the only pointer to a slow tail, so one always gets a place. */

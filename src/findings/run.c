@@ -97,11 +97,10 @@ static void add_hot(Summary *summary, const MechanismGroup *group, double least_
 }
 
 /* For a group that is one finding, however many places its time lies in. */
-static void add_whole(Summary *summary, const MechanismGroup *group)
+static void add_whole(Summary *summary, const MechanismGroup *group, FindingKind kind)
 {
 	const Diagnosis *diagnosis = &group->diagnosis;
-	Finding finding = finding_at(summary, diagnosis->spawns ? FINDING_PATH : FINDING_BOTTLENECK,
-	                             diagnosis->mechanism, main_place(summary, group->items, 0, 0));
+	Finding finding = finding_at(summary, kind, diagnosis->mechanism, main_place(summary, group->items, 0, 0));
 	finding.ns = group->ns;
 	finding.fork_ns = group->fork_ns;
 	finding.site = diagnosis->site;
@@ -182,10 +181,12 @@ void findings_from_run(Summary *summary)
 			add_hot(summary, group, least_ns);
 		else if (mechanism == MECHANISM_SPINNING || group->ns < MAX(least_ns, 1))
 			continue;
+		else if (mechanism == MECHANISM_EXCEPTIONS)
+			add_whole(summary, group, FINDING_HOT);
 		else if (mechanism <= MECHANISM_BLOCKED)
 			add_waits(summary, group, FINDING_BOTTLENECK, least_ns);
 		else if (mechanism <= MECHANISM_RETRANSMISSION)
-			add_whole(summary, group);
+			add_whole(summary, group, group->diagnosis.spawns ? FINDING_PATH : FINDING_BOTTLENECK);
 		else if (mechanism >= MECHANISM_PACING)
 			add_waits(summary, group, FINDING_IDLE, LEAST_IDLE * window_ns);
 		else if (mechanism == MECHANISM_QUOTA || group->ns >= LEAST_CPU_SHORTAGE * window_ns)

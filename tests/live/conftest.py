@@ -3,11 +3,18 @@
 import os
 
 import pytest
+from guards import assert_figures_are_possible
+
+LARGEST_GUARDED_TRACE = 1 << 20
 
 
 @pytest.fixture(autouse=True)
 def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    yield
+    for trace in tmp_path.glob("*.trace"):
+        if trace.is_file() and trace.stat().st_size <= LARGEST_GUARDED_TRACE:
+            assert_figures_are_possible(trace)
 
 
 def pytest_configure(config):

@@ -295,8 +295,9 @@ static void test_page_faults_and_exceptions(void)
 	static const char throws[] = "main decode@2 libc:__cxa_throw libc:_Unwind_RaiseException";
 	assert_first(run_partly_in(70, faults), MECHANISM_PAGE_FAULTS, "70% of it in page faults");
 	assert_silent_on(run_partly_in(20, faults), MECHANISM_PAGE_FAULTS);
-	assert_first(run_partly_in(70, throws), MECHANISM_EXCEPTIONS, "70% of it throwing exceptions");
-	assert_silent_on(run_partly_in(20, throws), MECHANISM_EXCEPTIONS);
+	assert_first(run_partly_in(70, throws), MECHANISM_EXCEPTIONS,
+	             "throws exceptions, and unwinding them takes 70.0 ms");
+	assert_silent_on(run_partly_in(3, throws), MECHANISM_EXCEPTIONS);
 }
 
 /* Two threads run locked instructions on words that lie `apart`. */

@@ -125,6 +125,9 @@ void say_cpu_finding(GString *text, const Summary *summary, const Finding *findi
 	say_subject(text, summary, place);
 	if (finding->mechanism == MECHANISM_TINY_CALLS) {
 		say_tiny_calls(text, timeline, finding);
+	} else if (finding->mechanism == MECHANISM_EXCEPTIONS) {
+		g_string_append(text, " throws exceptions, and unwinding them takes ");
+		say_cost(text, timeline, finding->ns);
 	} else {
 		bool always_alone = finding->cpu.shape && finding->cpu.alone_ns >= 0.9 * finding->ns;
 		SAY(text, " runs%s for ",
@@ -135,9 +138,6 @@ void say_cpu_finding(GString *text, const Summary *summary, const Finding *findi
 	}
 	if (finding->mechanism == MECHANISM_PAGE_FAULTS)
 		say_page_faults(text, finding);
-	else if (finding->mechanism == MECHANISM_EXCEPTIONS)
-		SAY(text, ", %s of it throwing exceptions and unwinding",
-		    format_share(place->work_ns[WORK_EXCEPTION], place->ns).text);
 	else if (finding->mechanism == MECHANISM_COLLECTION || finding->mechanism == MECHANISM_LOADING)
 		SAY(text, ", %s of it %s",
 		    format_share(
@@ -147,7 +147,7 @@ void say_cpu_finding(GString *text, const Summary *summary, const Finding *findi
 		    phrase_work(finding->mechanism));
 	else if (finding->mechanism == MECHANISM_CACHE_LINE)
 		say_cache_line(text, timeline, finding);
-	else if (finding->mechanism != MECHANISM_TINY_CALLS)
+	else if (finding->mechanism == MECHANISM_CPU)
 		say_inside(text, timeline, finding);
 	g_string_append_c(text, '.');
 	const char *for_shape = say_shape(text, summary, finding);

@@ -115,7 +115,8 @@ static void say_lock_finding(GString *text, const Summary *summary, const Findin
 	g_string_append(text, ". ");
 	say_lock_sites(text, timeline, finding);
 	if (holder && holder->ns + finding->own_ns < 0.75 * finding->ns)
-		SAY(text, " That holder accounts for %s of it.", format_share(holder->ns + finding->own_ns, finding->ns).text);
+		SAY(text, " That holder accounts for %s of it.",
+		    format_share(holder->ns + finding->own_ns, finding->ns).text);
 	if (holder && lock_holder_is_inferred(timeline_lock(timeline, finding->lock->id)))
 		g_string_append(text, " The holder is inferred from who woke them.");
 	if (holder && holder->typical->state == STATE_RUNNABLE)
@@ -303,6 +304,10 @@ static char *hot_command(const Summary *summary, const Rollup *place)
 {
 	if (place->kind == ROLLUP_THREAD)
 		return command_for(summary, "info");
+	/* `hot` lists the system code beneath a function apart, so it may not show the function at all. */
+	if (place->location->line &&
+	    place->work_ns[WORK_OWN] + place->work_ns[WORK_ATOMIC] < LEAST_CPU_SHARE * place->ns)
+		return command_for(summary, WHYSLOW_LATENCY ? "latency" : "path");
 	bool has_own_lines = place->kind == ROLLUP_FUNCTION && place->location->line &&
 	                     2 * (place->work_ns[WORK_OWN] + place->work_ns[WORK_ATOMIC]) > place->ns;
 	return has_own_lines ? command_on(summary, "hot", "--annotate", place->location->function, "hot")
