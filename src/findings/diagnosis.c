@@ -37,12 +37,15 @@ static bool is_trip(const Case *it)
 }
 
 /* Whether the leaf is the price of a process, for the link that started it or for one beneath that. */
-static bool is_process_cost(const Case *it, BlameId parent)
+static bool is_process_cost(const Case *it, BlameId parent, const Spawns *spawns)
 {
 	if (it->leaf.state != STATE_RUNNING && it->leaf.state != STATE_RUNNABLE)
 		return false;
-	if (it->traits.in_loader || it->traits.syscall_kind == SYSCALL_SPAWN ||
-	    wait_of(it, it->on_path)->mechanism == WAIT_CHILD)
+	/* A place that waits about once for each is where the parent collects their results. */
+	const WaitSite *site = patterns_site(it->patterns, it->leaf.stack, it->leaf.wait);
+	bool collects = site && wait_of(it, it->on_path)->state == STATE_THREAD && site->sleeps <= 2 * spawns->count &&
+	                2 * site->blockers >= site->sleeps;
+	if (it->traits.in_loader || it->traits.syscall_kind == SYSCALL_SPAWN || collects)
 		return true;
 	return parent != it->on_path && (!it->traits.has_own_code || it->traits.work == WORK_PAGE_FAULT ||
 	                                 it->traits.work == WORK_KERNEL || it->traits.syscall_kind == SYSCALL_MEMORY);
@@ -62,7 +65,7 @@ static bool explain_by_link(const Case *it, BlameId link, Diagnosis *found)
 		found->mechanism = mechanism_of_socket(wait->socket);
 	else if (wait->lock)
 		found->mechanism = pattern == PATTERN_STARVED ? MECHANISM_STARVATION : MECHANISM_LOCK;
-	else if (spawns && is_process_cost(it, link))
+	else if (spawns && is_process_cost(it, link, spawns))
 		*found = (Diagnosis){ MECHANISM_PROCESSES, link, NULL, spawns };
 	else if (pattern == PATTERN_POOL && it->leaf.state > STATE_THROTTLED)
 		found->mechanism = MECHANISM_POOL;

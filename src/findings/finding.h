@@ -57,6 +57,7 @@ typedef struct {
 	Mechanism mechanism;
 	double ns;       /* Of the wall time, or of one execution. */
 	uint64_t count;  /* Of the calls, waits or processes. 0 if there is none to give. */
+	double each_ns;  /* The mean length of those waits, or 0. */
 	ObjectId object; /* Or 0. */
 
 	/* The culprit. */

@@ -82,9 +82,8 @@ static uint32_t reassign_cpu_time(Sorter *sorter, Chain chain, Diagnosis *diagno
 {
 	StackId stack = chain_last(chain)->stack;
 	StackTraits traits = *stack_traits(sorter->timeline, stack);
-	uint32_t lock = wait_is_for_lock(traits.primitive)
-	                        ? id_table_find(&sorter->locks_by_function, 0, (uintptr_t)function_of(sorter, stack))
-	                        : 0;
+	bool locks = wait_is_for_lock(traits.primitive) || (traits.work == WORK_ATOMIC && traits.entry);
+	uint32_t lock = locks ? id_table_find(&sorter->locks_by_function, 0, (uintptr_t)function_of(sorter, stack)) : 0;
 	if (lock)
 		diagnosis->mechanism = MECHANISM_LOCK;
 	else if (traits.work == WORK_EXCEPTION)

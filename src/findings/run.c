@@ -36,16 +36,19 @@ static Finding finding_at(const Summary *summary, FindingKind kind, Mechanism me
 	return finding;
 }
 
-static uint64_t count_sleeps(const Summary *summary, const Rollup *place)
+static void count_sleeps(const Summary *summary, Finding *finding)
 {
 	g_auto(IdTable) stacks = { 0 };
-	uint64_t count = 0;
-	for (guint i = 0; i < place->items->len; i++) {
-		const RollupItem *item = &g_array_index(place->items, RollupItem, i);
-		if (item->wait && id_table_intern(&stacks, item->stack, 0, i + 1) == i + 1)
-			count += patterns_sleeps_in(blames_patterns(summary->profile->blames), item->stack);
+	double ns = 0;
+	for (guint i = 0; i < finding->place->items->len; i++) {
+		const RollupItem *item = &g_array_index(finding->place->items, RollupItem, i);
+		if (!item->wait || id_table_intern(&stacks, item->stack, 0, i + 1) != i + 1)
+			continue;
+		Sleeps sleeps = patterns_sleeps_in(blames_patterns(summary->profile->blames), item->stack);
+		finding->count += sleeps.count;
+		ns += sleeps.ns;
 	}
-	return count;
+	finding->each_ns = ns / (double)MAX(finding->count, 1);
 }
 
 static const Pace *find_pace(const Timeline *timeline, const Rollup *place)
@@ -62,10 +65,8 @@ static void add_waits(Summary *summary, const MechanismGroup *group, FindingKind
 	for (guint i = 0; i < places->len; i++) {
 		Finding finding =
 			finding_at(summary, kind, group->diagnosis.mechanism, &g_array_index(places, Rollup, i));
-		finding.count = count_sleeps(summary, finding.place);
+		count_sleeps(summary, &finding);
 		finding.pace = find_pace(summary->timeline, finding.place);
-		finding.site = patterns_site(blames_patterns(summary->profile->blames), finding.place->typical->stack,
-		                             finding.place->typical->wait);
 		if (kind != FINDING_IDLE)
 			finding_explain_waiters(summary, &finding);
 		summary_add(summary, finding);
@@ -110,6 +111,8 @@ static void add_whole(Summary *summary, const MechanismGroup *group, FindingKind
 	                : diagnosis->spawns ? diagnosis->spawns->count
 	                : diagnosis->site   ? diagnosis->site->waits
 	                                    : 0;
+	if (diagnosis->site)
+		finding.each_ns = diagnosis->site->ns / (double)diagnosis->site->waits;
 	if (group->lock)
 		finding.object = timeline_lock(summary->timeline, group->lock->id)->object;
 	else if (diagnosis->site)

@@ -28,6 +28,7 @@ typedef struct {
 	uint8_t syscall_kind;    /* Likewise. */
 	uint8_t work;
 	uint8_t primitive; /* The WaitMechanism whose functions it is in, or WAIT_FUTEX. */
+	bool locks_within; /* The entry is no locking function, but takes a lock of its own, as rand does. */
 	bool has_own_code;
 	bool in_loader; /* A process is being started or ended. */
 	bool known;

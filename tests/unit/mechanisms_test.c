@@ -247,6 +247,40 @@ static void test_process_for_each_item(void)
 	assert_silent_on(start_children(10, 0), MECHANISM_PROCESSES);
 }
 
+static void test_thread_for_each_item(void)
+{
+	Scenario *scenario = scenario_new(US(10));
+	ThreadId parent = scenario_running(scenario, "app");
+	int64_t now_ns = 0;
+	for (int i = 0; i < 100; i++) {
+		ThreadId child = scenario_thread(scenario, "app");
+		scenario_fork(scenario, now_ns, parent, child);
+		scenario_wait(scenario, now_ns, parent, (Sleep){ SYS_futex, .stack = "main merge@6 libc:get" });
+		scenario_run(scenario, now_ns += US(50), child);
+		scenario_compute(scenario, &now_ns, child, US(10), "hash");
+		scenario_wake(scenario, now_ns, parent, WAKE_THREAD, child);
+		scenario_exit(scenario, now_ns, child);
+		scenario_run(scenario, now_ns += US(40), parent);
+	}
+	assert_first(finish_job(scenario, now_ns), MECHANISM_PROCESSES,
+	             "merge (app.c:6) starts 100 short threads. Starting and ending them takes 9.00 ms");
+}
+
+static void test_lock_inside_a_library_call(void)
+{
+	for (int own = 0; own < 2; own++) {
+		Scenario *scenario = scenario_new(MS(1));
+		ThreadId waiter = scenario_running(scenario, "app"), holder = scenario_running(scenario, "app");
+		scenario_wait(scenario, 0, waiter,
+		              (Sleep){ SYS_futex, scenario_futex(scenario, "state"),
+		                       .stack = own ? "jitter libc:pthread_mutex_lock libc:__lll_lock_wait"
+		                                    : "jitter libc:rand libc:__lll_lock_wait" });
+		scenario_release(scenario, MS(100), holder, waiter, "jitter");
+		assert_first(finish_job(scenario, MS(100)), MECHANISM_LOCK,
+		             own ? "in jitter (app.c:1)." : "in jitter (app.c:1) through rand.");
+	}
+}
+
 static void add_sample(Scenario *scenario, int ms, ThreadId thread, Event sample)
 {
 	sample.kind = EVENT_SAMPLE;
@@ -296,7 +330,7 @@ static void test_page_faults_and_exceptions(void)
 	assert_first(run_partly_in(70, faults), MECHANISM_PAGE_FAULTS, "70% of it in page faults");
 	assert_silent_on(run_partly_in(20, faults), MECHANISM_PAGE_FAULTS);
 	assert_first(run_partly_in(70, throws), MECHANISM_EXCEPTIONS,
-	             "throws exceptions, and unwinding them takes 70.0 ms");
+	             "throws exceptions, and unwinding them takes 69.5 ms");
 	assert_silent_on(run_partly_in(3, throws), MECHANISM_EXCEPTIONS);
 }
 
@@ -454,6 +488,8 @@ int main(int argc, char **argv)
 	g_test_add_func("/mechanisms/pool", test_saturated_pool);
 	g_test_add_func("/mechanisms/starvation", test_starved_writer);
 	g_test_add_func("/mechanisms/processes", test_process_for_each_item);
+	g_test_add_func("/mechanisms/threads", test_thread_for_each_item);
+	g_test_add_func("/mechanisms/library-lock", test_lock_inside_a_library_call);
 	g_test_add_func("/mechanisms/tiny-calls", test_tiny_calls);
 	g_test_add_func("/mechanisms/faults-and-exceptions", test_page_faults_and_exceptions);
 	g_test_add_func("/mechanisms/cache-line", test_shared_cache_line);

@@ -31,7 +31,7 @@ typedef struct {
 } SpawnTally;
 
 typedef struct {
-	uint64_t sleeps;
+	Sleeps sleeps;
 	WaitId last_wait;
 	uint32_t last_site;
 } StackUse;
@@ -72,7 +72,8 @@ static uint32_t site_id(const Patterns *patterns, StackId stack, WaitId wait)
 static uint32_t find_site(Patterns *patterns, const Thread *thread, const Span *span)
 {
 	StackUse *use = &patterns->uses[span->stack];
-	if (use->sleeps++ && use->last_wait == span->wait)
+	use->sleeps.ns += (double)span_duration_ns(span);
+	if (use->sleeps.count++ && use->last_wait == span->wait)
 		return use->last_site;
 	const char *function = function_of(patterns->timeline, span->stack);
 	uint32_t id = id_table_intern(&patterns->site_ids, site_key(span_wait(patterns->timeline, span)),
@@ -273,8 +274,7 @@ static void count_spawns(Patterns *patterns)
 {
 	const Timeline *timeline = patterns->timeline;
 	for (const Thread *child = timeline->threads; child < timeline->threads + timeline->thread_count; child++) {
-		if (!child->creator || !child->exited || child->pid != child->tid ||
-		    child->end_ns - child->start_ns > SHORT_PROCESS_NS)
+		if (!child->creator || !child->exited || child->end_ns - child->start_ns > SHORT_PROCESS_NS)
 			continue;
 		const char *parent =
 			timeline_name(timeline, thread_name_at(&timeline->threads[child->creator], child->start_ns));
@@ -283,7 +283,7 @@ static void count_spawns(Patterns *patterns)
 		SpawnTally *tally = &g_array_index(patterns->spawns, SpawnTally, id - 1);
 		majority_add(&tally->child, child->name_id);
 		tally->spawns.count++;
-		tally->spawns.life_ns += (double)(child->end_ns - child->start_ns);
+		tally->spawns.threads += child->pid != child->tid;
 		tally->spawns.child = timeline_name(timeline, tally->child.leader);
 	}
 }
@@ -344,7 +344,7 @@ const Spawns *patterns_spawns(const Patterns *patterns, const char *thread)
 	return spawns && spawns->count >= MANY_PROCESSES ? spawns : NULL;
 }
 
-uint64_t patterns_sleeps_in(const Patterns *patterns, StackId stack)
+Sleeps patterns_sleeps_in(const Patterns *patterns, StackId stack)
 {
-	return stack < patterns->stack_count ? patterns->uses[stack].sleeps : 0;
+	return stack < patterns->stack_count ? patterns->uses[stack].sleeps : (Sleeps){ 0 };
 }

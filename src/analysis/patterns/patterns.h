@@ -31,10 +31,10 @@ typedef struct {
 	double queue_length;   /* How many threads wait here, on average, from its first wait to its last. */
 } WaitSite;
 
-/* The short-lived processes that the threads of one name started. */
+/* The short-lived processes and threads that the threads of one name started. */
 typedef struct {
 	uint64_t count;
-	double life_ns;
+	uint64_t threads;  /* Those that are no process. */
 	const char *child; /* The name of most of them. */
 } Spawns;
 
@@ -54,5 +54,10 @@ const WaitSite *patterns_site_of_function(const Patterns *patterns, StackId stac
 /* NULL unless threads of this name started many. */
 const Spawns *patterns_spawns(const Patterns *patterns, const char *thread);
 
-/* How often threads blocked in exactly this stack. */
-uint64_t patterns_sleeps_in(const Patterns *patterns, StackId stack);
+typedef struct {
+	uint64_t count;
+	double ns;
+} Sleeps;
+
+/* How often, and for how long, threads blocked in exactly this stack. */
+Sleeps patterns_sleeps_in(const Patterns *patterns, StackId stack);

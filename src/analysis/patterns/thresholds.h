@@ -26,6 +26,6 @@
 /* How far back a releaser's spans are searched for one outside the lock. */
 #define OVERTAKING_SEARCH 64
 
-/* Starting a process costs about a millisecond, which matters only to many short ones. */
+/* Starting a process costs about a millisecond, and a thread less, which matters only to many short ones. */
 #define MANY_PROCESSES 20
 #define SHORT_PROCESS_NS (50 * NS_PER_MS)

@@ -150,6 +150,9 @@ void say_cpu_finding(GString *text, const Summary *summary, const Finding *findi
 	else if (finding->mechanism == MECHANISM_CPU)
 		say_inside(text, timeline, finding);
 	g_string_append_c(text, '.');
+	if (place->kind == ROLLUP_FUNCTION && place_is_unnamed(place->location->function) &&
+	    2 * place->callee_ns < place->ns)
+		SAY(text, " That is one function, at %s.", place->location->function);
 	const char *for_shape = say_shape(text, summary, finding);
 	const char *cure = phrase_cure(finding->mechanism) ?: for_shape ?: advice_on_names(timeline, place);
 	if (cure)

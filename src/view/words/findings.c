@@ -58,8 +58,8 @@ static void say_stall(GString *text, const Summary *summary, const Finding *find
 	if (finding->count > 1)
 		SAY(text, ", in %s %s", format_count(finding->count).text,
 		    it->mechanism == WAIT_SLEEP ? "sleeps" : "waits");
-	if (finding->count > 1 && finding->site && finding->mechanism != MECHANISM_IDLE)
-		SAY(text, " of about %s", phrase_time(finding->site->ns / (double)finding->site->sleeps).text);
+	if (finding->count > 1 && finding->each_ns && finding->mechanism != MECHANISM_IDLE)
+		SAY(text, " of about %s", phrase_time(finding->each_ns).text);
 }
 
 static const char *cure_of_stall(const Finding *finding)
@@ -88,6 +88,9 @@ static void say_lock_sites(GString *text, const Timeline *timeline, const Findin
 	SAY(text, "%s thread%s waited for it %s, in ", format_count(lock->total.threads).text,
 	    plural(lock->total.threads), phrase_times(finding->count).text);
 	say_place(text, timeline, finding->place->typical->stack);
+	const StackTraits *traits = stack_traits(timeline, finding->place->typical->stack);
+	if (traits->locks_within && phrase_call(traits->entry))
+		SAY(text, " through %s", phrase_call(traits->entry));
 	if (places > 1)
 		SAY(text, " and %u other place%s", places - 1, plural(places - 1));
 	if (10 * lock->total.cpu_ns > lock->total.waited_ns)
@@ -132,8 +135,9 @@ static void say_processes(GString *text, const Summary *summary, const Finding *
 	bool is_large = finding->fork_ns >= DOMINANT_SHARE * finding->ns &&
 	                finding->fork_ns > (double)(finding->count * NS_PER_MS);
 	say_subject(text, summary, finding->place);
-	SAY(text, " starts %s short processes, such as %s. Starting and ending them takes ",
-	    format_count(finding->count).text, finding->spawns->child);
+	g_string_append(text, " starts ");
+	say_spawns(text, finding->spawns);
+	g_string_append(text, ". Starting and ending them takes ");
 	say_cost(text, summary->timeline, finding->ns);
 	if (is_large)
 		SAY(text, ". %s of that is fork copying a large address space, and exec tearing it down",

@@ -19,7 +19,7 @@ const char *phrase_cure(Mechanism mechanism)
 		[MECHANISM_HERD] = "Wake one thread for each piece of work.",
 		[MECHANISM_ROUND_TRIPS] = "Ask for many items at once.",
 		[MECHANISM_POOL] = "Give the pool more threads, or wait without holding one.",
-		[MECHANISM_PROCESSES] = "Give each process many items.",
+		[MECHANISM_PROCESSES] = "Give each one many items.",
 		[MECHANISM_NAGLE] = "Write each message in one call, or set TCP_NODELAY.",
 		[MECHANISM_CLOSED_WINDOW] = "Record the reader too, to see why it is slow.",
 		[MECHANISM_ACCEPT_QUEUE] = "Raise the backlog of listen, or accept sooner.",
@@ -69,6 +69,14 @@ static void say_pool(GString *text, const WaitSite *site)
 	g_string_append(text, ", a pool that is saturated.");
 }
 
+void say_spawns(GString *text, const Spawns *spawns)
+{
+	if (2 * spawns->threads > spawns->count)
+		SAY(text, "%s short threads", format_count(spawns->count).text);
+	else
+		SAY(text, "%s short processes, such as %s", format_count(spawns->count).text, spawns->child);
+}
+
 void say_evidence(GString *text, const Timeline *timeline, const Diagnosis *diagnosis)
 {
 	static const char *const fixed[MECHANISM_COUNT] = {
@@ -93,9 +101,11 @@ void say_evidence(GString *text, const Timeline *timeline, const Diagnosis *diag
 	else if (diagnosis->mechanism == MECHANISM_ROUND_TRIPS)
 		SAY(text, " It makes %s round trips in all, and waits %s for each.", format_count(site->waits).text,
 		    phrase_time(site->ns / (double)site->waits).text);
-	else if (diagnosis->mechanism == MECHANISM_PROCESSES)
-		SAY(text, " It starts %s short processes in all, such as %s.",
-		    format_count(diagnosis->spawns->count).text, diagnosis->spawns->child);
+	if (diagnosis->mechanism == MECHANISM_PROCESSES) {
+		g_string_append(text, " In all it starts ");
+		say_spawns(text, diagnosis->spawns);
+		g_string_append_c(text, '.');
+	}
 }
 
 void say_holder_priority(GString *text, const Timeline *timeline, const char *holder)

@@ -6,7 +6,10 @@
 /* Appends whole sentences, each after a space. Nothing for a mechanism that its wait already tells. */
 void say_evidence(GString *text, const Timeline *timeline, const Diagnosis *diagnosis);
 
-/* The same for a thread that holds a lock, and has no CPU. */
+/* "900 short processes, such as chmod" */
+void say_spawns(GString *text, const Spawns *spawns);
+
+/* A sentence on a thread that holds a lock, and has no CPU. */
 void say_holder_priority(GString *text, const Timeline *timeline, const char *holder);
 
 /* One sentence, or NULL. */

@@ -163,8 +163,6 @@ static void say_nameless(GString *text, const Timeline *timeline, const Rollup *
 		SAY(text, strchr(command, ' ') ? "'%s'" : "%s", command);
 	else
 		SAY(text, "Nameless code in %s", module->name);
-	if (rollup->kind == ROLLUP_FUNCTION && module->kind != MODULE_GENERATED)
-		SAY(text, " (one function, at %s)", rollup->location->function);
 }
 
 void say_rollup(GString *text, const Timeline *timeline, const Rollup *rollup, bool name_thread)
