@@ -64,7 +64,8 @@ static void read_native_function(Reading *reading, const char *function)
 	if (primitive != WAIT_FUTEX && !reading->traits.sign)
 		reading->traits.primitive =
 			primitive == WAIT_CONDITION && reading->retakes_mutex ? WAIT_MUTEX : primitive;
-	reading->traits.locks_within = primitive == WAIT_FUTEX && wait_is_for_lock(reading->traits.primitive);
+	reading->traits.locks_within =
+		primitive == WAIT_FUTEX && (reading->atomic || wait_is_for_lock(reading->traits.primitive));
 	reading->throws |= CONTAINS_ANY(function, "_Unwind_", "__cxa_throw", "__cxa_rethrow", "__gxx_personality");
 }
 

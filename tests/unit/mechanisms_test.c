@@ -256,14 +256,14 @@ static void test_thread_for_each_item(void)
 		ThreadId child = scenario_thread(scenario, "app");
 		scenario_fork(scenario, now_ns, parent, child);
 		scenario_wait(scenario, now_ns, parent, (Sleep){ SYS_futex, .stack = "main merge@6 libc:get" });
-		scenario_run(scenario, now_ns += US(50), child);
+		scenario_run(scenario, now_ns += US(10), child);
 		scenario_compute(scenario, &now_ns, child, US(10), "hash");
 		scenario_wake(scenario, now_ns, parent, WAKE_THREAD, child);
 		scenario_exit(scenario, now_ns, child);
-		scenario_run(scenario, now_ns += US(40), parent);
+		scenario_run(scenario, now_ns += US(80), parent);
 	}
 	assert_first(finish_job(scenario, now_ns), MECHANISM_PROCESSES,
-	             "merge (app.c:6) starts 100 short threads. Starting and ending them takes 9.00 ms");
+	             "merge (app.c:6) starts 100 short threads. Starting and ending them takes 8.00 ms");
 }
 
 static void test_lock_inside_a_library_call(void)
