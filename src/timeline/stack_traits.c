@@ -22,7 +22,7 @@ static WaitMechanism primitive_of(const char *function)
 		return WAIT_BARRIER;
 	if (CONTAINS_ANY(function, "rwlock", "shared_mutex", "RwLock"))
 		return WAIT_RWLOCK;
-	if (CONTAINS_ANY(function, "mutex", "Mutex", "lll_lock_wait"))
+	if (CONTAINS_ANY(function, "mutex", "Mutex", "lll_lock_"))
 		return WAIT_MUTEX;
 	if (CONTAINS_ANY(function, "sem_wait", "sem_timedwait", "sem_clockwait"))
 		return WAIT_SEMAPHORE;

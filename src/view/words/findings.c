@@ -88,7 +88,7 @@ static void say_lock_sites(GString *text, const Timeline *timeline, const Findin
 	SAY(text, "%s thread%s waited for it %s, in ", format_count(lock->total.threads).text,
 	    plural(lock->total.threads), phrase_times(finding->count).text);
 	say_place(text, timeline, finding->place->typical->stack);
-	const StackTraits *traits = stack_traits(timeline, finding->place->typical->stack);
+	const StackTraits *traits = stack_traits(timeline, finding->place->typical->seen);
 	if (traits->locks_within && phrase_call(traits->entry))
 		SAY(text, " through %s", phrase_call(traits->entry));
 	if (places > 1)
