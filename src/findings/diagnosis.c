@@ -25,8 +25,10 @@ static Mechanism mechanism_of_socket(SocketState state)
 }
 
 /* Whether the leaf is the price of passing a message, and not the work that the message asks for. */
-static bool is_trip(const Case *it)
+static bool is_trip(const Case *it, const WaitSite *site)
 {
+	if (site->waits < 2 * (uint64_t)blames_requests(it->chain.blames))
+		return false;
 	State state = it->leaf.state;
 	SyscallKind call = it->traits.syscall_kind;
 	bool passes = call == SYSCALL_FUTEX || call == SYSCALL_POLL || call == SYSCALL_INPUT || call == SYSCALL_OUTPUT;
@@ -69,7 +71,7 @@ static bool explain_by_link(const Case *it, BlameId link, Diagnosis *found)
 		*found = (Diagnosis){ MECHANISM_PROCESSES, link, NULL, spawns };
 	else if (pattern == PATTERN_POOL && it->leaf.state > STATE_THROTTLED)
 		found->mechanism = MECHANISM_POOL;
-	else if (pattern == PATTERN_ROUND_TRIPS && is_trip(it))
+	else if (pattern == PATTERN_ROUND_TRIPS && is_trip(it, site))
 		found->mechanism = MECHANISM_ROUND_TRIPS;
 	else if (wait->mechanism == WAIT_REPLY && it->leaf.state > STATE_THROTTLED &&
 	         wait_of(it, it->on_path)->purpose == PURPOSE_IDLE)
@@ -90,7 +92,7 @@ static bool explain_by_function(const Case *it, Pattern pattern, Diagnosis *foun
 	for (BlameId link = it->chain.id; link; link = link == it->on_path ? 0 : it->on_path) {
 		const WaitSite *site =
 			patterns_site_of_function(it->patterns, blame_get(it->chain.blames, link)->stack);
-		if (site && site->pattern == pattern && (pattern == PATTERN_HERD || is_trip(it))) {
+		if (site && site->pattern == pattern && (pattern == PATTERN_HERD || is_trip(it, site))) {
 			*found = (Diagnosis){ pattern == PATTERN_HERD ? MECHANISM_HERD : MECHANISM_ROUND_TRIPS, link,
 				              site, NULL };
 			return true;

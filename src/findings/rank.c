@@ -76,13 +76,17 @@ static bool repeats(const Finding *later, const Finding *earlier)
 }
 
 /* Idle workers are no finding, and the requests tell what varies and what runs for them. */
-static bool is_told_by_requests(const Finding *later, const Finding *earlier)
+static bool is_told_by_requests(const Timeline *timeline, const Finding *later, const Finding *earlier)
 {
-	if (later->kind == FINDING_IDLE || later->kind == FINDING_VARIATION)
+	if (later->kind == FINDING_IDLE || later->kind == FINDING_VARIATION ||
+(later->kind == FINDING_HOT && later->ns < MAJOR_COST * (double)timeline_duration_ns(timeline)))
 		return true;
 	if (!earlier->executions.causes || later->kind < FINDING_PATH)
 		return false;
-	return (later->location && later->location->function == earlier->location->function) ||
+	for (ContextId id = earlier->context; id && later->location; id = context_get(timeline->contexts, id)->parent)
+		if (context_get(timeline->contexts, id)->name == context_get(timeline->contexts, later->context)->name)
+			return true;
+	return (later->kind == FINDING_CPU_SHORTAGE && later->mechanism == earlier->mechanism) ||
 	       (later->object && later->object == earlier->object);
 }
 
@@ -99,7 +103,7 @@ void findings_rank(Summary *summary)
 		for (guint earlier = 0; earlier < i && !dropped; earlier++)
 			dropped = repeats(finding, &g_array_index(findings, Finding, earlier)) ||
 			          (summary->service_leads &&
-			           is_told_by_requests(finding, &g_array_index(findings, Finding, earlier)));
+			           is_told_by_requests(summary->timeline, finding, &g_array_index(findings, Finding, earlier)));
 		if (dropped)
 			g_array_remove_index(findings, i);
 		else

@@ -1,6 +1,7 @@
 #include "analysis/executions/requests.h"
 
 #include "analysis/executions/thresholds.h"
+#include "timeline/waits.h"
 
 /* One end of a connection. */
 typedef struct {
@@ -201,12 +202,37 @@ static void count_requests(const Reader *reader)
 	}
 }
 
+static StackId user_part(const Trace *trace, StackId stack)
+{
+	while (stack && trace_module(trace, stack_leaf(trace, stack)->module)->kind == MODULE_KERNEL)
+		stack = trace_stack(trace, stack)->outer;
+	return stack;
+}
+
+static void find_loop_stacks(Traffic *traffic)
+{
+	const Timeline *timeline = traffic->timeline;
+	for (const Thread *thread = timeline->threads; thread < timeline->threads + timeline->thread_count; thread++) {
+		for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++) {
+			const Wait *wait = span_wait(timeline, span);
+			if (wait->mechanism == WAIT_POLL && !(span->flags & SPAN_ESTIMATED) &&
+			    trace_object(timeline->trace, wait->object)->flags & (OBJECT_ACCEPTED | OBJECT_LISTENING))
+				id_table_set(&traffic->loop_stacks, user_part(timeline->trace, span->stack), 0, 1);
+		}
+	}
+}
+
+bool traffic_is_loop_sleep(const Traffic *traffic, const Span *span)
+{
+	return id_table_find(&traffic->loop_stacks, user_part(traffic->timeline->trace, span->stack), 0);
+}
+
 Traffic *traffic_new(const Timeline *timeline)
 {
 	Traffic *traffic = g_new(Traffic, 1);
 	*traffic = (Traffic){ timeline, g_array_set_size(g_array_new(FALSE, TRUE, sizeof(Request)), 1),
 		              g_new0(TransferLinks, timeline->transfers->len + 1),
-		              g_array_new(FALSE, FALSE, sizeof(Service)) };
+		              .services = g_array_new(FALSE, FALSE, sizeof(Service)) };
 	const Trace *trace = timeline->trace;
 	g_autofree Connection *connections = g_new0(Connection, trace->objects->len);
 	g_autofree TransferId *latest = g_new0(TransferId, timeline->thread_count);
@@ -218,6 +244,8 @@ Traffic *traffic_new(const Timeline *timeline)
 		if (trace_object(trace, id)->flags & (OBJECT_LISTENING | OBJECT_ACCEPTED) &&
 		    *trace_object(trace, id)->name)
 			service_of(&reader, id);
+	if (traffic->requests->len > 1)
+		find_loop_stacks(traffic);
 	link_transfers(traffic);
 	count_requests(&reader);
 	return traffic;
@@ -227,6 +255,7 @@ void traffic_free(Traffic *traffic)
 {
 	g_array_unref(traffic->requests);
 	g_array_unref(traffic->services);
+	id_table_clear(&traffic->loop_stacks);
 	g_free(traffic->links);
 	g_free(traffic);
 }

@@ -50,6 +50,7 @@ typedef struct {
 	GArray *requests;     /* Request, by RequestId. */
 	TransferLinks *links; /* By TransferId. */
 	GArray *services;     /* Service */
+	IdTable loop_stacks;  /* Those in which threads poll for clients, without their kernel frames. */
 } Traffic;
 
 Traffic *traffic_new(const Timeline *timeline);
@@ -61,6 +62,9 @@ const Service *traffic_outermost(const Traffic *traffic);
 
 /* `name` is a port, a path, or an address with its port. NULL if there is none. */
 const Service *traffic_find(const Traffic *traffic, const char *name);
+
+/* Whether the span is an event loop's own sleep, whose stack says nothing of any one request. */
+bool traffic_is_loop_sleep(const Traffic *traffic, const Span *span);
 
 /* "8080" or "/run/app.sock". */
 const char *service_name(const char *address);

@@ -19,6 +19,7 @@ struct Blames {
 	const Timeline *timeline;
 	GArray *links;
 	Patterns *patterns;
+	uint32_t requests;
 	IdTable kinds;    /* Numbers each combination of a thread's name, a state and a wait. */
 	IdTable link_ids; /* By waiter, stack and kind. */
 	IdSlot recent_kinds[RECENT_COUNT];
@@ -65,6 +66,16 @@ const Blame *blame_get(const Blames *blames, BlameId id)
 const Patterns *blames_patterns(Blames *blames)
 {
 	return blames->patterns = blames->patterns ?: patterns_find(blames->timeline);
+}
+
+void blames_set_requests(Blames *blames, uint32_t count)
+{
+	blames->requests = count;
+}
+
+uint32_t blames_requests(const Blames *blames)
+{
+	return blames->requests;
 }
 
 static uint32_t kind_of(Blames *blames, NameId name, State state, WaitId wait)

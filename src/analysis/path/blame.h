@@ -39,6 +39,10 @@ const Blame *blame_get(const Blames *blames, BlameId id);
 /* Found on first use. They stay the Blames'. */
 const Patterns *blames_patterns(Blames *blames);
 
+/* How many requests the chains are of, or 0. Calls that each request makes once are no pattern. */
+void blames_set_requests(Blames *blames, uint32_t count);
+uint32_t blames_requests(const Blames *blames);
+
 /* The name of tasks that the trace does not name. */
 #define NAME_UNKNOWN UINT32_MAX
 

@@ -78,7 +78,7 @@ static const Span *find_listening(const Router *router, ThreadId id, int64_t fro
 	return NULL;
 }
 
-/* When the thread turned from the request to another, or NEVER if it did not before the request's next transfer. */
+/* When the thread turned from the request to another, or INT64_MAX if it did not before the request's next transfer. */
 static int64_t turned_away_ns(const Router *router, TransferId id)
 {
 	const TransferLinks *links = &router->traffic->links[id];
@@ -114,8 +114,8 @@ static void await_bytes(Router *router, TransferId id, const Span *sleep)
 		     .wait = timeline_socket_wait(router->timeline, read->socket),
 		     .state = STATE_NETWORK };
 	/* A thread that sleeps on this very connection has a stack that says why, and knows the socket's state. */
-	const Wait *own = sleep ? span_wait(router->timeline, sleep) : NULL;
-	if (own && own->object == timeline_wait(router->timeline, wait.wait)->object) {
+	if (sleep) {
+		const Wait *own = span_wait(router->timeline, sleep);
 		wait.stack = sleep->stack;
 		wait.wait = sleep->wait;
 		if (own->socket || own->state != STATE_THREAD || !is_reply) {
@@ -133,18 +133,16 @@ static void route_to_read(Router *router, TransferId from, TransferId to)
 	int64_t turned_ns = turned_away_ns(router, from);
 	const Span *sleep =
 		find_listening(router, before->thread, before->time_ns, MIN(turned_ns, read->ready_ns), false);
-	bool is_dedicated = before->thread == read->thread && turned_ns == INT64_MAX;
+	bool is_dedicated = before->thread == read->thread && turned_ns == INT64_MAX &&
+	                    !(sleep && traffic_is_loop_sleep(router->traffic, sleep));
+	/* A thread that blocks for this request alone may have slept for something else first. */
+	WaitId wanted = timeline_socket_wait(router->timeline, read->socket);
+	while (is_dedicated && sleep && span_wait(router->timeline, sleep)->object != timeline_wait(router->timeline, wanted)->object)
+		sleep = find_listening(router, read->thread, MAX(span_end_ns(sleep), sleep->start_ns + 1), read->ready_ns, false);
 	if (!sleep && is_dedicated) {
 		follow_thread(router, read->thread, read->time_ns);
 		return;
 	}
-	/* It may have slept for something else first, such as the connection. */
-	const Span *last =
-		is_dedicated ? find_listening(router, read->thread, before->time_ns, read->ready_ns, true) : NULL;
-	sleep = last && span_wait(router->timeline, sleep)->object != span_wait(router->timeline, last)->object &&
-	                        span_wait(router->timeline, sleep)->mechanism != WAIT_POLL
-	                ? last
-	                : sleep;
 	int64_t parked_ns = sleep ? sleep->start_ns : turned_ns == INT64_MAX ? before->time_ns : turned_ns;
 	follow_thread(router, before->thread, MIN(parked_ns, read->time_ns));
 	await_bytes(router, to, is_dedicated ? sleep : NULL);
@@ -156,15 +154,20 @@ static void route_to_read(Router *router, TransferId from, TransferId to)
 
 /*
  * An event loop that slept between two transfers had put the request aside, and what it did meanwhile is no cause. The
- * request waited for whatever ended the last of those sleeps: a timer, or a thread that worked for it.
+ * request waited for whatever ended the last of those sleeps: a timer, or a thread that worked for it. Between
+ * large writes, it waited for room.
  */
 static void route_on_loop(Router *router, const Transfer *before, const Transfer *write)
 {
 	const Span *first = find_listening(router, write->thread, before->time_ns, write->time_ns, false);
 	const Span *last = first ? find_listening(router, write->thread, before->time_ns, write->time_ns, true) : NULL;
-	if (last == first)
+	if (!first || !traffic_is_loop_sleep(router->traffic, first))
 		return;
 	follow_thread(router, write->thread, first->start_ns);
+	if (before->is_write && before->socket == write->socket && before->flags & TRANSFER_LARGE) {
+		extend(router, span_end_ns(last), (Leg){ .thread = write->thread, .wait = WAIT_ID_SET_ASIDE, .state = STATE_NETWORK });
+		return;
+	}
 	const Wait *ended = span_wait(router->timeline, last);
 	bool by_socket = trace_object(router->timeline->trace, ended->object)->kind == OBJECT_SOCKET;
 	Leg wait = { .thread = write->thread, .wait = WAIT_ID_SET_ASIDE, .state = STATE_UNKNOWN };
@@ -196,7 +199,7 @@ static void route_to_write(Router *router, TransferId from, TransferId to)
 		       *write = traffic_transfer(router->traffic, to);
 	if (before->thread != write->thread)
 		route_between_threads(router, before, write);
-	else if (turned_away_ns(router, from) != INT64_MAX)
+	else
 		route_on_loop(router, before, write);
 	follow_thread(router, write->thread, write->ready_ns);
 }

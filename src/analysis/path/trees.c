@@ -95,6 +95,11 @@ static ExecutionTrees *plant(const Timeline *timeline, const Executions *all, co
 	trees->timeline = timeline;
 	trees->walker = path_walker_new(timeline);
 	trees->blames = path_blames(trees->walker);
+	if (count && executions && executions->request) {
+		const Traffic *traffic = executions->traffic;
+		uint32_t service = traffic_request(traffic, executions->request)->service;
+		blames_set_requests(trees->blames, g_array_index(traffic->services, Service, service).answered);
+	}
 	trees->executions = all;
 	trees->count = count;
 	trees->weights = g_new(uint32_t, count);

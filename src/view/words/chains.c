@@ -33,6 +33,24 @@ static void say_caller(Speaker *speaker, StackId stack, const char *caller)
 	g_string_append_printf(speaker->text, "%s and what it calls%s", caller, name + strlen(caller));
 }
 
+static bool is_named_for_waiting(const Context *context)
+{
+	return strstr(context->name, "Wait") || strstr(context->name, "_wait");
+}
+
+/* A server without source waits for everything in the same few helpers, and only their caller says why. */
+static void say_reason_to_wait(Speaker *speaker, StackId stack)
+{
+	const ContextTree *tree = speaker->timeline->contexts;
+	const Context *context = context_get(tree, timeline_culprit(speaker->timeline, stack));
+	if (!context->own || context->location->line || !is_named_for_waiting(context))
+		return;
+	while (context->own && (is_named_for_waiting(context) || place_is_unnamed(context->name)))
+		context = context_get(tree, context->parent);
+	if (context->own)
+		SAY(speaker->text, " under %s", place_short_name(context->name));
+}
+
 static void say_link_place(Speaker *speaker, BlameId id)
 {
 	const Theme *theme = speaker->theme;
@@ -41,6 +59,8 @@ static void say_link_place(Speaker *speaker, BlameId id)
 		say_caller(speaker, stack, theme->caller);
 	else
 		say_place(speaker->text, speaker->timeline, stack);
+	if (!(theme && theme->caller) && link_at(speaker, id)->state != STATE_RUNNING)
+		say_reason_to_wait(speaker, stack);
 }
 
 static void say_thread(Speaker *speaker, BlameId id)
@@ -116,6 +136,7 @@ static void say_request_wait(Speaker *speaker, const Blame *blame)
 		                wait->mechanism == WAIT_UNREAD  ? "lying unread"
 		                : wait->mechanism == WAIT_INPUT ? "waiting for the client to send the rest"
 		                : blame->state == STATE_TIMER   ? "waiting for a timer of the event loop"
+: blame->state == STATE_NETWORK ? "waiting for the other end to take what was sent"
 		                : blame->state == STATE_THREAD  ? "set aside by the event loop"
 		                                                : "waiting for a timer or another event of the loop");
 }

@@ -55,7 +55,9 @@ void say_typical_request(GString *text, const Summary *summary, const Finding *f
 static bool queues_behind_work(const Timeline *timeline, Chain chain)
 {
 	const Blame *last = blame_get(chain.blames, chain_on_path(chain));
-	return last->waiter && last->state != STATE_RUNNABLE && last->state != STATE_THROTTLED &&
+	WaitPurpose purpose = timeline_wait(timeline, last->wait)->purpose;
+	bool works = last->state == STATE_RUNNING || (last->state > STATE_THROTTLED && (purpose == PURPOSE_STALL || purpose == PURPOSE_SLEEP));
+	return last->waiter && works &&
 	       timeline_wait(timeline, blame_get(chain.blames, last->waiter)->wait)->mechanism == WAIT_UNREAD;
 }
 

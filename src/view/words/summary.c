@@ -54,6 +54,8 @@ char *summary_verdict(const Summary *summary)
 	for (guint i = 0; i < summary->findings->len; i++)
 		if (!finding_is_calm(&g_array_index(summary->findings, Finding, i)))
 			return NULL;
+	if (summary->executions->service && service_is_irregular(summary->executions->service))
+		return g_strdup("The trace cannot show whether requests are slow. The note below says why.");
 	if (summary->findings->len)
 		return timeline->has_wakers ? say_calm(summary) : NULL;
 	const char *reason = "no function, lock or wait accounts for much of the time";
