@@ -79,7 +79,7 @@ static bool repeats(const Finding *later, const Finding *earlier)
 static bool is_told_by_requests(const Timeline *timeline, const Finding *later, const Finding *earlier)
 {
 	if (later->kind == FINDING_IDLE || later->kind == FINDING_VARIATION ||
-(later->kind == FINDING_HOT && later->ns < MAJOR_COST * (double)timeline_duration_ns(timeline)))
+	    (later->kind == FINDING_HOT && later->ns < MAJOR_COST * (double)timeline_duration_ns(timeline)))
 		return true;
 	if (!earlier->executions.causes || later->kind < FINDING_PATH)
 		return false;
@@ -103,7 +103,8 @@ void findings_rank(Summary *summary)
 		for (guint earlier = 0; earlier < i && !dropped; earlier++)
 			dropped = repeats(finding, &g_array_index(findings, Finding, earlier)) ||
 			          (summary->service_leads &&
-			           is_told_by_requests(summary->timeline, finding, &g_array_index(findings, Finding, earlier)));
+			           is_told_by_requests(summary->timeline, finding,
+			                               &g_array_index(findings, Finding, earlier)));
 		if (dropped)
 			g_array_remove_index(findings, i);
 		else

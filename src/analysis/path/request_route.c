@@ -137,8 +137,10 @@ static void route_to_read(Router *router, TransferId from, TransferId to)
 	                    !(sleep && traffic_is_loop_sleep(router->traffic, sleep));
 	/* A thread that blocks for this request alone may have slept for something else first. */
 	WaitId wanted = timeline_socket_wait(router->timeline, read->socket);
-	while (is_dedicated && sleep && span_wait(router->timeline, sleep)->object != timeline_wait(router->timeline, wanted)->object)
-		sleep = find_listening(router, read->thread, MAX(span_end_ns(sleep), sleep->start_ns + 1), read->ready_ns, false);
+	while (is_dedicated && sleep &&
+	       span_wait(router->timeline, sleep)->object != timeline_wait(router->timeline, wanted)->object)
+		sleep = find_listening(router, read->thread, MAX(span_end_ns(sleep), sleep->start_ns + 1),
+		                       read->ready_ns, false);
 	if (!sleep && is_dedicated) {
 		follow_thread(router, read->thread, read->time_ns);
 		return;
@@ -165,7 +167,8 @@ static void route_on_loop(Router *router, const Transfer *before, const Transfer
 		return;
 	follow_thread(router, write->thread, first->start_ns);
 	if (before->is_write && before->socket == write->socket && before->flags & TRANSFER_LARGE) {
-		extend(router, span_end_ns(last), (Leg){ .thread = write->thread, .wait = WAIT_ID_SET_ASIDE, .state = STATE_NETWORK });
+		extend(router, span_end_ns(last),
+		       (Leg){ .thread = write->thread, .wait = WAIT_ID_SET_ASIDE, .state = STATE_NETWORK });
 		return;
 	}
 	const Wait *ended = span_wait(router->timeline, last);

@@ -426,8 +426,9 @@ static void classify_span(Classifier *classifier, const Thread *thread, Span *sp
 	bool gave_up = again && facts.cause != WAKE_THREAD && facts.cause != WAKE_DISK && facts.cause != WAKE_NETWORK &&
 	               call_of(span) != SYSCALL_POLL && !span_wait(timeline, next->span)->endless;
 	/* A lock manager that sleeps in a poll has no object, but goes back to the same stack after a signal. */
-	gave_up |= !waker && !fatal && next->span && next->span->stack == span->stack && next->running_ns <= RETRY_RUNNING_NS &&
-	           call_of(span) == SYSCALL_POLL && span_wait(timeline, next->span)->lock;
+	gave_up |= !waker && !fatal && next->span && next->span->stack == span->stack &&
+	           next->running_ns <= RETRY_RUNNING_NS && call_of(span) == SYSCALL_POLL &&
+	           span_wait(timeline, next->span)->lock;
 	/* Who alone holds a pipe's other end matters only if nothing ever comes. */
 	bool holder_decides = facts.endless || trace_object(timeline->trace, object)->kind != OBJECT_PIPE;
 	facts.blocker = waker ?: (holder_decides ? holder : 0) ?: gave_up ? next->span->blocker : 0;

@@ -55,11 +55,12 @@ static void say_link_place(Speaker *speaker, BlameId id)
 {
 	const Theme *theme = speaker->theme;
 	StackId stack = link_at(speaker, id)->stack;
-	if (theme && theme->caller && id == blame_culprit(speaker->chain.blames, speaker->chain.id))
+	bool gathers = theme && theme->caller && id == blame_culprit(speaker->chain.blames, speaker->chain.id);
+	if (gathers)
 		say_caller(speaker, stack, theme->caller);
 	else
 		say_place(speaker->text, speaker->timeline, stack);
-	if (!(theme && theme->caller) && link_at(speaker, id)->state != STATE_RUNNING)
+	if (!gathers && link_at(speaker, id)->state != STATE_RUNNING)
 		say_reason_to_wait(speaker, stack);
 }
 
@@ -136,7 +137,7 @@ static void say_request_wait(Speaker *speaker, const Blame *blame)
 		                wait->mechanism == WAIT_UNREAD  ? "lying unread"
 		                : wait->mechanism == WAIT_INPUT ? "waiting for the client to send the rest"
 		                : blame->state == STATE_TIMER   ? "waiting for a timer of the event loop"
-: blame->state == STATE_NETWORK ? "waiting for the other end to take what was sent"
+		                : blame->state == STATE_NETWORK ? "waiting for the other end to take what was sent"
 		                : blame->state == STATE_THREAD  ? "set aside by the event loop"
 		                                                : "waiting for a timer or another event of the loop");
 }

@@ -26,7 +26,7 @@ char *service_headline(const Summary *summary)
 	else
 		SAY(text, "%s a second:", format_count(llround(rate)).text);
 	SAY(text, " p50 %s", format_time(spread->p50_ns).text);
-	if (spread->count >= 10)
+	if (spread->count >= 10 && spread->count < 100)
 		SAY(text, ", p90 %s", format_time(spread->p90_ns).text);
 	if (spread->count >= 100)
 		SAY(text, ", p99 %s", format_time(spread->p99_ns).text);
@@ -56,7 +56,8 @@ static bool queues_behind_work(const Timeline *timeline, Chain chain)
 {
 	const Blame *last = blame_get(chain.blames, chain_on_path(chain));
 	WaitPurpose purpose = timeline_wait(timeline, last->wait)->purpose;
-	bool works = last->state == STATE_RUNNING || (last->state > STATE_THROTTLED && (purpose == PURPOSE_STALL || purpose == PURPOSE_SLEEP));
+	bool works = last->state == STATE_RUNNING ||
+	             (last->state > STATE_THROTTLED && (purpose == PURPOSE_STALL || purpose == PURPOSE_SLEEP));
 	return last->waiter && works &&
 	       timeline_wait(timeline, blame_get(chain.blames, last->waiter)->wait)->mechanism == WAIT_UNREAD;
 }
