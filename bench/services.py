@@ -17,6 +17,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from workloads import AS_POSTGRES, DATABASE, PORT, POSTGRES_OPTIONS, REDIS, WHYSLOW, WORKLOADS, rate_in, shell
 
@@ -81,7 +82,7 @@ def measure_overhead(name: str, runs: int) -> None:
           f"{ratios[-1 - runs // 4]:.2f}), at {statistics.median(rates[()]):,.0f} requests a second", flush=True)
 
 
-def ask(verb: str) -> tuple[dict, float]:
+def ask(verb: str) -> tuple[dict[str, Any], float]:
     began = time.perf_counter()
     answer = subprocess.check_output([str(WHYSLOW), verb, "--json"])
     return json.loads(answer), time.perf_counter() - began

@@ -5,6 +5,7 @@ import random
 import re
 import socket
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -35,8 +36,8 @@ def first_cause():
 def test_nginx_compresses_on_its_event_loop_under_tls():
     Path("small").write_text("ok")
     Path("large").write_bytes(bytes(random.Random(1).choices(b"abcd", k=400_000)))
-    run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=test",
-        "-keyout", "key", "-out", "certificate")
+    run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+        "-subj", "/CN=test", "-keyout", "key", "-out", "certificate")
     server = "ssl_certificate certificate; ssl_certificate_key key; " \
         "location /large { gzip on; gzip_types *; gzip_comp_level 9; }"
     with nginx(server, "ssl") as (pid, port):
@@ -79,7 +80,7 @@ def test_node_hashes_on_its_event_loop_over_ipv6():
 
 def test_request_is_followed_through_a_proxy_to_a_timer_and_not_to_other_requests():
     with node() as (backend, inner), nginx(f"location / {{ proxy_pass http://127.0.0.1:{inner}; }}") as (proxy, port):
-        clients = lambda: http_client(port, "/"), lambda: http_client(port, "/later")
+        clients = [partial(http_client, port, path) for path in ("/", "/later")]
         took_ns = record_load(["-p", f"{backend},{proxy}"], *clients)
         assert_agrees_with_clients(took_ns)
         assert_agrees_with_clients(took_ns, "--service", inner)
