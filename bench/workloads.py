@@ -45,6 +45,7 @@ AS_POSTGRES = f"setpriv --reuid=postgres --regid=postgres --clear-groups {POSTGR
 POSTGRES_OPTIONS = f"-h 127.0.0.1 -p {PORT} -k /tmp -c fsync=off -c log_min_messages=fatal"
 CLIENT = f"-h 127.0.0.1 -p {PORT} -U postgres"
 DATABASE = f"{CLIENT} postgres"
+COMPILE_JAVA = f"javac -d . {shlex.quote(str(ROOT / 'bench/Work.java'))}"
 BIG_FILE = 'for i in 1 2 3; do cat "$(gcc -print-prog-name=cc1)"; done >input'
 
 
@@ -80,6 +81,9 @@ WORKLOADS = {
         "printf '#include <stdio.h>\\nvoid f(int n) { while (n--) printf(\"%%d\", n * %d); }\\n' $i >$i.c; done",
         times_report=True),
     "storm": Workload("./ping_pong", compile_program("ping_pong")),
+    "java": Workload("java -Xmx64m Work", COMPILE_JAVA, prints_cost=True),
+    "java-server": Workload(f"taskset -c 0 java Work {PORT}", COMPILE_JAVA, load_redis),
+    "threaded-server": Workload(f"taskset -c 0 ./nil_server {PORT}", compile_program("nil_server"), load_redis),
     "spin": Workload("./spin", compile_program("spin"), prints_cost=True),
     "true": Workload("true"),
 }
