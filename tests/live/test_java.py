@@ -114,7 +114,7 @@ def test_deep_recursion_is_counted_or_marked_as_cut(java):
 @pytest.mark.parametrize("flag", ["-Xint", "-Xbatch"])
 def test_replaced_code_has_its_own_name_or_none(java, flag):
     truth = record(*java("churn", flag, "-XX:+UseSerialGC", "-Xmx16m"))
-    assert truth["unloaded"] >= 40
+    assert truth["unloaded"] >= 50
     stacks = folded("cpu")
     for frames, _ in stacks:
         digits = re.findall(r"(?:\.host|\$Tenant|\.work)(\d)", " ".join(frames))

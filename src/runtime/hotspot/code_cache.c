@@ -1,6 +1,5 @@
 #include "runtime/hotspot/code_cache.h"
 
-#include "base/units.h"
 #include "os/clock.h"
 
 #include <string.h>
@@ -16,9 +15,6 @@ enum {
 	MOST_COPIED_BYTES = 64 << 20,
 	LONGEST_NAME = 64,
 };
-
-/* If code that was there this recently has been replaced, a stack from between the two reads may be in either. */
-#define DOUBT_NS (500 * NS_PER_MS)
 
 typedef struct {
 	uint64_t start, end;
@@ -179,7 +175,7 @@ static void remember(CodeHeaps *heaps, Blob *blob)
 	jvm_watch_unloading(heaps->jvm);
 	blob->doubtful_until_ns = is_compiled(blob) ? heaps->jvm->unloading_seen_ns : 0;
 	for (Blob *old; (old = g_tree_lookup(heaps->blobs, blob)); forget(heaps, old))
-		if (blob->first_read_ns - old->confirmed_ns < DOUBT_NS)
+		if (blob->first_read_ns - old->confirmed_ns < JVM_DOUBT_NS)
 			blob->doubtful_until_ns = blob->first_read_ns;
 	if (heaps->copied_bytes > MOST_COPIED_BYTES) {
 		g_tree_remove_all(heaps->blobs);
@@ -196,7 +192,9 @@ Blob *code_heaps_find(CodeHeaps *heaps, uint64_t address, int64_t time_ns)
 	Blob *blob = g_tree_lookup(heaps->blobs, &(Blob){ .address = address, .code_end = address + 1 });
 	if (blob && blob->kind != BLOB_INTERPRETER && blob->confirmed_ns < time_ns) {
 		int64_t now_ns = monotonic_ns();
-		if (check_presence(heaps->jvm, blob) == REPLACED)
+		Presence presence = check_presence(heaps->jvm, blob);
+		bool may_be_unloaded = is_compiled(blob) && blob->confirmed_ns < heaps->jvm->unloading_seen_ns;
+		if (presence == REPLACED || (presence == OUT_OF_REACH && may_be_unloaded))
 			blob = NULL;
 		else
 			blob->confirmed_ns = now_ns;

@@ -1,5 +1,4 @@
 /* The HotSpot JVM, versions 17 and 21. */
-#include "os/clock.h"
 #include "runtime/hotspot/walk.h"
 
 static bool recognise(RuntimeBuild *build)
@@ -51,10 +50,8 @@ static TakeoverResult step(RuntimeProcess *process, Takeover *takeover)
 		java->call_stub_return = jvm_pointer(&java->jvm, java->jvm.layout.call_stub_return_address);
 	java->time_ns = takeover->input->time_ns;
 	/* An unloading that is noticed late casts doubt on stacks that came after it. */
-	if (java->time_ns > java->watched_ns) {
-		java->watched_ns = monotonic_ns();
+	if (java->time_ns > java->jvm.watched_ns)
 		jvm_watch_unloading(&java->jvm);
-	}
 	return java_step(java, takeover);
 }
 

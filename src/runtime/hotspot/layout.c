@@ -241,11 +241,18 @@ static uint64_t find_counter(TableReader *reader, const char *counter)
 void jvm_watch_unloading(Jvm *jvm)
 {
 	uint64_t count;
-	if (jvm->unloaded_address && jvm_read(jvm, jvm->unloaded_address, &count, sizeof count) &&
-	    count != jvm->unloaded_count) {
-		jvm->unloaded_count = count;
-		jvm->unloading_seen_ns = monotonic_ns();
+	if (!jvm->unloaded_address)
+		return;
+	if (!jvm_read(jvm, jvm->unloaded_address, &count, sizeof count)) {
+		/* One that was unloading classes just before it ended probably went on doing so. */
+		if (jvm->unloading_seen_ns && jvm->unloading_seen_ns > jvm->watched_ns - JVM_DOUBT_NS)
+			jvm->unloading_seen_ns = INT64_MAX;
+		return;
 	}
+	jvm->watched_ns = monotonic_ns();
+	if (count != jvm->unloaded_count)
+		jvm->unloading_seen_ns = jvm->watched_ns;
+	jvm->unloaded_count = count;
 }
 
 bool jvm_read_layout(Jvm *jvm, const JvmExports *exports, uint64_t bias)
@@ -269,6 +276,7 @@ bool jvm_read_layout(Jvm *jvm, const JvmExports *exports, uint64_t bias)
 		return false;
 	jvm->describes_every_line = flag_is_set(&reader, "DebugNonSafepoints");
 	jvm->unloaded_address = find_counter(&reader, "java.cls.unloadedClasses");
+	jvm->unloaded_count = jvm_number(jvm, jvm->unloaded_address, sizeof jvm->unloaded_count);
 	return true;
 }
 

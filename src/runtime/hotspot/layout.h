@@ -2,8 +2,12 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "base/units.h"
 #include "os/mapped_code.h"
 #include "symbols/binary.h"
+
+/* Code that has changed this recently is likely to change between a stack and the reading of it. */
+#define JVM_DOUBT_NS (500 * NS_PER_MS)
 
 /* Offsets of fields, sizes of types, and addresses of variables. */
 typedef struct {
@@ -32,6 +36,7 @@ typedef struct {
 	JvmLayout layout;
 	uint64_t unloaded_address; /* Of its count of unloaded classes. 0 with -XX:-UsePerfData. */
 	uint64_t unloaded_count;
+	int64_t watched_ns;        /* When that was last read. */
 	int64_t unloading_seen_ns; /* When we last noticed that classes had been unloaded. */
 } Jvm;
 

@@ -12,6 +12,7 @@ enum {
 	LONGEST_SYMBOL = 1024,
 	LARGEST_LINE_TABLE = 1 << 18,
 	MOST_METHODS = 1 << 17,
+	STEADY_SIGHTINGS = 10,
 	HAS_LINE_TABLE = 1,
 	LONG_LINE_ENTRY = 0xff,
 };
@@ -198,14 +199,15 @@ static JavaMethod *refresh(JavaMethods *methods, uint64_t address, int64_t time_
 	if (known && (known->is_permanent || known->read_ns + trusted_ns >= time_ns))
 		return known;
 	JavaMethod *method = address % WORD_SIZE ? NULL : read_method(methods, address);
+	/* What was last seen in a process that has gone still holds, and what a living one has freed does not. */
 	if (!method)
-		/* What was last seen in a process that has gone still holds, and what a living one has freed does not.
-		 */
-		return known && !jvm_pointer(methods->jvm, methods->jvm->layout.heaps_address) ? known : NULL;
+		return known && known->read_ns > jvm->unloading_seen_ns && !jvm_pointer(jvm, jvm->layout.heaps_address)
+		               ? known
+		               : NULL;
 	jvm_watch_unloading(methods->jvm);
 	bool is_same = known && known->function.function == method->function.function;
 	method->first_read_ns = is_same ? known->first_read_ns : method->read_ns;
-	method->has_predecessor = known && (!is_same || known->has_predecessor);
+	method->sightings = is_same ? known->sightings + 1 : 1;
 	if (known && !is_same && !methods->jvm->unloaded_address)
 		methods->jvm->unloading_seen_ns = method->read_ns;
 	if (g_hash_table_size(methods->by_address) >= MOST_METHODS)
@@ -219,6 +221,6 @@ const JavaMethod *java_methods_find(JavaMethods *methods, uint64_t address, int6
 	const JavaMethod *method = refresh(methods, address, time_ns);
 	if (!method || method->is_permanent || time_ns >= methods->jvm->unloading_seen_ns)
 		return method;
-	/* The same name before and after proves little at an address where methods come and go. */
-	return method->first_read_ns <= time_ns && !method->has_predecessor ? method : NULL;
+	/* The same name before and after proves little if methods come and go, unless it is always the same. */
+	return method->first_read_ns <= time_ns && method->sightings >= STEADY_SIGHTINGS ? method : NULL;
 }

@@ -9,7 +9,7 @@ typedef struct {
 	uint64_t bytecode_address;
 	uint32_t bytecode_size; /* 0 for a native method. */
 	bool is_permanent;      /* Its class is never unloaded. */
-	bool has_predecessor;   /* Another method has been seen at its address. */
+	uint32_t sightings;     /* How many reads in a row have found it at its address. */
 	int64_t first_read_ns, read_ns;
 	GArray *lines;
 } JavaMethod;

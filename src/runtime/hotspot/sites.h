@@ -13,7 +13,6 @@ typedef struct {
 	JavaMethods *methods;
 	uint64_t call_stub_return; /* Where the outermost of a run of Java frames returns to. */
 	int64_t time_ns;           /* Of the stack in hand. */
-	int64_t watched_ns;        /* When it was last asked whether it has unloaded classes. */
 	uint32_t vague_samples, doubts;
 } JavaProcess;
 

@@ -146,7 +146,7 @@ public class Scenes {
     static void churn() throws Exception {
         byte[] bytes = Scenes.class.getResourceAsStream("Scenes$Tenant0.class").readAllBytes();
         String code = new String(bytes, StandardCharsets.ISO_8859_1);
-        for (int i = 0; i < 45; i++) {
+        for (int i = 0; i < 60; i++) {
             if (i % 3 == 0) host0(new Loader().load(code, 0));
             if (i % 3 == 1) host1(new Loader().load(code, 1));
             if (i % 3 == 2) host2(new Loader().load(code, 2));
