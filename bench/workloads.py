@@ -1,9 +1,12 @@
 """The programs on which recording is timed. Servers listen on loopback, and their load is not recorded."""
 
+import http.client
 import re
 import shlex
 import socket
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Optional
@@ -66,6 +69,24 @@ def load_postgres() -> float:
     return 1e5 / rate_in(r"tps = ([\d.]+)", printed)
 
 
+def load_python() -> float:
+    def ask(count: int) -> None:
+        connection = http.client.HTTPConnection("127.0.0.1", PORT)
+        for _ in range(count):
+            connection.request("GET", "/")
+            connection.getresponse().read()
+
+    shell(f"timeout 20 bash -c 'until : </dev/tcp/127.0.0.1/{PORT}; do sleep 0.05; done' 2>/dev/null")
+    with ThreadPoolExecutor(4) as clients:
+        for count in (250, 2000):
+            began = time.monotonic()
+            list(clients.map(ask, [count] * 4))
+        seconds = time.monotonic() - began
+    with socket.create_connection(("127.0.0.1", PORT)) as last:
+        last.sendall(b"DELETE / HTTP/1.1\r\n\r\n")
+    return seconds * 1e5 / (4 * count)
+
+
 WORKLOADS = {
     "pigz": Workload("pigz -c input", BIG_FILE),
     "xz": Workload("xz -T2 -0 -c input", BIG_FILE),
@@ -80,6 +101,9 @@ WORKLOADS = {
         "echo 'CC = /usr/bin/gcc -O2' >Makefile; for i in $(seq 300); do "
         "printf '#include <stdio.h>\\nvoid f(int n) { while (n--) printf(\"%%d\", n * %d); }\\n' $i >$i.c; done",
         times_report=True),
+    "python": Workload("/usr/bin/python3 -m tabnanny /usr/lib/python3*/{asyncio,email,xml,*.py}"),
+    "python-server": Workload(f"taskset -c 0 /usr/bin/python3 {shlex.quote(str(ROOT / 'bench/http_server.py'))} {PORT}",
+                              load=load_python),
     "storm": Workload("./ping_pong", compile_program("ping_pong")),
     "java": Workload("java -Xmx64m Work", COMPILE_JAVA, prints_cost=True),
     "java-server": Workload(f"taskset -c 0 java Work {PORT}", COMPILE_JAVA, load_redis),

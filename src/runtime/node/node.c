@@ -38,6 +38,7 @@ static const RuntimeSign signs[] = {
 	{ "v8::internal::PageEvacuationJob::*", SENSE_COLLECTS, NULL },
 	{ "v8::internal::PointersUpdatingJob::*", SENSE_COLLECTS, NULL },
 	{ "v8::internal::Heap::PerformGarbageCollection", SENSE_PAUSE, "a garbage collection" },
+	{ "Builtins_*", SENSE_FORWARDS, NULL },
 	/* The pools of V8 and libuv, and the thread that awaits a debugger. */
 	{ "uv_cond_wait", SENSE_IDLE, NULL },
 	{ "uv_sem_wait", SENSE_IDLE, NULL },
