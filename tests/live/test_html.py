@@ -76,6 +76,12 @@ def test_names_stay_text():
     assert "<img src=x>;" in views["threads"]
 
 
+def test_python_has_its_source():
+    record("/usr/bin/python3", "-B", ROOT / "tests/live/programs/scenes.py", "plain")
+    views = read_views(write_page())
+    assert "for _ in range(5000):" in views["source"]
+
+
 def test_only_source_code_is_copied_into_the_page():
     Path("secret.txt").write_text("swordfish\n" * 10)
     Path("spin.c").write_text('#line 1 "secret.txt"\nint main(void) { for (volatile int i = 0; i < 1e8; i++); }\n')

@@ -48,7 +48,7 @@ def test_functions_agree_with_their_own_clocks():
         place = f"{function} {SCENES}:{line_of(f'the line of {function}')}"
         assert lines[place][1] >= 0.98 * time_under(wall, function)
     assert '"through_c"' in whyslow("export", "--format", "chrome").stdout
-    whyslow("report", "--html", "page.html")
+    assert ask("hot")["functions"][0]["function"] == "compute"
     assert "for _ in range(5000):" in whyslow("hot", "--annotate", "compute").stdout
 
 
@@ -107,6 +107,14 @@ def test_attaching_shows_sleepers_and_native_callees():
     assert time_under(folded(), "Thread.run", "sleeper") > 250 * MS
     cpu = folded("cpu")
     assert time_under(cpu, "squeeze", "deflate") > 0.9 * time_under(cpu)
+
+
+def test_libpython():
+    library = max(Path("/usr/lib/x86_64-linux-gnu").glob("libpython3.*.so"))
+    run("gcc", "-xc", "-", "-xnone", library, "-o", "host",
+        input="int Py_BytesMain(int, char **); int main(int n, char **words) { return Py_BytesMain(n, words); }")
+    record("./host", "-B", SCENES, "plain")
+    assert time_under(folded("cpu"), "main", "plain", "compute") > 200 * MS
 
 
 def test_an_unknown_version_gets_native_frames_and_a_caveat():

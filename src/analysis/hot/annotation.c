@@ -208,6 +208,25 @@ static int compare_lines(const void *left, const void *right)
 	return strcmp(a->file, b->file) ?: COMPARE(a->line, b->line);
 }
 
+static void clear_piece(AnnotatedPiece *piece)
+{
+	for (guint i = 0; i < piece->instructions->len; i++)
+		g_free(g_array_index(piece->instructions, AnnotatedInstruction, i).text);
+	g_array_unref(piece->instructions);
+}
+
+/* The functions of a managed runtime have lines, but no instructions. */
+static void drop_managed_pieces(Annotation *annotation)
+{
+	for (guint i = annotation->pieces->len; i--;) {
+		AnnotatedPiece *piece = &g_array_index(annotation->pieces, AnnotatedPiece, i);
+		if (piece->module->kind == MODULE_MANAGED) {
+			clear_piece(piece);
+			g_array_remove_index(annotation->pieces, i);
+		}
+	}
+}
+
 static void put_in_order(Annotation *annotation, const HotProfile *profile)
 {
 	hot_figures_bound(&annotation->figures, profile);
@@ -247,18 +266,15 @@ Annotation *annotation_new(const HotProfile *profile, const char *name, GError *
 		add_routine(&annotator, &map->routines[i]);
 	add_rows_without_code(&annotator);
 	id_table_clear(&annotator.line_ids);
+	drop_managed_pieces(annotation);
 	put_in_order(annotation, profile);
 	return annotation;
 }
 
 void annotation_free(Annotation *annotation)
 {
-	for (guint i = 0; i < annotation->pieces->len; i++) {
-		GArray *instructions = g_array_index(annotation->pieces, AnnotatedPiece, i).instructions;
-		for (guint j = 0; j < instructions->len; j++)
-			g_free(g_array_index(instructions, AnnotatedInstruction, j).text);
-		g_array_unref(instructions);
-	}
+	for (guint i = 0; i < annotation->pieces->len; i++)
+		clear_piece(&g_array_index(annotation->pieces, AnnotatedPiece, i));
 	g_array_unref(annotation->pieces);
 	g_array_unref(annotation->lines);
 	g_free(annotation);

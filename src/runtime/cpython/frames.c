@@ -129,20 +129,33 @@ static void extend_run(Splice *splice, const struct cpython_note *note)
 	g_array_append_val(splice->python->run, frame);
 }
 
+static bool is_plumbing(const Splice *splice, const UnwoundFrame *frame)
+{
+	return splice->build->is_plumbing && frame->module == splice->build->module;
+}
+
 /* The interpreter's ways of calling from one function to another change as it warms up, and would split contexts. */
 static void pass_native_frames(Splice *splice, uint32_t end)
 {
-	bool drops_plumbing = splice->has_python && splice->build->is_plumbing;
 	for (; splice->next_native < end; splice->next_native++) {
 		const UnwoundFrame *frame = &splice->stack->frames[splice->next_native];
-		if (!drops_plumbing || frame->module != splice->build->module)
+		if (!splice->has_python || !is_plumbing(splice, frame))
 			g_array_append_vals(splice->python->spliced, frame, 1);
 	}
 }
 
+/* Work that never leaves the interpreter is the Python line's own time. */
+static void skip_helpers(Splice *splice, uint32_t end)
+{
+	for (uint32_t i = 0; i < end; i++)
+		if (!is_plumbing(splice, &splice->stack->frames[i]))
+			return;
+	splice->next_native = end;
+}
+
 static void add_activity(Splice *splice)
 {
-	if (splice->activity && splice->python->spliced->len) {
+	if (splice->activity && splice->next_native) {
 		UnwoundFrame label = label_frame(splice->build, splice->activity);
 		g_array_append_val(splice->python->spliced, label);
 	}
@@ -153,6 +166,8 @@ static void add_activity(Splice *splice)
 static void place_run(Splice *splice, uint32_t index)
 {
 	GArray *run = splice->python->run;
+	if (!splice->has_python)
+		skip_helpers(splice, index);
 	pass_native_frames(splice, index);
 	add_activity(splice);
 	g_array_append_vals(splice->python->spliced, run->data, run->len);
