@@ -23,7 +23,7 @@ typedef struct {
 static bool is_source_file(const char *path)
 {
 	return g_regex_match_simple("\\.(c|cc|cpp|cxx|c\\+\\+|h|hh|hpp|hxx|inc|inl|ipp|tcc|cu|rs|go|zig|d|swift|m|mm|s|"
-	                            "asm|f|f90|adb|ml|hs|nim|y|l|java|kt|scala)$|/include/c\\+\\+/[\\w/]+$",
+	                            "asm|f|f90|adb|ml|hs|nim|y|l|py|java|kt|scala)$|/include/c\\+\\+/[\\w/]+$",
 	                            path, G_REGEX_CASELESS, 0);
 }
 
