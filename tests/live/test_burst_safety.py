@@ -131,6 +131,12 @@ def test_cache_reaches_another_user_in_another_namespace():
     assert ask("edges")["bursts"] >= 3
 
 
+def test_privileges_beyond_the_users_are_left_alone():
+    done = burst("setpriv", "--reuid=65534", "--rgid=65534", "--egid=65533", "--clear-groups", "/usr/bin/python3", "-c",
+                 "sum(i * i for i in range(3000000))")
+    assert "privileges that its user lacks" in done.stderr
+
+
 def test_rebuilt_program_is_translated_anew():
     """`cp` keeps the inode."""
     first, second = build(*HAZARDS), build(*HAZARDS, "-O1", output="second")

@@ -1,5 +1,6 @@
 #include "analysis/edges/edges.h"
 #include "burst/obstacles.h"
+#include "burst/slowdown.h"
 #include "export/export.h"
 #include "support/scenario.h"
 #include "view/text/edges.h"
@@ -208,6 +209,21 @@ static void test_obstacles(void)
 	g_assert_nonnull(obstacle_in("\nSeccomp:\t2\nSeccomp_filters:\t2\n", 1));
 }
 
+/* Half of the time goes on calls, at 5 ns each, and the other half on the program's own code. */
+static void test_slowdown(void)
+{
+	Edge edges[] = { { .kind = EDGE_BLOCK, .to = 10, .observed = 100001 },
+		         { .kind = EDGE_CALL, .observed = 100000 } };
+	Slowdown slowdown = { 0 };
+	g_assert_cmpfloat(slowdown_native_ns(&slowdown, edges, 2, 1000000), ==, 1000000);
+	for (int i = 0; i < 999; i++)
+		slowdown_add(&slowdown, edges, 2, 1000000, i % 2 ? ROLE_OWN : ROLE_CALL);
+	g_assert_cmpfloat_with_epsilon(slowdown_native_ns(&slowdown, edges, 2, 1000000), 500000, 100);
+	g_assert_cmpfloat_with_epsilon(slowdown_native_ns(&slowdown, edges, 2, 3000000), 2500000, 100);
+	g_assert_cmpfloat_with_epsilon(slowdown_native_ns(&slowdown, edges, 2, 400000), 200000, 100);
+	g_assert_cmpfloat(slowdown_native_ns(&slowdown, edges, 1, 1000000), ==, 1000000);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -216,5 +232,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/edges/exports", test_exports);
 	g_test_add_func("/edges/random-records", test_random_records);
 	g_test_add_func("/bursts/obstacles", test_obstacles);
+	g_test_add_func("/edges/slowdown", test_slowdown);
 	return g_test_run();
 }

@@ -70,6 +70,10 @@ bool injector_call(Injector *injector, Tracee *tracee, const Syscall *call, int6
 	            run_to_next_stop(tracee) == STOP_SYSCALL_EXIT;
 	*result = thread_syscall_result(&tracee->registers);
 	tracee->registers = native;
+	/* One from the cache may have been pending behind another stop. The original instruction will raise it again.
+	 */
+	if (tracee_has_fault(tracee))
+		tracee->signal.si_signo = 0;
 
 	/* The thread must be out of the stub before the stub goes. */
 	if (tracee->stop != STOP_NONE) {
