@@ -96,7 +96,8 @@ def measure(name: str, runs: int, uses_bolt: bool) -> None:
     os.chdir(WORK / f"pgo-{name}")
     program = PROGRAMS[name]()
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda build: build(program), [build_from_counters, build_from_bursts]))
+        for build in [pool.submit(build_from_counters, program), pool.submit(build_from_bursts, program)]:
+            build.result()
     variants = ["plain", "clang-instrumented", "clang-bursts"]
     if uses_bolt:
         variants += [build_with_bolt(program, "plain", "bolt-bursts"),
