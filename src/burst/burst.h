@@ -29,7 +29,7 @@ typedef struct {
 	int64_t tracer_ns;     /* Our CPU time in that span. */
 	double missed_share;   /* Of that, what went on misses. */
 	double unready_share;  /* How much of its length it lost for want of translations. */
-	bool is_paced; /* The thread was making system calls often. */
+	bool is_paced;         /* The thread was making system calls often. */
 	bool is_sampled;       /* Whether `sample` was sought, at a random moment of the burst's full length. */
 	CodeRole sample;
 	bool is_still_attached; /* The calling thread must end: see tracee.h. */

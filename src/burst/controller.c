@@ -76,7 +76,7 @@ struct Controller {
 	bool is_turn_open;
 	double cost_ns;
 	int64_t unserved_ns; /* Of paced threads, that no burst stands for yet. */
-	int64_t own_ns; /* The worker's CPU time when it was last accounted for. */
+	int64_t own_ns;      /* The worker's CPU time when it was last accounted for. */
 	int64_t prefilled_ns;
 
 	GMutex lock; /* Guards the rest. */
@@ -202,8 +202,7 @@ static void report_held_bursts(Controller *controller)
 		BurstCounts counts = {
 			.tid = burst->turn.tid,
 			.time_ns = burst->turn.result.start_ns,
-			.scale = 1 + burst->weight_ns /
-			                     native_time_ns(controller, &burst->turn.result, burst->edges),
+			.scale = 1 + burst->weight_ns / native_time_ns(controller, &burst->turn.result, burst->edges),
 			.edges = (Edge *)burst->edges->data,
 			.edge_count = burst->edges->len,
 		};
@@ -232,7 +231,8 @@ static int64_t report_counts(Controller *controller, const Turn *turn)
 		slowdown_add(&controller->slowdown, (Edge *)edges->data, edges->len, result->translated_ns,
 		             result->sample);
 	double native_ns = native_time_ns(controller, result, edges);
-	g_array_append_val(controller->held, ((HeldBurst){ *turn, take_weight_ns(controller, turn), g_array_copy(edges) }));
+	g_array_append_val(controller->held,
+	                   ((HeldBurst){ *turn, take_weight_ns(controller, turn), g_array_copy(edges) }));
 	g_array_set_size(edges, 0);
 	if (controller->slowdown.sample_count >= ENOUGH_SAMPLES || controller->held->len == MAX_HELD_BURSTS)
 		report_held_bursts(controller);

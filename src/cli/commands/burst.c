@@ -130,7 +130,7 @@ const Command burst_command = {
 	.arguments = LAUNCHER_ARGUMENTS,
 	.summary = "Count branches and calls in short instrumented bursts",
 	.example = "  sudo whyslow burst -p 1234 --duration 30s\n  whyslow edges\n  sudo whyslow burst --budget 50 -- "
-	           "./app training-input",
+		   "./app training-input",
 	.runs_program = true,
 	.run = run_burst,
 };
