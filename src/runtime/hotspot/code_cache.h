@@ -41,5 +41,5 @@ static inline uint64_t blob_number(const Blob *blob, uint64_t offset, size_t siz
 bool blob_has(const Blob *blob, uint64_t address, const char *bytes, size_t size);
 #define BLOB_HAS(blob, address, literal) blob_has(blob, address, literal, sizeof(literal) - 1)
 
-/* A CodeReader. */
-size_t blob_read_code(const void *blob, uint64_t address, void *out, size_t size);
+/* A CodeReader, whose source is a Blob. */
+size_t blob_read_code(const void *source, uint64_t address, void *out, size_t size);
