@@ -71,6 +71,7 @@ static void test_rules(void)
 	assert_requests("r2 w3 r5", "1-3 open");
 	assert_requests("r2 w3 r5 c6", "1-3");
 	assert_requests("r2 w3 r5 c600", "1-3 given up");
+	assert_requests("r2 r12 r22 r32 w35 r42 w45 r52 w55", "irregular");
 	assert_requests("w1 w100 w200", "irregular");
 	assert_requests("r2 w3 r5 w6 r8 w9 r11 r20 w30 w40", "irregular");
 	assert_requests("r2 w3 r5 w6 r8 w9 r11 w15 r15.1 w20", "irregular");

@@ -10,7 +10,8 @@ typedef struct {
 	TransferId call;    /* Connected: the last write. */
 	uint32_t service;   /* One more than the index. */
 	int64_t arrival_ns; /* Of the latest bytes. */
-	uint8_t exchanges, pauses;
+	uint8_t exchanges, pauses, late_parts;
+	bool is_multiplexed;
 	bool serves_requests; /* Connected: some call on it was made for one. */
 } Connection;
 
@@ -61,7 +62,13 @@ static void begin_request(Reader *reader, TransferId id, const Transfer *read, C
 		request.flags |= was_there ? REQUEST_OVERLAPS : 0;
 	}
 	connection->request = g_array_append_val(reader->traffic->requests, request)->len - 1;
-	connection->pauses = 0;
+	connection->pauses = connection->late_parts = 0;
+}
+
+static void on_late_part(Request *request, Connection *connection)
+{
+	request->flags |= connection->exchanges > HANDSHAKE_EXCHANGES ? REQUEST_OVERLAPS : 0;
+	connection->is_multiplexed |= ++connection->late_parts >= MULTIPLEXED_FEWEST_PARTS;
 }
 
 /* A client that has seen the reply's first part cannot be told from one that asks anew, so any read after one does. */
@@ -74,9 +81,8 @@ static RequestId on_question(Reader *reader, TransferId id, const Transfer *read
 	if (!is_open)
 		begin_request(reader, id, read, connection);
 	else if (read->flags & TRANSFER_TIMED && read->ready_ns - connection->arrival_ns > MESSAGE_GAP_NS &&
-	         !(traffic_transfer(reader->traffic, connection->latest)->flags & TRANSFER_LARGE) &&
-	         connection->exchanges > HANDSHAKE_EXCHANGES)
-		request->flags |= REQUEST_OVERLAPS;
+	         !(traffic_transfer(reader->traffic, connection->latest)->flags & TRANSFER_LARGE))
+		on_late_part(request, connection);
 	if (!is_open || read->flags & TRANSFER_TIMED)
 		connection->arrival_ns = read->ready_ns;
 	return connection->request;
@@ -190,6 +196,8 @@ static void count_requests(const Reader *reader)
 		ObjectId client = trace_object(reader->trace, traffic_transfer(traffic, request->first)->socket)->peer;
 		double ns = (double)(traffic_transfer(traffic, request->last)->ready_ns -
 		                     traffic_transfer(traffic, request->first)->ready_ns);
+		if (reader->connections[traffic_transfer(traffic, request->first)->socket].is_multiplexed)
+			request->flags |= REQUEST_OVERLAPS;
 		service->answered++;
 		service->called += reader->connections[client].serves_requests;
 		service->own_clients += client && !reader->connections[client].serves_requests;

@@ -12,6 +12,9 @@
 /* The handshakes of TLS and of logins take a few exchanges, in which a client need not wait its turn. */
 #define HANDSHAKE_EXCHANGES 3
 
+/* With this many messages unanswered, later ones can take turns with the replies to earlier ones, and look regular. */
+#define MULTIPLEXED_FEWEST_PARTS 3
+
 /* A reply may pause between its head and its body. One that keeps pausing after short writes is a stream. */
 #define STREAM_PAUSE_NS (10 * NS_PER_MS)
 #define STREAM_FEWEST_PAUSES 3
