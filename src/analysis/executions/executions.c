@@ -121,16 +121,16 @@ static Execution execution_of_request(const Traffic *traffic, RequestId id)
 {
 	const Request *request = traffic_request(traffic, id);
 	const Transfer *read = traffic_transfer(traffic, request->first);
-	const Transfer *write = request->last ? traffic_transfer(traffic, request->last) : NULL;
-	int64_t end_ns = write ? MAX(write->ready_ns, read->time_ns) : traffic->timeline->recorded_ns;
+	const Transfer *write = traffic_transfer(traffic, request->last ?: request->first);
+	int64_t end_ns = request->last ? MAX(write->ready_ns, read->time_ns) : traffic->timeline->recorded_ns;
 	return (Execution){ .start_ns = read->ready_ns,
 		            .duration_ns = MAX(end_ns - read->ready_ns, 0),
 		            .thread = read->thread,
-		            .end_thread = (write ?: read)->thread,
+		            .end_thread = write->thread,
 		            .faults = FAULTS_UNKNOWN,
 		            .request = id,
 		            .traffic = traffic,
-		            .unfinished = !write };
+		            .unfinished = !request->last };
 }
 
 /* Takes over `traffic`. `service` may be NULL. */

@@ -143,6 +143,9 @@ static void read_transfer(Reader *reader, TransferId id)
 	TransferLinks *links = reader->traffic->links;
 	if (socket->flags & OBJECT_ACCEPTED && *socket->name) {
 		links[id].request = (transfer->is_write ? on_answer : on_question)(reader, id, transfer, connection);
+		/* A close must not hide the reply before it from the caller, who may read that later. */
+		if (transfer->flags & TRANSFER_ENDS && !links[id].request)
+			return;
 	} else if (!(socket->flags & OBJECT_CONNECTED) || transfer->flags & TRANSFER_ENDS) {
 		return;
 	} else if (transfer->is_write) {
