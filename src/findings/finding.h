@@ -52,6 +52,13 @@ typedef struct {
 	Peer peer; /* If the theme is a wait for its reply. */
 } ExecutionEvidence;
 
+/* How much shorter the run would be without a finding. */
+typedef struct {
+	double ns, low_ns, high_ns;
+	bool known;
+	bool firm; /* Its bounds are narrow enough to rank by. */
+} Gain;
+
 typedef struct {
 	FindingKind kind;
 	Mechanism mechanism;
@@ -59,6 +66,7 @@ typedef struct {
 	uint64_t count;  /* Of the calls, waits or processes. 0 if there is none to give. */
 	double each_ns;  /* The mean length of those waits, or 0. */
 	ObjectId object; /* Or 0. */
+	Gain gain;
 
 	/* The culprit. */
 	ContextId context;        /* In timeline->contexts, or CONTEXT_ROOT. */
@@ -91,4 +99,10 @@ static inline bool finding_is_calm(const Finding *finding)
 {
 	return finding->kind == FINDING_IDLE || finding->kind == FINDING_REQUESTS ||
 	       (finding->kind == FINDING_HOT && finding->mechanism == MECHANISM_CPU);
+}
+
+/* Whether it names time that the run could do without. These findings rank together. */
+static inline bool finding_has_cost(const Finding *finding)
+{
+	return finding->kind >= FINDING_PATH && finding->kind < FINDING_IDLE;
 }

@@ -2,6 +2,7 @@ sources += files(
   'cpu.c',
   'diagnosis.c',
   'executions.c',
+  'gains.c',
   'groups.c',
   'rank.c',
   'requests.c',

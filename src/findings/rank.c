@@ -90,6 +90,31 @@ static bool is_told_by_requests(const Timeline *timeline, const Finding *later, 
 	       (later->object && later->object == earlier->object);
 }
 
+static bool gains_are_firm(const GArray *findings)
+{
+	for (guint i = 0; i < findings->len; i++) {
+		const Finding *finding = &g_array_index(findings, Finding, i);
+		if (finding_has_cost(finding) && !(finding->gain.known && finding->gain.firm))
+			return false;
+	}
+	return true;
+}
+
+/* A finding passes another only if the bounds leave no doubt. Those without a gain keep their places. */
+static void order_by_gain(GArray *findings)
+{
+	Finding *all = (Finding *)findings->data;
+	for (guint i = 1; i < findings->len; i++) {
+		for (guint at = i; at && all[at].gain.known && all[at - 1].gain.known &&
+		                   all[at].gain.low_ns > all[at - 1].gain.high_ns;
+		     at--) {
+			Finding passed = all[at - 1];
+			all[at - 1] = all[at];
+			all[at] = passed;
+		}
+	}
+}
+
 void findings_rank(Summary *summary)
 {
 	GArray *findings = summary->findings;
@@ -110,4 +135,7 @@ void findings_rank(Summary *summary)
 		else
 			i++;
 	}
+	findings_add_gains(summary);
+	if (gains_are_firm(findings))
+		order_by_gain(findings);
 }

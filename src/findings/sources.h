@@ -25,6 +25,9 @@ void finding_explain_cpu(const Summary *summary, Finding *finding);
 /* Finds who waits for its place, and for running code whether it keeps other CPUs from helping. */
 void finding_explain_waiters(const Summary *summary, Finding *finding);
 
+/* Gives each finding its gain, where a replay can tell and costs little. They must be in order. */
+void findings_add_gains(Summary *summary);
+
 /* Sorts them, and drops those that repeat an earlier one or that there is no room for. */
 void findings_rank(Summary *summary);
 

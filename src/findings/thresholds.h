@@ -64,3 +64,13 @@
 #define KNOWN_MECHANISM_FACTOR 2
 #define IDLE_FACTOR 0.2
 #define MOST_FINDINGS 5
+
+/* Gains rank the findings if the bounds of each are no further apart than this share of the run. */
+#define FIRM_GAIN_WIDTH 0.3
+/* A replay that gains less than this share of a pattern's time has missed a part of the pattern. */
+#define LEAST_PATTERN_GAIN 0.5
+/* A gain of less than this share of the run is none. */
+#define LEAST_GAIN 0.02
+/* Replays take time by the span, and the rest of a report also by the sample. They may add half to it. */
+#define MOST_SPANS_REPLAYED 20000
+#define SPANS_REPLAYED_PER_SAMPLE 2

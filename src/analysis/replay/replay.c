@@ -59,11 +59,13 @@ static void take_percentiles(double *latencies, uint32_t count, Result *result)
 	result->ns[MEASURE_P99] = MAX(latencies[percentile_rank(count, 99)], 0);
 }
 
-static Rules rules_for(const Replay *replay, Reading reading, const float *factors, uint32_t cpus, bool latencies)
+static Rules rules_for(const Replay *replay, Reading reading, const float *factors, const Change *change,
+                       bool latencies)
 {
 	const Script *script = replay->script;
 	return (Rules){ .factors = factors,
-		        .cpus = cpus ?: script->cpus,
+		        .cpus = change->cpus ?: script->cpus,
+		        .free_lock = change->free_lock,
 		        .keeps_order = reading == READING_STRICT && script->has_order,
 		        .clients_follow = reading == READING_LOOSE && script->has_idle && !latencies };
 }
@@ -82,7 +84,7 @@ static Result play_by(const Replay *replay, Rules rules, bool latencies)
 
 static const Result *baseline(Replay *replay, Reading reading, bool latencies)
 {
-	Rules rules = rules_for(replay, reading, NULL, 0, latencies);
+	Rules rules = rules_for(replay, reading, NULL, &(Change){ 0 }, latencies);
 	reading = rules.keeps_order || rules.clients_follow ? reading : READING_LIKELY;
 	typeof(**replay->baselines) *entry = &replay->baselines[latencies][reading];
 	if (!entry->known) {
@@ -108,10 +110,10 @@ static void play_readings(Replay *replay, const Change *change, bool latencies, 
 	bool likely_is_plain = false;
 	for (Reading reading = 0; reading < READING_COUNT; reading++) {
 		g_autofree Shift *shifts = shifts_for(replay, reading, factors, latencies);
-		Rules rules = rules_for(replay, reading, factors, change->cpus, latencies);
+		Rules rules = rules_for(replay, reading, factors, change, latencies);
 		rules.shifts = shifts;
 		bool plain = !shifts && !rules.keeps_order && !rules.clients_follow;
-		if (!change->factor && !change->cpus)
+		if (!change->factor && !change->cpus && !change->free_lock)
 			results[reading] = *baseline(replay, reading, latencies);
 		else
 			results[reading] =
@@ -169,7 +171,7 @@ double replay_length_ns(Replay *replay, const Change *change)
 {
 	g_autofree float *factors = list_factors(replay->script, change);
 	g_autofree Shift *shifts = shifts_for(replay, replay->best, factors, false);
-	Rules rules = rules_for(replay, replay->best, factors, change->cpus, false);
+	Rules rules = rules_for(replay, replay->best, factors, change, false);
 	rules.shifts = shifts;
 	return play_by(replay, rules, false).ns[MEASURE_LENGTH];
 }

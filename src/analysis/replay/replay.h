@@ -26,7 +26,8 @@ typedef double (*OccupationFactor)(const Occupation *occupation, const void *dat
 typedef struct {
 	OccupationFactor factor; /* May be NULL. */
 	const void *data;
-	uint32_t cpus; /* 0 for as many as there were. */
+	uint32_t cpus;    /* 0 for as many as there were. */
+	LockId free_lock; /* One that any number of threads can hold at once, or 0. */
 } Change;
 
 /* A prediction is to be set against `replayed_ns`, which has the same faults. */

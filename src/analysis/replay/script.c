@@ -3,6 +3,7 @@
 #include "analysis/replay/cues.h"
 #include "analysis/replay/guards.h"
 #include "analysis/replay/thresholds.h"
+#include "timeline/search.h"
 #include "timeline/slices.h"
 
 typedef struct {
@@ -18,6 +19,7 @@ typedef struct {
 	uint32_t (*recent)[OCCUPATION_KIND_COUNT]; /* By stack: the occupation that it last had. */
 	GArray *notes;                             /* OccupationNotes, by occupation. */
 	double *cpu_use_ns;
+	uint32_t *turn_cursors; /* By CPU. */
 
 	/* For the thread in hand. */
 	const Thread *thread;
@@ -164,15 +166,18 @@ static void add_running(Writer *writer, const Span *span, Slices *slices)
 }
 
 /* How long the CPU that the thread then got was not running the target. The replay makes the rest anew. */
-static int64_t unexplained_ns(const Timeline *timeline, const Span *ready)
+static int64_t unexplained_ns(Writer *writer, const Span *ready)
 {
+	const Timeline *timeline = writer->timeline;
 	if (ready->flags & SPAN_THROTTLED || span_duration_ns(ready) <= WAKE_UP_NS)
 		return span_duration_ns(ready);
 	if (ready[1].state != SPAN_RUNNING || ready[1].cpu >= timeline->cpu_count)
 		return 0;
 	const Cpu *cpu = &timeline->cpus[ready[1].cpu];
 	int64_t ns = 0, until_ns = span_end_ns(ready);
-	for (uint32_t i = cpu_turn_at(cpu, until_ns - 1) + 1, seen = 0; i-- && until_ns > ready->start_ns; seen++) {
+	uint32_t begun = count_up_to(cpu->turns, sizeof(CpuTurn), cpu->turn_count, until_ns - 1,
+	                             &writer->turn_cursors[ready[1].cpu]);
+	for (uint32_t i = begun, seen = 0; i-- && until_ns > ready->start_ns; seen++) {
 		/* A long queue of the target's own threads would otherwise be read once for each of them. */
 		if (seen == MOST_TURNS_READ)
 			return (int64_t)((double)ns * (double)span_duration_ns(ready) /
@@ -187,7 +192,8 @@ static int64_t unexplained_ns(const Timeline *timeline, const Span *ready)
 
 static void add_ready(Writer *writer, const Span *span)
 {
-	int64_t ns = CLAMP(unexplained_ns(writer->timeline, span), 0, span_duration_ns(span));
+	int64_t ns = unexplained_ns(writer, span);
+	ns = CLAMP(ns, 0, span_duration_ns(span));
 	writer->script->throttled_ns += span->flags & SPAN_THROTTLED ? (double)ns : 0;
 	if (ns)
 		add_stretch(writer, STEP_DELAY, span_end_ns(span) - ns, span_end_ns(span),
@@ -373,6 +379,7 @@ Script *script_new(const Timeline *timeline, const Executions *executions)
 		          .guards = guards_find(timeline),
 		          .recent = g_malloc0_n(timeline->trace->stacks->len, sizeof *writer.recent),
 		          .notes = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(OccupationNotes)), 1),
+		          .turn_cursors = g_new0(uint32_t, timeline->cpu_count),
 		          .cpu_use_ns = g_new0(double, timeline->cpu_count + 1) };
 	for (ThreadId id = 1; id < timeline->thread_count; id++)
 		writer.step_capacity += timeline->threads[id].span_count;
@@ -389,6 +396,7 @@ Script *script_new(const Timeline *timeline, const Executions *executions)
 	g_array_unref(writer.notes);
 	g_free(writer.recent);
 	g_free(writer.cpu_use_ns);
+	g_free(writer.turn_cursors);
 	return script;
 }
 

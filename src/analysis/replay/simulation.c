@@ -153,7 +153,8 @@ static inline void give_signal(Stage *stage, uint32_t id)
 static inline bool acquire(Stage *stage, ThreadId thread, const Step *step)
 {
 	Resource *lock = &stage->resources[step->target];
-	if (stage->rules.keeps_order || !stage->rules.factors[step->occupation])
+	if (stage->rules.keeps_order || step->target == stage->rules.free_lock ||
+	    !stage->rules.factors[step->occupation])
 		return true;
 	if (lock->holder)
 		queue_push(stage, &lock->waiters, thread);

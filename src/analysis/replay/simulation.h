@@ -13,6 +13,7 @@ typedef struct {
 	const float *factors; /* By occupation. */
 	const Shift *shifts;  /* By thread. May be NULL. */
 	uint32_t cpus;
+	LockId free_lock;
 	bool keeps_order;    /* Locks pass from thread to thread as they did. */
 	bool clients_follow; /* What came from outside comes as long after the thread began to wait as it did. */
 	double *latencies;   /* If not NULL, executions arrive as they did, and this gets their durations. */

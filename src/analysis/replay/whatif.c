@@ -95,7 +95,7 @@ static double least_own_ns(const WhatIf *whatif, double length_ns)
 
 static void rank_functions(WhatIf *whatif, Inquiry *inquiry)
 {
-	Change change = { factor_of, inquiry, 0 };
+	Change change = { .factor = factor_of, .data = inquiry };
 	g_array_unref(whatif->functions);
 	whatif->functions = find_candidates(inquiry, least_own_ns(whatif, whatif->forecast.length.replayed_ns));
 	for (guint i = 0; i < whatif->functions->len; i++) {
@@ -176,7 +176,7 @@ WhatIf *whatif_new(const Timeline *timeline, const Executions *executions, const
 		            .recorded_cpus = replay_cpus(replay),
 		            .functions = g_array_new(FALSE, FALSE, sizeof(FunctionGain)),
 		            .by_tail = executions && replay_is_paced(replay) };
-	Change change = { factor_of, &inquiry, question->cpus };
+	Change change = { factor_of, &inquiry, .cpus = question->cpus };
 	const Change *asked = whatif->ranks ? &(Change){ 0 } : &change;
 	whatif->forecast = replay_forecast(replay, asked);
 	if (executions)

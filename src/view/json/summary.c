@@ -23,13 +23,15 @@ json_t *summary_wall_json(const Bottlenecks *bottlenecks)
 static json_t *finding_json(const Summary *summary, const Finding *finding)
 {
 	const Timeline *timeline = summary->timeline;
-	json_t *object = json_pack("{s:s, s:s, s:o, s:o, s:I, s:n, s:I, s:o, s:s?, s:s?, s:o}", "kind",
-	                           finding_kind_name(finding->kind), "mechanism", mechanism_name(finding->mechanism),
-	                           "sentence", json_take_text(finding_sentence(summary, finding)), "command",
-	                           json_take_text(finding_command(summary, finding)), "weight_ns", llround(finding->ns),
-	                           "gain_ns", "count", (json_int_t)finding->count, "object",
-	                           json_take_text(phrase_object(timeline, finding->object)), "thread", finding->thread,
-	                           "state", finding->state, "stack", json_stack(timeline->contexts, finding->context));
+	json_t *object =
+		json_pack("{s:s, s:s, s:o, s:o, s:I, s:o, s:I, s:o, s:s?, s:s?, s:o}", "kind",
+	                  finding_kind_name(finding->kind), "mechanism", mechanism_name(finding->mechanism), "sentence",
+	                  json_take_text(finding_sentence(summary, finding)), "command",
+	                  json_take_text(finding_command(summary, finding)), "weight_ns", llround(finding->ns),
+	                  "gain_ns", finding->gain.known ? json_integer(llround(finding->gain.ns)) : json_null(),
+	                  "count", (json_int_t)finding->count, "object",
+	                  json_take_text(phrase_object(timeline, finding->object)), "thread", finding->thread, "state",
+	                  finding->state, "stack", json_stack(timeline->contexts, finding->context));
 	return json_add_location(object,
 	                         finding->location ? finding->location : &(Location){ .function = "", .file = "" });
 }

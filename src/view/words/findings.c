@@ -286,6 +286,8 @@ char *finding_sentence(const Summary *summary, const Finding *finding)
 		say_pattern(text, summary, finding);
 	if (finding->executions.causes && summary->executions->service)
 		say_request_advice(text, summary, finding);
+	if (finding->gain.known)
+		say_gain(text, summary->timeline, finding);
 	return g_string_free(text, FALSE);
 }
 

@@ -11,6 +11,7 @@ char *finding_command(const Summary *summary, const Finding *finding);
 
 /* Private to words/. */
 void say_cpu_finding(GString *text, const Summary *summary, const Finding *finding);
+void say_gain(GString *text, const Timeline *timeline, const Finding *finding);
 void say_hang(GString *text, const Timeline *timeline, const Hang *hang);
 void say_subject(GString *text, const Summary *summary, const Rollup *place);
 void say_waiters(GString *text, const Timeline *timeline, const Finding *finding);

@@ -1,7 +1,9 @@
 #include "view/words/whatif.h"
 
 #include "base/text.h"
+#include "findings/thresholds.h"
 #include "timeline/places.h"
+#include "view/words/findings.h"
 #include "view/words/phrases.h"
 
 #include <math.h>
@@ -104,4 +106,19 @@ GPtrArray *whatif_caveats(const WhatIf *whatif)
 		                g_strdup("The replay has the recorded threads, and only the locks on which they met. "
 		                         "On more CPUs, a program may start more threads and contend more."));
 	return caveats;
+}
+
+void say_gain(GString *text, const Timeline *timeline, const Finding *finding)
+{
+	const Gain *gain = &finding->gain;
+	double run_ns = (double)timeline_duration_ns(timeline);
+	SAY(text, finding->lock ? " Ending these waits would " : " Removing it would ");
+	if (!gain->firm)
+		SAY(text, "shorten the run by %s to %s.", format_share(gain->low_ns, run_ns).text,
+		    format_share(gain->high_ns, run_ns).text);
+	else if (gain->ns < LEAST_GAIN * run_ns)
+		SAY(text, "not by itself shorten the run.");
+	else
+		SAY(text, "shorten the run by up to %s (%s).", phrase_time(gain->ns).text,
+		    format_share(gain->ns, run_ns).text);
 }
