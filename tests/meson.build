@@ -11,7 +11,7 @@ support = declare_dependency(
 
 units = [
   'base', 'bottlenecks', 'calibration', 'compare', 'cpython', 'damaged_binary', 'edges', 'executions', 'flow', 'hot',
-  'import_ftrace', 'import_perf', 'own_stack', 'path', 'requests', 'summary', 'symbols', 'timeline', 'trace', 'transcriber', 'translator',
+  'import_ftrace', 'import_perf', 'own_stack', 'path', 'replay', 'requests', 'summary', 'symbols', 'timeline', 'trace', 'transcriber', 'translator',
   'unwind',
 ]
 units += ['graph', 'mechanisms']

@@ -73,7 +73,8 @@ static void estimate_gain(Replay *replay, const Timeline *timeline, Finding *fin
 		.high_ns = scale * MAX(length.replayed_ns - length.low_ns, 0),
 		.firm = length.high_ns - length.low_ns <= FIRM_GAIN_WIDTH * length.replayed_ns,
 	};
-	finding->gain.known = !is_pattern(finding) || finding->gain.ns >= LEAST_PATTERN_GAIN * finding->ns;
+	finding->gain.known = finding->gain.high_ns - finding->gain.low_ns <= WIDEST_GAIN * length.recorded_ns &&
+	                      (!is_pattern(finding) || finding->gain.ns >= LEAST_PATTERN_GAIN * finding->ns);
 }
 
 static bool is_worth_replaying(const Summary *summary)
@@ -91,7 +92,7 @@ static bool is_worth_replaying(const Summary *summary)
 	}
 	/* Where a hang or executions lead, the length of the run is not the question. */
 	return any && findings->kind >= FINDING_PATH && main && main->finishes &&
-	       spans <= MOST_SPANS_REPLAYED + SPANS_REPLAYED_PER_SAMPLE * samples;
+	       (timeline->locks->len == 1 || spans <= MOST_SPANS_REPLAYED + SPANS_REPLAYED_PER_SAMPLE * samples);
 }
 
 void findings_add_gains(Summary *summary)

@@ -67,10 +67,15 @@
 
 /* Gains rank the findings if the bounds of each are no further apart than this share of the run. */
 #define FIRM_GAIN_WIDTH 0.3
+/* Bounds that are further apart than this say nothing. */
+#define WIDEST_GAIN 0.6
 /* A replay that gains less than this share of a pattern's time has missed a part of the pattern. */
 #define LEAST_PATTERN_GAIN 0.5
 /* A gain of less than this share of the run is none. */
 #define LEAST_GAIN 0.02
-/* Replays take time by the span, and the rest of a report also by the sample. They may add half to it. */
+/*
+ * Replays may add half to a report's time. Locks call for three times as many, so a trace with locks is replayed only
+ * if it is short, or if its samples give the rest of the report as much to do.
+ */
 #define MOST_SPANS_REPLAYED 20000
 #define SPANS_REPLAYED_PER_SAMPLE 2

@@ -17,33 +17,37 @@ static void add_cue(Finder *finder, ThreadId thread, int64_t time_ns, CueKind ki
 	g_array_append_val(*cues, ((Cue){ time_ns, id, kind }));
 }
 
-static bool is_ticker(const Timeline *timeline, const Thread *thread)
+/* A thread that sleeps again and again, and is given no work, mostly loops until it is told to stop. */
+static void find_beat(const Timeline *timeline, const Thread *thread, Part *part)
 {
-	uint32_t hand_offs = 0;
-	for (uint32_t i = 0; thread->heartbeat && i < thread->span_count; i++)
-		hand_offs += span_wait(timeline, &thread->spans[i])->purpose == PURPOSE_HAND_OFF &&
-		             thread->spans[i].cause == WAKE_THREAD;
-	return thread->heartbeat && hand_offs <= TICKER_MOST_HAND_OFFS;
+	uint32_t given = 0, sleeps = 0;
+	for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++) {
+		const Wait *wait = span_wait(timeline, span);
+		bool is_open = span->state == SPAN_BLOCKED &&
+		               (wait->purpose == PURPOSE_HAND_OFF || wait->purpose == PURPOSE_IDLE);
+		given += is_open && span->cause != WAKE_TIMER;
+		sleeps += span->state == SPAN_BLOCKED && span->cause == WAKE_TIMER && !span->holds_lock &&
+		          wait->purpose != PURPOSE_STALL;
+	}
+	part->serves = given > TICKER_MOST_HAND_OFFS;
+	part->ticks = thread->heartbeat && !part->serves;
+	if (!part->serves && (part->ticks || sleeps >= TICKER_FEWEST_BEATS))
+		part->beat_ns = (thread->end_ns - thread->start_ns) / MAX(sleeps, 1);
 }
 
-static int64_t mean_beat_ns(const Thread *ticker)
+bool span_stops_loop(const Script *script, const Span *blocked)
 {
-	enum {
-		SPANS_IN_A_BEAT = SPAN_STATE_COUNT
-	};
-	return (ticker->end_ns - ticker->start_ns) / MAX(ticker->span_count / SPANS_IN_A_BEAT, 1);
+	return span_wait(script->timeline, blocked)->purpose == PURPOSE_JOIN &&
+	       span_duration_ns(blocked) < TICKER_BEATS_TO_STOP * script->parts[blocked->blocker].beat_ns;
 }
 
 bool span_awaits_signal(const Script *script, const Span *blocked)
 {
 	const Wait *wait = span_wait(script->timeline, blocked);
-	if (wait->state != STATE_THREAD || wait->endless || blocked->cause != WAKE_THREAD ||
-	    span_end_ns(blocked) >= script->timeline->end_ns)
-		return false;
-	const Thread *blocker = &script->timeline->threads[blocked->blocker];
-	bool stops_ticker = wait->purpose == PURPOSE_JOIN && script->parts[blocker->id].ticks &&
-	                    span_duration_ns(blocked) <= TICKER_BEATS_TO_STOP * mean_beat_ns(blocker);
-	return blocker->span_count && !stops_ticker;
+	return wait->state == STATE_THREAD && !wait->endless && blocked->cause == WAKE_THREAD &&
+	       span_end_ns(blocked) < script->timeline->end_ns &&
+	       script->timeline->threads[blocked->blocker].span_count &&
+	       !(span_stops_loop(script, blocked) && script->parts[blocked->blocker].ticks);
 }
 
 bool thread_awaits_birth(const Timeline *timeline, const Thread *thread)
@@ -144,17 +148,19 @@ static void add_holds(Finder *finder)
 	}
 }
 
-/* A request that finds its thread busy with an earlier one is taken up when that one ends. */
-static void add_executions(Finder *finder, const Executions *executions, bool queue)
+/* A request may lie unread while its thread is busy with earlier ones. */
+static void add_executions(Finder *finder, const Executions *executions)
 {
-	g_autofree int64_t *busy_until_ns = g_new0(int64_t, finder->timeline->thread_count);
 	for (uint32_t i = 0; i < executions->finished->len; i++) {
 		const Execution *execution = executions_at(executions, i);
-		int64_t end_ns = execution_end_ns(execution), *busy_ns = &busy_until_ns[execution->thread];
-		bool queued = queue && *busy_ns > execution->start_ns && *busy_ns < end_ns;
-		add_cue(finder, execution->thread, queued ? *busy_ns : execution->start_ns, CUE_BEGIN, i);
-		add_cue(finder, execution->end_thread, end_ns, CUE_END, i);
-		*busy_ns = execution->end_thread == execution->thread ? end_ns : *busy_ns;
+		const Traffic *traffic = execution->traffic;
+		int64_t taken_ns =
+			execution->request
+				? traffic_transfer(traffic, traffic_request(traffic, execution->request)->first)
+					  ->time_ns
+				: execution->start_ns;
+		add_cue(finder, execution->thread, taken_ns, CUE_BEGIN, i);
+		add_cue(finder, execution->end_thread, execution_end_ns(execution), CUE_END, i);
 	}
 }
 
@@ -214,7 +220,7 @@ Cues cues_find(Script *script)
 		          { g_new0(GArray *, timeline->thread_count), g_new0(uint32_t, timeline->thread_count), 0 },
 		          .arrival_times = arrival_times };
 	for (ThreadId id = 1; id < timeline->thread_count; id++)
-		script->parts[id].ticks = is_ticker(timeline, &timeline->threads[id]);
+		find_beat(timeline, &timeline->threads[id], &script->parts[id]);
 	for (ThreadId id = 1; id < timeline->thread_count; id++)
 		if (timeline->threads[id].span_count)
 			add_wake_ups(&finder, &timeline->threads[id]);
@@ -223,7 +229,7 @@ Cues cues_find(Script *script)
 	add_silent_joins(&finder);
 	add_holds(&finder);
 	if (script->executions)
-		add_executions(&finder, script->executions, script->arrivals_queue);
+		add_executions(&finder, script->executions);
 
 	for (ThreadId id = 0; id < timeline->thread_count; id++) {
 		if (finder.cues.by_thread[id])

@@ -27,12 +27,15 @@ typedef struct {
 	uint32_t signal_count;
 } Cues;
 
-/* Also sets `ticks` in the script's parts. */
+/* Also says in the script's parts which threads serve, loop and tick. */
 Cues cues_find(Script *script);
 void cues_clear(Cues *cues, const Timeline *timeline);
 
 /* Whether a blocked span lasts until another thread reaches the point at which it ended the wait. */
 bool span_awaits_signal(const Script *script, const Span *blocked);
+
+/* Whether it is a join so short that the other thread may just have been told to leave its loop. */
+bool span_stops_loop(const Script *script, const Span *blocked);
 
 /* Whether a thread begins when its creator reaches the point at which it did. */
 bool thread_awaits_birth(const Timeline *timeline, const Thread *thread);

@@ -219,7 +219,7 @@ static bool check_trace(const Timeline *timeline, GError **error)
 	if (!timeline->has_wakers && threads > 1)
 		return fail(error, "the trace does not say who woke whom, so its threads cannot be replayed. "
 		                   "'whyslow doctor' says how to record wake-ups.");
-	if (spans + timeline->markers->len >= STEP_TARGET_LIMIT / 2)
+	if (spans + timeline->markers->len + timeline->transfers->len >= STEP_TARGET_LIMIT / 2)
 		return fail(error, "the trace is too long to replay. Choose a part with --from and --to.");
 	if (lost_share(timeline) > MOST_LOST)
 		return fail(error,

@@ -27,7 +27,6 @@ typedef struct {
 	const Cue *cue, *end_cue;
 	uint32_t next_signal;
 	int32_t open_executions;
-	bool serves;      /* It waits for work to be given to it. */
 	LockId seen_hold; /* What the lock's turns show it to hold. */
 	LockId held;      /* What its steps so far have acquired. */
 	uint32_t join;    /* The occupation of its last wait for a child, whose fate a silent join shares. */
@@ -210,9 +209,13 @@ static bool is_retried(const Writer *writer, const Span *span)
 
 static bool brings_request(const Writer *writer, const Span *span)
 {
-	for (const Cue *cue = writer->cue; cue < writer->end_cue && cue->time_ns <= span_end_ns(span); cue++)
-		if (cue->kind == CUE_BEGIN && cue->time_ns >= span->start_ns)
-			return writer->script->arrivals_queue;
+	const Script *script = writer->script;
+	const Cue *end = writer->cue + MIN(writer->end_cue - writer->cue, MOST_CUES_BEFORE_READ);
+	for (const Cue *cue = writer->cue; script->arrivals_queue && cue < end; cue++) {
+		int64_t arrival_ns = cue->kind == CUE_BEGIN ? executions_at(script->executions, cue->id)->start_ns : -1;
+		if (arrival_ns >= span->start_ns && arrival_ns <= span_end_ns(span))
+			return true;
+	}
 	return false;
 }
 
@@ -220,20 +223,22 @@ static void add_wait_for_signal(Writer *writer, const Span *span)
 {
 	const Wait *wait = span_wait(writer->timeline, span);
 	uint32_t occupation = occupy(writer, span, span->stack, OCCUPATION_AWAITING, span_duration_ns(span));
-	bool resource = lock_is_resource(writer->timeline, wait->lock), client = brings_request(writer, span);
 	/* A signal that waited for this later one could close a circle. */
-	if (!client)
-		take_cues_before(writer, span_end_ns(span));
+	take_cues_before(writer, span_end_ns(span));
 	hold(writer, 0, 0);
-	add_step(writer,
-	         resource ? STEP_WAIT_ORDERED
-	         : client ? STEP_WAIT_CLIENT
-	                  : STEP_WAIT,
-	         (double)span_duration_ns(span), occupation, writer->next_signal++);
+	bool resource = lock_is_resource(writer->timeline, wait->lock);
+	StepKind kind = resource                                      ? STEP_WAIT_ORDERED
+	                : span_stops_loop(writer->script, span)       ? STEP_WAIT_LOOP
+	                : !wait->lock && brings_request(writer, span) ? STEP_WAIT_CLIENT
+	                                                              : STEP_WAIT;
+	add_step(writer, kind, (double)span_duration_ns(span), occupation, writer->next_signal++);
+	if (kind == STEP_WAIT_CLIENT)
+		add_step(writer, STEP_KEEP_TIME, since_start(writer, span_end_ns(span)), 0, 0);
 	if (resource && !is_retried(writer, span))
 		hold(writer, wait->lock, occupation);
-	writer->script->has_order |= resource;
+	writer->script->has_order |= resource || kind == STEP_WAIT_LOOP;
 	writer->part->awaited_ns += (double)span_duration_ns(span);
+	writer->part->meets |= wait->mechanism == WAIT_BARRIER;
 	if (wait->purpose == PURPOSE_JOIN) {
 		writer->join = occupation;
 		writer->join_end_ns = span_end_ns(span);
@@ -260,7 +265,7 @@ static void add_blocked(Writer *writer, const Span *span)
 		            occupy(writer, span, span->stack, OCCUPATION_DELAYED, ns));
 		/* A periodic job arrives like a request. If it drifted, it would meet requests whose locks are unseen.
 		 */
-		if (writer->script->executions && wait->purpose == PURPOSE_SLEEP && !writer->serves &&
+		if (writer->script->executions && wait->purpose == PURPOSE_SLEEP && !writer->part->serves &&
 		    !writer->open_executions && !writer->held)
 			add_step(writer, STEP_KEEP_TIME, since_start(writer, span_end_ns(span)), 0, 0);
 	}
@@ -274,17 +279,6 @@ static const Span *end_of_work(const Script *script, const Thread *thread)
 	return cut ? end - 1 : end;
 }
 
-static bool is_given_work(const Timeline *timeline, const Thread *thread)
-{
-	uint32_t times = 0;
-	for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++) {
-		WaitPurpose purpose = span_wait(timeline, span)->purpose;
-		times += span->state == SPAN_BLOCKED && span->cause != WAKE_TIMER &&
-		         (purpose == PURPOSE_HAND_OFF || purpose == PURPOSE_IDLE);
-	}
-	return times > TICKER_MOST_HAND_OFFS;
-}
-
 static void write_part(Writer *writer, const Thread *thread, const Cues *cues)
 {
 	Script *script = writer->script;
@@ -294,7 +288,6 @@ static void write_part(Writer *writer, const Thread *thread, const Cues *cues)
 	writer->cue = own_cues ? (const Cue *)own_cues->data : NULL;
 	writer->end_cue = own_cues ? writer->cue + own_cues->len : NULL;
 	writer->next_signal = cues->first_signals[thread->id];
-	writer->serves = script->executions && is_given_work(script->timeline, thread);
 	writer->open_executions = 0;
 	writer->seen_hold = 0;
 	writer->join_end_ns = -1;
@@ -367,6 +360,7 @@ Script *script_new(const Timeline *timeline, const Executions *executions)
 	Script *script = g_new0(Script, 1);
 	script->timeline = timeline;
 	script->executions = executions;
+	script->arrivals_queue = executions && executions->service;
 	script->parts = g_new0(Part, timeline->thread_count);
 	script->occupations = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(Occupation)), 1);
 	script->workloads = g_array_new(FALSE, FALSE, sizeof(Workload));

@@ -13,6 +13,7 @@ typedef enum {
 	STEP_WAIT,      /* For the signal `target`. It took `ns`. */
 	STEP_WAIT_ORDERED, /* The same, but only where the recorded order is kept. */
 	STEP_WAIT_CLIENT,  /* The same, but only where arrivals are not kept. */
+	STEP_WAIT_LOOP,    /* The same where the recorded order is kept, and otherwise a delay. */
 	STEP_ACQUIRE,      /* The lock `target`. A thread holds one at most, and none while it waits for a signal. */
 	STEP_RELEASE,
 	STEP_BEGIN, /* The execution whose index is `target`. It arrived at the time `ns`. */
@@ -40,7 +41,10 @@ typedef struct {
 	uint32_t first_workload, end_workload;
 	double awaited_ns; /* Blocked for other threads. */
 	int64_t done_ns;   /* When it took its last step in the recording. */
-	bool ticks;        /* It goes on for as long as the rest of the program does. */
+	int64_t beat_ns;   /* If it loops and sleeps, and is given no work: the time of one round. Otherwise 0. */
+	bool ticks;        /* It does little else, so it goes on for as long as the rest of the program does. */
+	bool meets;        /* It waits at a barrier. */
+	bool serves;       /* It waits for work to be given to it. */
 	bool decides;      /* The run lasts until all such threads are done. */
 } Part;
 

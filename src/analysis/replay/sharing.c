@@ -60,7 +60,8 @@ static bool is_balanced(const Teams *teams, ThreadId leader)
 	const Thread *threads = teams->script->timeline->threads;
 	for (ThreadId id = leader; id; id = teams->members[id].next) {
 		double life_ns = (double)(threads[id].end_ns - threads[id].start_ns);
-		if (!threads[id].finishes || teams->script->parts[id].awaited_ns > BALANCED_MOST_WAITING * life_ns ||
+		if (!threads[id].finishes || teams->script->parts[id].meets ||
+		    teams->script->parts[id].awaited_ns > BALANCED_MOST_WAITING * life_ns ||
 		    (double)ABS(threads[id].end_ns - threads[leader].end_ns) > BALANCED_END_SHARE * life_ns)
 			return false;
 	}

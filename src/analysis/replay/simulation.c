@@ -204,6 +204,11 @@ static inline bool take_step(Stage *stage, ThreadId thread, const Step *step)
 		return !stage->rules.keeps_order || await_signal(stage, thread, step);
 	case STEP_WAIT_CLIENT:
 		return stage->rules.latencies || await_signal(stage, thread, step);
+	case STEP_WAIT_LOOP:
+		return stage->rules.keeps_order
+		               ? await_signal(stage, thread, step)
+		               : sleep_until(stage, thread,
+		                             stage->now_ns + step->ns * stage->rules.factors[step->occupation]);
 	case STEP_ACQUIRE:
 		return acquire(stage, thread, step);
 	case STEP_RELEASE:

@@ -8,6 +8,9 @@
 /* Of a longer one, so many of the last turns on the CPU stand for all. */
 #define MOST_TURNS_READ 16
 
+/* Between a wake-up and the read of the request that caused it, a thread does few things that matter to others. */
+#define MOST_CUES_BEFORE_READ 8
+
 /* A program that is started under an affinity mask spends its first moments on any CPU. */
 #define LEAST_CPU_USE 0.02
 
@@ -16,6 +19,7 @@
 
 /* A ticker is woken by others only to start and to stop, and it stops within so many beats of being asked. */
 #define TICKER_MOST_HAND_OFFS 2
+#define TICKER_FEWEST_BEATS 4
 #define TICKER_BEATS_TO_STOP 2
 
 /*

@@ -39,10 +39,12 @@ static int run_whatif(const Command *command, char **argv, GError **error)
 {
 	g_auto(GStrv) texts = NULL;
 	g_autofree char *cpus = NULL;
+	g_auto(ExecutionChoice) choice = { 0 };
 	const GOptionEntry flags[] = {
 		{ "speedup", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &texts,
 		  "Take this much off its time, callees and waits included; may be repeated", "FUNCTION=PERCENT" },
 		{ "cpus", 0, 0, G_OPTION_ARG_FILENAME, &cpus, "Run on this many CPUs", "N" },
+		EXECUTION_FLAGS(&choice),
 		{ 0 },
 	};
 	g_auto(Input) input = { 0 };
@@ -58,15 +60,16 @@ static int run_whatif(const Command *command, char **argv, GError **error)
 	question.speedup_count = speedups->len;
 
 	g_autoptr(Timeline) timeline = input_load(&input, input.files[0], error);
-	if (!timeline)
+	g_autoptr(Executions) executions = timeline ? input_executions(timeline, &choice, error) : NULL;
+	if (!executions ||
+	    ((choice.function || choice.service) && !input_check_executions(executions, input.files[0], error)))
 		return STATUS_FAILED;
-	g_autoptr(Executions) executions = executions_from_markers(timeline);
 	g_autoptr(WhatIf) whatif = whatif_new(timeline, executions, &question, error);
 	if (!whatif) {
 		g_prefix_error(error, "%s: ", input.files[0]);
 		return STATUS_FAILED;
 	}
-	g_autofree char *arguments = input_as_arguments(&input, input.files[0]);
+	g_autofree char *arguments = input_arguments_with_choice(&input, input.files[0], &choice);
 	if (input.json)
 		json_print_answer(stdout, whatif_json(whatif));
 	else

@@ -94,9 +94,9 @@ GPtrArray *whatif_caveats(const WhatIf *whatif)
 		                g_strdup("A CPU quota held the program back. The replay keeps those pauses, though "
 		                         "less work would shorten them."));
 	if (doubts->order >= LEAST_DOUBT)
-		g_ptr_array_add(caveats,
-		                g_strdup("It matters in which order threads take their locks and end, so the bounds "
-		                         "also cover the recorded order."));
+		g_ptr_array_add(caveats, g_strdup("It matters in which order threads take their locks, and whether one "
+		                                  "is awaited or told to stop. The bounds "
+		                                  "also cover the recorded order."));
 	if (doubts->looseness >= LEAST_DOUBT)
 		g_ptr_array_add(caveats,
 		                g_strdup("The trace does not show whether like threads take over each other's jobs, "
