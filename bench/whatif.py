@@ -1,4 +1,6 @@
-"""Predictions of `whyslow whatif` against the changed program, and the cost of a replay. Needs `scripts/build all`.
+"""Predictions of `whyslow whatif` against the changed program, and the cost of a replay.
+
+Needs root, `scripts/build all` and `scripts/install-packages bench`.
 
 Usage: bench/whatif.py [accuracy] [speed]
 
@@ -108,7 +110,9 @@ def predict_tool(name: str) -> Row:
 
 def accuracy() -> None:
     for program in "fixable", "queueing":
-        shell(f"gcc -O2 -gdwarf-4 -D_GNU_SOURCE -pthread {PROGRAMS / program}.c -o {program}")
+        # Coz cannot read the newer forms of DWARF.
+        shell("gcc -O2 -gdwarf-4 -gno-variable-location-views -D_GNU_SOURCE -pthread "
+              f"{PROGRAMS / program}.c -o {program}")
     shell(TOOL_INPUTS)
     print("| Change | Measured | Predicted | Bounds | Coz |\n|---|---|---|---|---|")
     rows = [row for scene in CHANGES for row in predict_scene(scene)]

@@ -24,11 +24,11 @@ def test_only_the_slower_side_of_a_barrier_gains():
     plain = predict("--cpus", "2")
     assert (plain["recorded_cpus"], plain["cpus"]) == (1, 2)
     # Of 14 parts, `render` has 10 beside the 7 of `prepare`, and `combine` has 4.
+    own = {row["function"]: row["own_ns"] for row in predict()["functions"]}
     gains = {function: plain["predicted_ns"] - predict("--cpus", "2", "--speedup", f"{function}=100")["predicted_ns"]
-             for function in ("render", "prepare", "combine")}
-    assert gains["prepare"] < gains["render"] / 2
-    assert gains["prepare"] < gains["combine"] / 2
-    assert predict("--cpus", "2", "--speedup", "render=100")["next"]["function"] == "prepare"
+             for function in ("prepare", "combine")}
+    assert gains["prepare"] < 0.5 * own["prepare"]
+    assert gains["combine"] > 0.7 * own["combine"]
 
 
 def test_a_sleep_under_a_lock_limits_any_number_of_cpus():

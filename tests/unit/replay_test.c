@@ -61,7 +61,8 @@ static Program random_program(uint32_t seed)
 			*next++ = (Operation){ STEP, 1 };
 			*next++ = (Operation){ BARRIER, 0 };
 		}
-		*next++ = (Operation){ STEP, thread ? 1 : 8 };
+		/* A main thread that exits just after a wake-up would seem to have killed the sleeper. */
+		*next++ = (Operation){ STEP, thread ? 1 : 60 };
 		program.counts[thread] = (int)(next - program.operations[thread]);
 	}
 	return program;
