@@ -100,14 +100,21 @@ static bool gains_are_firm(const GArray *findings)
 	return true;
 }
 
+/* Plain CPU time can seldom be removed whole, so it passes a finding with a known cure only if that may gain nothing.
+ */
+static bool gains_more(const Finding *later, const Finding *earlier)
+{
+	if (finding_is_calm(later) && !finding_is_calm(earlier) && earlier->gain.low_ns > 0)
+		return false;
+	return later->gain.known && earlier->gain.known && later->gain.low_ns > earlier->gain.high_ns;
+}
+
 /* A finding passes another only if the bounds leave no doubt. Those without a gain keep their places. */
 static void order_by_gain(GArray *findings)
 {
 	Finding *all = (Finding *)findings->data;
 	for (guint i = 1; i < findings->len; i++) {
-		for (guint at = i; at && all[at].gain.known && all[at - 1].gain.known &&
-		                   all[at].gain.low_ns > all[at - 1].gain.high_ns;
-		     at--) {
+		for (guint at = i; at && gains_more(&all[at], &all[at - 1]); at--) {
 			Finding passed = all[at - 1];
 			all[at - 1] = all[at];
 			all[at] = passed;

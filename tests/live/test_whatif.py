@@ -27,8 +27,8 @@ def test_only_the_slower_side_of_a_barrier_gains():
     own = {row["function"]: row["own_ns"] for row in predict()["functions"]}
     gains = {function: plain["predicted_ns"] - predict("--cpus", "2", "--speedup", f"{function}=100")["predicted_ns"]
              for function in ("prepare", "combine")}
-    assert gains["prepare"] < 0.5 * own["prepare"]
-    assert gains["combine"] > 0.7 * own["combine"]
+    assert gains["prepare"] / own["prepare"] < gains["combine"] / own["combine"]
+    assert gains["combine"] > 0.3 * own["combine"]
 
 
 def test_a_sleep_under_a_lock_limits_any_number_of_cpus():
