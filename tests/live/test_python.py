@@ -77,7 +77,8 @@ def test_a_finding_names_the_users_function(scene, mechanism, function):
 
 def test_code_that_is_freed_and_replaced_keeps_its_name():
     play("churn")
-    calls = [found for frames, _ in folded("cpu") if (found := re.search(r"churn;(\S+?);(even|odd)\b", ";".join(frames)))]
+    lines = [";".join(frames) for frames, _ in folded("cpu")]
+    calls = [found for line in lines if (found := re.search(r"churn;(\S+?);(even|odd)\b", line))]
     assert len({call[1] for call in calls}) > 200
     for call in calls:
         assert ("even", "odd")[int(call[1].removeprefix("made_")) % 2] == call[2]

@@ -24,7 +24,7 @@ def test_the_top_functions_agree(tmp_path, monkeypatch):
     with started(*COMMAND) as program:
         run("sleep", "0.5")
         with started(shutil.which(os.environ["PY_SPY"]), "record", "-p", program.pid, "-d", SECONDS, "-r", 200,
-                     "--format", "raw", "-o", "spied") as spy:
+                     "--nonblocking", "--format", "raw", "-o", "spied") as spy:
             whyslow("record", "-p", program.pid, "--duration", f"{SECONDS}s")
             assert spy.wait(WATCHDOG_S) == 0, spy.stderr.read()
 
