@@ -32,7 +32,8 @@ def test_the_top_functions_agree(tmp_path, monkeypatch):
     for line in Path("spied").read_text().splitlines():
         frames, _, count = line.rpartition(" ")
         theirs[frames.split(";")[-1].split(" ")[0]] += int(count)
-    for frames, ns in folded("cpu"):
+    # py-spy also counts a thread that waits for a CPU.
+    for frames, ns in folded("wall"):
         functions = [name for frame in frames if (name := frame.split(".")[-1]) in theirs]
         ours[functions[-1] if functions else ""] += ns
     for name, _ in theirs.most_common(4):
