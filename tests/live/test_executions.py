@@ -193,6 +193,9 @@ def test_bad_input(server):
 def test_postgres_walkthrough():
     settings = {"WHYSLOW": str(WHYSLOW), "SECONDS_OF_LOAD": "3"}
     run(ROOT / "examples/postgres", "postgres.trace", env={**os.environ, **settings})
-    waits = [cause for cause in own_causes("postgres.trace") if "ProcSleep" in cause["stack"]]
-    behind_reindex = sum(cause["delta_ns"] for cause in waits if "reindex_index" in cause["stack"])
+    waits = [cause for cause in own_causes("postgres.trace")
+             if {"ProcSleep", "[thread postgres]"} <= set(cause["stack"])]
+    assert any("reindex_index" in cause["stack"] for cause in waits)
+    # It keeps the lock until its commit is in the log.
+    behind_reindex = sum(cause["delta_ns"] for cause in waits if {"reindex_index", "XLogFlush"} & set(cause["stack"]))
     assert behind_reindex > 0.7 * sum(cause["delta_ns"] for cause in waits) > 0
