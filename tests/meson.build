@@ -18,6 +18,7 @@ units += ['graph', 'mechanisms']
 if get_option('latency')
   units += ['inference', 'latency']
 endif
+units += ['request_names']
 foreach name : units
   test(name, executable(name + '_test', 'unit' / name + '_test.c', dependencies: support), protocol: 'tap', timeout: 300)
 endforeach
@@ -30,7 +31,7 @@ foreach name : [
 endforeach
 
 if get_option('fuzzers')
-  foreach name : ['filter', 'flow', 'ftrace', 'perf', 'trace', 'unwind']
+  foreach name : ['filter', 'flow', 'ftrace', 'perf', 'request', 'trace', 'unwind']
     executable(
       name + '_fuzzer',
       ['fuzz' / name + '_fuzzer.c', 'fuzz/importer.c'],

@@ -14,6 +14,7 @@ sources += files(
   'edges/edges.c',
   'edges/loops.c',
   'executions/executions.c',
+  'executions/kinds.c',
   'executions/markers.c',
   'executions/peers.c',
   'executions/requests.c',

@@ -88,6 +88,7 @@ static bool choose_programs(struct recorder_bpf *skeleton, const CaptureOptions 
 
 	guint counter_count = options->counters ? options->counters->len : 0;
 	skeleton->rodata->records_transfers = options->transfers;
+	skeleton->rodata->reads_payloads = options->request_names;
 	if (!options->transfers) {
 		bpf_map__set_max_entries(skeleton->maps.arrivals, 1);
 		bpf_program__set_autoload(skeleton->progs.on_inet_sock_set_state, false);

@@ -217,7 +217,7 @@ static bool fall_back(Capture *capture, const GError *refusal, GError **error)
 		refusal->code == ERROR_PERMISSION ? privileges_fix() : g_strdup("'whyslow doctor' says more.");
 	if (refusal->code == ERROR_USAGE)
 		return fail_usage(error, "%s", refusal->message);
-	if (options->needs_bpf || options->syscall_stacks || options->counters) {
+	if (options->needs_bpf || options->request_names || options->syscall_stacks || options->counters) {
 		g_set_error(error, WHYSLOW_ERROR, refusal->code, "%s.\nThese options cannot do without it. %s",
 		            refusal->message, fix);
 		return false;
@@ -262,6 +262,8 @@ static bool open_sources(Capture *capture, GError **error)
 	capture_lock(capture);
 	trace_writer_set_property(capture->writer, PROPERTY_SYSCALLS, "yes");
 	trace_writer_set_property(capture->writer, PROPERTY_OBJECTS, "yes");
+	if (options->request_names)
+		trace_writer_set_property(capture->writer, PROPERTY_REQUEST_NAMES, "yes");
 	if (bpf_source_sees_transfers(capture->bpf))
 		trace_writer_set_property(capture->writer, PROPERTY_TRANSFERS, "yes");
 	else if (options->transfers)

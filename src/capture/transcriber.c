@@ -1,6 +1,7 @@
 #include "capture/transcriber.h"
 
 #include "base/units.h"
+#include "capture/naming/request_names.h"
 #include "capture/objects.h"
 #include "os/clock.h"
 #include "os/network.h"
@@ -42,10 +43,11 @@ struct Transcriber {
 
 	Roster *roster;
 	ObjectWriter *objects;
-	GArray *waits;             /* Wait, by ThreadId. */
-	GHashTable *early_waits;   /* By ThreadId, while they last. */
-	bool met_threads;          /* In this round. */
-	uint64_t listen_overflows; /* At the start. */
+	RequestNames *request_names; /* NULL until a payload comes. */
+	GArray *waits;               /* Wait, by ThreadId. */
+	GHashTable *early_waits;     /* By ThreadId, while they last. */
+	bool met_threads;            /* In this round. */
+	uint64_t listen_overflows;   /* At the start. */
 	bool saw_listen_overflow;
 	bool saw_32_bit_stack;
 	int64_t last_event_ns;
@@ -75,6 +77,7 @@ Transcriber *transcriber_new(TraceWriter *writer, FrameWriter *frames, EventWatc
 void transcriber_free(Transcriber *transcriber)
 {
 	objects_free(transcriber->objects);
+	g_clear_pointer(&transcriber->request_names, request_names_free);
 	roster_free(transcriber->roster);
 	g_array_unref(transcriber->waits);
 	g_hash_table_unref(transcriber->early_waits);
@@ -192,6 +195,24 @@ static void revisit_early_wait(void *thread, void *wait, void *data)
 		write_terms(transcriber, &terms);
 }
 
+/* What a client reads is a reply, and holds data. */
+static void write_request_name(Transcriber *transcriber, const struct raw_event *raw, const Event *transfer)
+{
+	if (transfer->kind == EVENT_SEND && transcriber->request_names)
+		request_names_see_write(transcriber->request_names, transfer->count);
+	if (raw->words * sizeof(uint64_t) == sizeof *raw || !(transfer->detail & TRANSFER_ACCEPTED))
+		return;
+	const struct raw_payload *payload = (const void *)raw;
+	transcriber->request_names = transcriber->request_names ?: request_names_new();
+	const char *name =
+		request_names_see_read(transcriber->request_names, transfer->count, payload->bytes, payload->size);
+	if (name)
+		write_event(transcriber, &(Event){ .kind = EVENT_REQUEST_NAME,
+		                                   .time_ns = transfer->time_ns,
+		                                   .thread = transfer->thread,
+		                                   .count = trace_writer_string(transcriber->writer, name) });
+}
+
 /* Records that are not yet events of the trace. */
 static void write_long_record(Transcriber *transcriber, const struct raw_event *raw)
 {
@@ -231,7 +252,9 @@ static inline void write_raw_event(Transcriber *transcriber, const struct raw_ev
 		event.time_ns = transcriber->last_event_ns;
 	write_event(transcriber, &event);
 	transcriber->last_event_ns = event.time_ns;
-	if (raw->kind == EVENT_WAKE && g_hash_table_size(transcriber->early_waits)) {
+	if (raw->kind == EVENT_RECEIVE || raw->kind == EVENT_SEND) {
+		write_request_name(transcriber, raw, &event);
+	} else if (raw->kind == EVENT_WAKE && g_hash_table_size(transcriber->early_waits)) {
 		g_hash_table_remove(transcriber->early_waits, GUINT_TO_POINTER(event.thread));
 	} else if (raw->kind == EVENT_PRESENT) {
 		note_present(transcriber, &event, raw->value);

@@ -207,11 +207,12 @@ static void write_calls(Stream *stream)
 }
 #endif
 
-static void write_executions(Stream *stream, const GArray *executions, const char *name)
+static void write_executions(Stream *stream, const GArray *executions, const char *otherwise)
 {
 	for (guint i = 0; i < executions->len; i++) {
 		const Execution *execution = &g_array_index(executions, Execution, i);
 		const Thread *thread = &stream->timeline->threads[execution->thread];
+		const char *name = execution_name(execution) ?: otherwise;
 		write_event(stream, "b", "execution", name, thread->pid, thread->tid, execution->start_ns,
 		            json_pack("{sI s{sI ss sb}}", "id", (json_int_t)execution->id, "args", "id",
 		                      (json_int_t)execution->id, "thread", thread->name, "finished",

@@ -67,8 +67,10 @@ unsigned findings_add_typical(Summary *summary, const Group *group)
 	uint32_t top = 0;
 	for (uint32_t i = 1; i < causes->themes->len; i++)
 		top = causes_theme(causes, i)->ns > causes_theme(causes, top)->ns ? i : top;
-	add_theme(summary, (ExecutionEvidence){ causes, top, NULL, mean_ns, .is_first = true },
-	          causes_theme(causes, top)->ns, group ? group->count : trees->count);
+	add_theme(
+		summary,
+		(ExecutionEvidence){ causes, top, NULL, mean_ns, .is_first = true, .kind = group ? group->kind : NULL },
+		causes_theme(causes, top)->ns, group ? group->count : trees->count);
 	return 1;
 }
 

@@ -49,7 +49,8 @@ typedef struct {
 	const Score *score;
 	double mean_ns; /* Without a score: of an execution. */
 	bool is_first;
-	Peer peer; /* If the theme is a wait for its reply. */
+	const Kind *kind; /* Without a score: of the typical request, or NULL. */
+	Peer peer;        /* If the theme is a wait for its reply. */
 } ExecutionEvidence;
 
 /* How much shorter the run would be without a finding. */

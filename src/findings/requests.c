@@ -16,7 +16,7 @@ static void compare_slowest(Summary *summary)
 	g_autoptr(Filter) fast = filter_parse(TYPICAL_FILTER, NULL), slow = filter_parse(SLOWEST_FILTER, NULL);
 	g_autoptr(Comparison) comparison =
 		compare_new(summary->trees, summary->trees, &(CompareOptions){ .fast = fast, .slow = slow }, NULL);
-	if (!has_tail(comparison))
+	if (!has_tail(comparison) || groups_imbalance(&comparison->groups).name)
 		return;
 	g_clear_pointer(&summary->comparison, comparison_free);
 	summary->comparison = g_steal_pointer(&comparison);
@@ -46,6 +46,22 @@ static void judge_typical(Finding *finding)
 		finding->kind = FINDING_REQUESTS;
 }
 
+/* A mean over several kinds would describe no request, so the kind that takes the most time stands for them. */
+static void add_typical(Summary *summary, bool tail_is_explained)
+{
+	const Kinds *kinds = summary->executions->kinds;
+	bool has_kinds = kinds && kinds->count > 1;
+	g_auto(Group) costliest = has_kinds ? group_of_kind(summary->trees, kinds->at) : (Group){ 0 };
+	const Group *fast = summary->has_tail ? &summary->comparison->groups.fast : NULL;
+	if (!findings_add_typical(summary, has_kinds ? &costliest : fast))
+		return;
+	Finding *finding = &g_array_index(summary->findings, Finding, summary->findings->len - 1);
+	judge_typical(finding);
+	/* What a long kind always does must not outrank what makes some requests slow. */
+	if (has_kinds && tail_is_explained)
+		finding->kind = FINDING_REQUESTS;
+}
+
 void findings_from_requests(Summary *summary)
 {
 	const Executions *executions = summary->executions;
@@ -63,12 +79,10 @@ void findings_from_requests(Summary *summary)
 		(summary->service_leads || (executions->finished->len >= FEWEST_OWN_REQUESTS &&
 	                                    comparison->total.delta_ns * comparison->groups.slow.count >=
 	                                            MAJOR_COST * (double)timeline_duration_ns(summary->timeline)));
-	if (tail_matters)
-		findings_add_slow_causes(summary);
+	bool tail_is_explained = tail_matters && findings_add_slow_causes(summary);
 	summary->service_leads |= tail_matters;
-	if (summary->service_leads &&
-	    findings_add_typical(summary, summary->has_tail ? &comparison->groups.fast : NULL))
-		judge_typical(&g_array_index(summary->findings, Finding, summary->findings->len - 1));
+	if (summary->service_leads)
+		add_typical(summary, tail_is_explained);
 	for (guint i = 0; i < summary->findings->len; i++)
 		explain_peer(summary, &g_array_index(summary->findings, Finding, i));
 }

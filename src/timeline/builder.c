@@ -361,6 +361,13 @@ static void on_transfer(Builder *builder, const Thread *thread, const Event *eve
 		g_array_append_val(builder->timeline->transfers, transfer);
 }
 
+static void on_request_name(Timeline *timeline, const Event *event)
+{
+	guint count = timeline->transfers->len;
+	if (count && g_array_index(timeline->transfers, Transfer, count - 1).thread == event->thread)
+		g_array_index(g_array_set_size(timeline->request_names, count), StringId, count - 1) = event->count;
+}
+
 static void on_loss(Builder *builder, const Event *event)
 {
 	Timeline *timeline = builder->timeline;
@@ -410,6 +417,9 @@ static void add_target_event(Builder *builder, Thread *thread, const Event *even
 	case EVENT_RECEIVE:
 	case EVENT_SEND:
 		on_transfer(builder, thread, event);
+		break;
+	case EVENT_REQUEST_NAME:
+		on_request_name(timeline, event);
 		break;
 	case EVENT_USAGE:
 		g_array_append_val(timeline->usage, *event);

@@ -92,6 +92,7 @@ Timeline *timeline_new(Trace *trace, GError **error)
 	timeline->contexts = context_tree_new();
 	timeline->gaps = g_array_new(FALSE, FALSE, sizeof(Gap));
 	timeline->markers = g_array_new(FALSE, FALSE, sizeof(Event));
+	timeline->request_names = g_array_new(FALSE, TRUE, sizeof(StringId));
 	timeline->transfers = g_array_new(FALSE, FALSE, sizeof(Transfer));
 	timeline->disk_requests = g_array_new(FALSE, FALSE, sizeof(Event));
 	timeline->counter_samples = g_array_new(FALSE, FALSE, sizeof(Event));
@@ -135,6 +136,7 @@ void timeline_free(Timeline *timeline)
 	GArray **lists[] = { &timeline->gaps,
 		             &timeline->markers,
 		             &timeline->transfers,
+		             &timeline->request_names,
 		             &timeline->socket_waits,
 		             &timeline->disk_requests,
 		             &timeline->counter_samples,

@@ -167,6 +167,7 @@ typedef struct {
 	GArray *gaps;            /* Gap, sorted and disjoint. */
 	GArray *markers;         /* Event, of the whole recording. */
 	GArray *transfers;       /* Transfer, of the whole recording. */
+	GArray *request_names;   /* StringId or 0, by the index of a transfer. It ends with the last name. */
 	GArray *disk_requests;   /* Event, of the whole recording, by time of completion. */
 	GArray *counter_samples; /* Event, within the window. */
 	GArray *sampled_objects; /* Event: the samples that have an object, within the window. */

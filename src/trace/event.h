@@ -81,6 +81,8 @@ typedef enum {
 	EVENT_RECEIVE = 18,
 	/* `thread` wrote to the connection `count`. detail: TransferFlags. On loopback the peer may read it first. */
 	EVENT_SEND = 19,
+	/* It follows the EVENT_RECEIVE with which a request begins. count: the StringId of its name. */
+	EVENT_REQUEST_NAME = 21,
 	EVENT_KIND_COUNT,
 } EventKind;
 

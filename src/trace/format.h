@@ -106,12 +106,13 @@ enum {
 #define PROPERTY_CPU_COUNT "cpu_count"
 #define PROPERTY_START_TIME "start_unix_ns"
 #define PROPERTY_SAMPLE_PERIOD "sample_period_ns"
-#define PROPERTY_SYSCALLS "knows_syscalls"   /* Present if switches say which syscall their thread is in. */
-#define PROPERTY_OBJECTS "knows_objects"     /* Present if switches say what their thread waits on. */
-#define PROPERTY_TRANSFERS "knows_transfers" /* Present if reads and writes on connections are events. */
-#define PROPERTY_ATTACHED "attached"         /* The pids given to -p, parted by commas. */
-#define PROPERTY_OUTCOME "outcome"           /* How the target ended, in words. */
-#define PROPERTY_MARKERS "markers"           /* What an execution is, in words. */
-#define PROPERTY_MARKER_KEY "marker_key"     /* As given to --key. */
-#define PROPERTY_CGROUPS "cgroups"           /* The folders of those that were recorded. */
-#define PROPERTY_LIMITATION "limitation."    /* Followed by a topic. A sentence on what this trace lacks. */
+#define PROPERTY_SYSCALLS "knows_syscalls"     /* Present if switches say which syscall their thread is in. */
+#define PROPERTY_OBJECTS "knows_objects"       /* Present if switches say what their thread waits on. */
+#define PROPERTY_TRANSFERS "knows_transfers"   /* Present if reads and writes on connections are events. */
+#define PROPERTY_REQUEST_NAMES "request_names" /* Present if they were asked for. */
+#define PROPERTY_ATTACHED "attached"           /* The pids given to -p, parted by commas. */
+#define PROPERTY_OUTCOME "outcome"             /* How the target ended, in words. */
+#define PROPERTY_MARKERS "markers"             /* What an execution is, in words. */
+#define PROPERTY_MARKER_KEY "marker_key"       /* As given to --key. */
+#define PROPERTY_CGROUPS "cgroups"             /* The folders of those that were recorded. */
+#define PROPERTY_LIMITATION "limitation."      /* Followed by a topic. A sentence on what this trace lacks. */

@@ -167,6 +167,7 @@ static inline bool names_only_what_is_defined(const Trace *trace, const Event *e
 	case EVENT_SAMPLE:
 		return event->value < trace->objects->len;
 	case EVENT_RENAME:
+	case EVENT_REQUEST_NAME:
 		return event->count < trace->strings->len;
 	default:
 		return true;

@@ -108,6 +108,7 @@ def test_cgroups_that_cannot_be_recorded(group, tmp_path):
     for path in group / "absent", group / "cgroup.procs", tmp_path, "":
         assert "there is no cgroup" in whyslow("record", "--cgroup", path, status=1).stderr
     assert "holds no process" in whyslow("record", "--cgroup", group, status=1).stderr
-    assert "holds whyslow itself" in run(*inside(group / "inner", WHYSLOW, "record", "--cgroup", group), status=2).stderr
+    within = run(*inside(group / "inner", WHYSLOW, "record", "--cgroup", group), status=2)
+    assert "holds whyslow itself" in within.stderr
     assert "name either" in whyslow("record", "--cgroup", group, "--", "true", status=2).stderr
     assert not Path("whyslow.trace").exists()

@@ -11,7 +11,7 @@ lives service 2 > ready &
 until [ -s ready ]; do sleep 0.2; done
 whyslow record -F 200 -o attached -p $! --duration 1s
 ip link set lo up
-whyslow record -F 200 -o service -- sh -c 'httpd -f -p 127.0.0.1:80 & server=$!; sleep 0.5
+whyslow record -F 200 -o service --request-names -- sh -c 'httpd -f -p 127.0.0.1:80 & server=$!; sleep 0.5
     kill -STOP $server; (sleep 1; kill -CONT $server) & wget -q -O /dev/null http://127.0.0.1/ready
     wget -q -O /dev/null http://127.0.0.1/ready; kill $server'
 """
@@ -47,4 +47,5 @@ def test_recording_on_debians_kernel():
 
     # It lacks the tracepoints on sockets too. The first request lay unaccepted while the server was stopped.
     first, second = ask("executions", "service")["executions"]
+    assert first["name"] == second["name"] == "GET /ready"
     assert first["duration_ns"] > max(0.3e9, second["duration_ns"])

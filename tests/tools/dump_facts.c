@@ -35,7 +35,12 @@ static void print_events(const Event *events, size_t count, void *data)
 int main(int argc, char **argv)
 {
 	g_autoptr(GError) error = NULL;
-	g_autoptr(Trace) trace = argc == 2 ? trace_open(argv[1], &error) : NULL;
+	g_autoptr(Trace) trace = argc >= 2 ? trace_open(argv[1], &error) : NULL;
+	if (trace && argc > 2) {
+		for (StringId id = 0; id < trace->strings->len; id++)
+			puts(trace_string(trace, id));
+		return 0;
+	}
 	for (ThreadId id = 0; trace && id < trace->threads->len; id++) {
 		const ThreadIdentity *thread = trace_thread(trace, id);
 		print(json_pack("{ss ss si si si ss si si}", "is", "thread", "name", thread->name, "pid", thread->pid,
@@ -52,6 +57,6 @@ int main(int argc, char **argv)
 	}
 	if (trace && trace_read_events(trace, print_events, trace, &error))
 		return 0;
-	fprintf(stderr, "%s\n", error ? error->message : "usage: dump_facts TRACE");
+	fprintf(stderr, "%s\n", error ? error->message : "usage: dump_facts TRACE [strings]");
 	return 1;
 }

@@ -21,6 +21,7 @@ typedef enum {
 	METRIC_SWITCHES,
 	METRIC_FAULTS,
 	METRIC_THREAD,
+	METRIC_NAME,
 	METRIC_DURATION, /* This and those below are times. */
 	METRIC_START,
 	METRIC_OWN_STATE,
@@ -31,7 +32,7 @@ typedef enum {
 typedef struct {
 	char *metric_name;
 	Metric metric;
-	const char *word; /* The function, or the thread's name. */
+	const char *word; /* The function, or a pattern for a name. */
 	bool below, equal, above;
 	bool is_percentile;
 	double value;
@@ -45,7 +46,7 @@ struct Filter {
 
 static const char *name_of(Metric metric)
 {
-	static const char *const names[] = { "id", "tid", "switches", "faults", "thread", "duration", "start" };
+	static const char *const names[] = { "id", "tid", "switches", "faults", "thread", "name", "duration", "start" };
 	if (metric >= METRIC_PATH_STATE)
 		return state_key(metric - METRIC_PATH_STATE);
 	return metric >= METRIC_OWN_STATE ? span_state_name(metric - METRIC_OWN_STATE) : names[metric];
@@ -70,7 +71,7 @@ static bool parse_metric(Condition *condition, GError **error)
 	g_autofree char *hint = text_suggest(name, names, METRIC_UNDER);
 	return fail_usage(
 		error,
-		"'%s' is not a metric.%s\nThe metrics are duration, start, id, tid, thread, switches, faults, "
+		"'%s' is not a metric.%s\nThe metrics are duration, start, id, tid, thread, name, switches, faults, "
 		"running, runnable, blocked, throttled, timer, disk, page_fault, network, outside_task, unknown, "
 		"path.running, path.runnable and under:FUNCTION.",
 		name, hint);
@@ -79,10 +80,12 @@ static bool parse_metric(Condition *condition, GError **error)
 static bool parse_value(Condition *condition, GError **error)
 {
 	const char *text = condition->value_text;
-	if (condition->metric == METRIC_THREAD) {
+	if (condition->metric == METRIC_THREAD || condition->metric == METRIC_NAME) {
 		condition->word = text;
 		condition->value = 1;
-		return condition->below == condition->above || fail_usage(error, "a thread's name takes = or != only");
+		return condition->below == condition->above ||
+		       fail_usage(error, "a %sname takes = or != only",
+		                  condition->metric == METRIC_THREAD ? "thread's " : "");
 	}
 	condition->is_percentile = text[0] == 'p';
 	if (condition->metric >= METRIC_DURATION && !condition->is_percentile) {
@@ -103,7 +106,11 @@ static bool parse_value(Condition *condition, GError **error)
 
 static bool parse_condition(const char *text, Condition *condition, GError **error)
 {
-	g_auto(GStrv) parts = g_regex_split_simple("\\s*(<=|>=|==|!=|<|>|=)\\s*(?=[^<>=\\s][^<>=]*$)", text, 0, 0);
+	/* SQL has comparisons of its own, and so have the names of C++. */
+	bool is_name = g_regex_match_simple("^name\\s*!?=", text, 0, 0);
+	g_auto(GStrv) parts = g_regex_split_simple(is_name ? "(?<=^name)\\s*(==|!=|=)\\s*(?=\\S)"
+	                                                   : "\\s*(<=|>=|==|!=|<|>|=)\\s*(?=[^<>=\\s][^<>=]*$)",
+	                                           text, 0, 0);
 	if (g_strv_length(parts) != 3)
 		return fail_usage(
 			error,
@@ -136,8 +143,8 @@ Filter *filter_parse(const char *text, GError **error)
 	filter->conditions = g_array_new(FALSE, TRUE, sizeof(Condition));
 	g_array_set_clear_func(filter->conditions, clear_condition);
 	/* C++ names hold commas too, so one parts conditions only before another's beginning. */
-	g_auto(GStrv) parts = g_regex_split_simple("\\s*(?:,|&&|\\sand\\s)\\s*(?=" UNDER
-	                                           "|[a-z_.]*\\s*[<>=!]+[^<>=,()]+(?:,|&&|\\sand\\s|$))",
+	g_auto(GStrv) parts = g_regex_split_simple("\\s*(?:,|&&|\\sand\\s)\\s*(?=" UNDER "|(?:name|thread)!?="
+	                                           "|[a-z_.]*\\s*[<>=!]+[^<>=,()?]+(?:,|&&|\\sand\\s|$))",
 	                                           filter->text, 0, 0);
 	guint count = g_strv_length(parts);
 	g_array_set_size(filter->conditions, MAX(count, 1));
@@ -202,6 +209,8 @@ static double measure(const Condition *condition, const ExecutionTrees *trees, u
 		return execution->faults == FAULTS_UNKNOWN ? 0 : execution->faults;
 	case METRIC_THREAD:
 		return g_pattern_match_simple(condition->word, thread->name);
+	case METRIC_NAME:
+		return g_pattern_match_simple(condition->word, execution_name(execution) ?: UNNAMED_REQUESTS);
 	case METRIC_DURATION:
 		return (double)execution->duration_ns;
 	case METRIC_START:
@@ -233,11 +242,32 @@ static double percentile_of(const double *values, uint32_t count, double percent
 	return sorted[percentile_rank(count, percent)];
 }
 
+/* By kind of request, as a percentile is that of an execution's own kind. Without kinds there is one. */
+static double *find_limits(const Condition *condition, const Kinds *kinds, const double *values, uint32_t count)
+{
+	double *limits = g_new(double, kinds ? kinds->count : 1);
+	if (!kinds) {
+		*limits = condition->is_percentile ? percentile_of(values, count, condition->value) : condition->value;
+		return limits;
+	}
+	g_autofree double *own = g_new(double, count);
+	for (uint32_t i = 0; i < kinds->count; i++) {
+		const Kind *kind = &kinds->at[i];
+		for (uint32_t rank = 0; rank < kind->count; rank++)
+			own[rank] = values[kind->order[rank]];
+		limits[i] =
+			condition->is_percentile ? percentile_of(own, kind->count, condition->value) : condition->value;
+	}
+	return limits;
+}
+
 static bool fail_empty(const Filter *filter, const Condition *condition, const double *values, uint32_t count,
                        GError **error)
 {
 	if (condition->metric == METRIC_THREAD)
 		return fail(error, "no execution matches '%s'; 'whyslow executions' shows their threads", filter->text);
+	if (condition->metric == METRIC_NAME)
+		return fail(error, "no request matches '%s'; 'whyslow executions' lists their names", filter->text);
 	ShortText ends[2];
 	for (int i = 0; i < 2; i++) {
 		int64_t value = llround(percentile_of(values, count, 100 * i));
@@ -252,8 +282,14 @@ bool *filter_apply(const Filter *filter, const ExecutionTrees *trees, GError **e
 {
 	g_autofree bool *matches = g_new(bool, trees->count);
 	g_autofree double *values = g_new(double, trees->count);
+	const Kinds *kinds = trees->executions->kinds;
 	for (guint step = 0; step < filter->conditions->len; step++) {
 		const Condition *condition = &g_array_index(filter->conditions, Condition, step);
+		if (condition->metric == METRIC_NAME && !kinds) {
+			fail(error, "these executions have no names. A service's requests get them from 'record "
+			            "--request-names'");
+			return NULL;
+		}
 		g_autofree bool *under = NULL;
 		if (condition->metric == METRIC_UNDER) {
 			under = find_chains_under(trees, condition->word, error);
@@ -263,10 +299,10 @@ bool *filter_apply(const Filter *filter, const ExecutionTrees *trees, GError **e
 		for (uint32_t i = 0; i < trees->count; i++)
 			values[i] = measure(condition, trees, trees->stand_ins[i], under);
 
-		double limit = condition->is_percentile ? percentile_of(values, trees->count, condition->value)
-		                                        : condition->value;
+		g_autofree double *limits = find_limits(condition, kinds, values, trees->count);
 		bool any = false;
 		for (uint32_t i = 0; i < trees->count; i++) {
+			double limit = limits[kinds ? kinds->of[i] : 0];
 			bool holds = values[i] < limit   ? condition->below
 			             : values[i] > limit ? condition->above
 			                                 : condition->equal;

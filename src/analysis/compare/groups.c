@@ -9,6 +9,9 @@
 /* Ashman's D. Cutting one bell curve in two gives 2.7, and a flat distribution 3.5. */
 static const double CLEAR_SEPARATION = 4;
 
+/* The share of a difference that another mix of requests may make before the groups count as unlike. */
+static const double MOST_FROM_MIX = 0.25;
+
 /* Running sums over the sorted log durations. */
 typedef struct {
 	double sum, sum_of_squares;
@@ -47,12 +50,11 @@ static uint32_t find_gap(const Prefix *prefixes, uint32_t from, uint32_t count, 
 }
 
 /* A small slow mode hardly weighs in the whole, so look for it among ever slower executions too. */
-static uint32_t find_natural_split(const Executions *executions, const Spread *spread)
+static uint32_t find_natural_split(const Executions *executions, const uint32_t *order, uint32_t count)
 {
-	uint32_t count = spread->count;
 	g_autofree Prefix *prefixes = g_new0(Prefix, count + 1);
 	for (uint32_t i = 0; i < count; i++) {
-		double value = log((double)executions_at(executions, spread->order[i])->duration_ns + 1);
+		double value = log((double)executions_at(executions, order[i])->duration_ns + 1);
 		prefixes[i + 1] = (Prefix){ prefixes[i].sum + value, prefixes[i].sum_of_squares + value * value };
 	}
 	uint32_t split = find_gap(prefixes, 0, count, 1.25);
@@ -108,17 +110,23 @@ static bool split_unaided(Groups *groups, const ExecutionTrees *trees, GError **
 			"for longer, or look at one with 'whyslow path --id %u'.",
 			count, MIN_EXECUTIONS_TO_SPLIT, executions_at(trees->executions, 0)->id);
 	g_autoptr(Spread) spread = spread_new(trees->executions);
-	uint32_t gap = find_natural_split(trees->executions, spread);
+	const Kinds *kinds = trees->executions->kinds;
+	const Kind *kind =
+		kinds && kinds->count > 1 ? kinds_worst_tail(trees->executions, MIN_EXECUTIONS_TO_SPLIT) : NULL;
+	const uint32_t *order = kind ? kind->order : spread->order;
+	count = kind ? kind->count : count;
+	uint32_t gap = find_natural_split(trees->executions, order, count);
 	uint32_t fast_count = gap ? gap : count / 2, slow_count = gap ? count - gap : (count + 19) / 20;
-	g_autofree bool *is_fast = g_new(bool, count), *is_slow = g_new(bool, count);
+	g_autofree bool *is_fast = g_new0(bool, trees->count), *is_slow = g_new0(bool, trees->count);
 	for (uint32_t rank = 0; rank < count; rank++) {
-		is_fast[spread->order[rank]] = rank < fast_count;
-		is_slow[spread->order[rank]] = rank >= count - slow_count;
+		is_fast[order[rank]] = rank < fast_count;
+		is_slow[order[rank]] = rank >= count - slow_count;
 	}
-	/* The fastest is in its group even if its stand-in lies past the split. */
-	is_fast[trees->stand_ins[spread->order[0]]] = true;
+	/* The fastest and the slowest are in their groups even if their stand-ins lie past the split. */
+	is_fast[trees->stand_ins[order[0]]] = is_slow[trees->stand_ins[order[count - 1]]] = true;
 	*groups = (Groups){ gap ? SPLIT_AT_GAP : SPLIT_TAIL, group_of(trees, is_fast, true, NULL),
 		            group_of(trees, is_slow, true, NULL) };
+	groups->fast.kind = groups->slow.kind = kind;
 	return true;
 }
 
@@ -162,10 +170,66 @@ bool groups_form(Groups *groups, const ExecutionTrees *before, const ExecutionTr
 	            filter_text(fast ? fast : slow), fast ? "slow" : "fast");
 }
 
+Group group_of_kind(const ExecutionTrees *trees, const Kind *kind)
+{
+	g_autofree bool *chosen = g_new0(bool, trees->count);
+	for (uint32_t rank = 0; rank <= percentile_rank(kind->count, 50); rank++)
+		chosen[trees->stand_ins[kind->order[rank]]] = true;
+	Group group = group_of(trees, chosen, true, NULL);
+	group.kind = kind;
+	return group;
+}
+
+void group_clear(Group *group)
+{
+	g_free(group->members);
+	g_free(group->filter);
+}
+
 void groups_clear(Groups *groups)
 {
-	g_free(groups->fast.members);
-	g_free(groups->fast.filter);
-	g_free(groups->slow.members);
-	g_free(groups->slow.filter);
+	group_clear(&groups->fast);
+	group_clear(&groups->slow);
+}
+
+typedef struct {
+	double shares[2]; /* Fast, then slow. */
+	int64_t usual_ns;
+} Portion;
+
+static void add_portions(GHashTable *by_name, const Group *group, int side)
+{
+	const Kinds *kinds = group->trees->executions->kinds;
+	for (const uint32_t *member = group->members; member < group->members + group->member_count; member++) {
+		const Kind *kind = &kinds->at[kinds->of[*member]];
+		Portion *portion = g_hash_table_lookup(by_name, kind->name);
+		if (!portion)
+			g_hash_table_insert(by_name, (void *)kind->name,
+			                    portion =
+			                            g_memdup2(&(Portion){ .usual_ns = kind->p50_ns }, sizeof *portion));
+		portion->shares[side] += (double)group->trees->weights[*member] / group->count;
+	}
+}
+
+Imbalance groups_imbalance(const Groups *groups)
+{
+	const Executions *before = groups->fast.trees->executions, *after = groups->slow.trees->executions;
+	if (!before || !after || !before->kinds || !after->kinds)
+		return (Imbalance){ 0 };
+	g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+	add_portions(by_name, &groups->fast, 0);
+	add_portions(by_name, &groups->slow, 1);
+	Imbalance largest = { 0 };
+	double from_mix_ns = 0, largest_ns = 0, delta_ns = groups->slow.mean_ns - groups->fast.mean_ns;
+	GHashTableIter iterator;
+	void *name = NULL, *value = NULL;
+	for (g_hash_table_iter_init(&iterator, by_name); g_hash_table_iter_next(&iterator, &name, &value);) {
+		const Portion *portion = value;
+		double ns =
+			copysign(1, delta_ns) * (portion->shares[1] - portion->shares[0]) * (double)portion->usual_ns;
+		from_mix_ns += ns;
+		largest = ns > largest_ns ? (Imbalance){ name, portion->shares[0], portion->shares[1] } : largest;
+		largest_ns = MAX(ns, largest_ns);
+	}
+	return from_mix_ns > MOST_FROM_MIX * fabs(delta_ns) ? largest : (Imbalance){ 0 };
 }

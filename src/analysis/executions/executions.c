@@ -156,6 +156,7 @@ static Executions *executions_from_requests(Traffic *traffic, const Service *ser
 	executions->definition = name ? g_strconcat("requests on ", name, NULL) : g_strdup("");
 	executions->traffic = traffic;
 	executions->service = service;
+	executions->kinds = kinds_new(executions);
 	return executions;
 }
 
@@ -233,6 +234,7 @@ void executions_free(Executions *executions)
 	g_array_unref(executions->unfinished);
 	g_free(executions->definition);
 	g_free(executions->doubt);
+	g_clear_pointer(&executions->kinds, kinds_free);
 	g_clear_pointer(&executions->traffic, traffic_free);
 	g_free(executions);
 }

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "analysis/executions/kinds.h"
 #include "analysis/executions/peers.h"
 #include "analysis/executions/requests.h"
 
@@ -20,12 +21,16 @@ typedef struct {
 	bool lost_events; /* It overlaps a stretch in which events were lost. */
 } Execution;
 
-typedef struct {
+/* What the request asked for, or NULL. */
+const char *execution_name(const Execution *execution);
+
+struct Executions {
 	const Timeline *timeline;
 	char *definition; /* What an execution is, in words. May be empty. */
 	bool inferred;
 	Traffic *traffic;       /* NULL unless they were sought on sockets. */
 	const Service *service; /* Whose requests they are, or NULL. */
+	Kinds *kinds;           /* NULL unless some have names. */
 	char *doubt;            /* A warning about inferred calls, or NULL. */
 
 	/* Execution, by start. These lie wholly in the window, and began or ended on a selected thread. */
@@ -35,7 +40,7 @@ typedef struct {
 	uint32_t with_lost_events; /* Of the finished ones. */
 	uint32_t filtered_out;     /* By the window or the choice of threads. */
 	uint32_t stray_ends;       /* Ends without a beginning. */
-} Executions;
+};
 
 /* Pairs the markers. There may be none. */
 Executions *executions_from_markers(const Timeline *timeline);

@@ -27,3 +27,7 @@
 
 /* Percentiles are withheld once the requests that break the rule have this share of the count, or of the time. */
 #define MOST_IRREGULAR 0.1
+
+/* A request is ordinary for its kind up to this many times the median, or up to this much above it. */
+#define USUAL_SPREAD 2.0
+#define USUAL_JITTER_NS (500 * NS_PER_US)

@@ -67,21 +67,45 @@ static double ns_to_walk(const Executions *executions, const Spread *spread, uin
 	return ns;
 }
 
+typedef struct {
+	uint32_t count, seen, chosen;
+} Election;
+
+static Election *election_of(const ExecutionTrees *trees, Election *elections, uint32_t index)
+{
+	return trees->executions->kinds ? &elections[trees->executions->kinds->of[index]] : elections;
+}
+
+/* The middle one of each kind stands for that kind. `elections` is by kind, and is left as blank as it was. */
+static void choose_in_block(ExecutionTrees *trees, const uint32_t *block, uint32_t size, Election *elections)
+{
+	for (const uint32_t *index = block; index < block + size; index++)
+		election_of(trees, elections, *index)->count++;
+	for (const uint32_t *index = block; index < block + size; index++) {
+		Election *election = election_of(trees, elections, *index);
+		trees->weights[*index] = election->seen++ == election->count / 2 ? election->count : 0;
+		election->chosen = trees->weights[*index] ? *index : election->chosen;
+	}
+	for (const uint32_t *index = block; index < block + size; index++) {
+		Election *election = election_of(trees, elections, *index);
+		trees->stand_ins[*index] = election->chosen;
+		election->count = election->seen = 0;
+	}
+}
+
 /* They are chosen in order of duration, which no rhythm in the program can bias. */
 static void choose_stand_ins(ExecutionTrees *trees)
 {
 	uint32_t count = trees->count, in_full = count;
 	g_autoptr(Spread) spread = spread_new(trees->executions);
+	g_autofree Election *elections =
+		g_new0(Election, trees->executions->kinds ? trees->executions->kinds->count : 1);
 	double affordable_ns = MOST_SEGMENTS / MAX(segments_per_ns(trees->executions, spread), 1e-12);
 	while (in_full / 2 >= FEWEST_WALKED_IN_FULL && ns_to_walk(trees->executions, spread, in_full) > affordable_ns)
 		in_full /= in_full == count ? 8 : 2;
 	for (uint32_t slower = 0, size; slower < count; slower += size) {
 		size = block_size(slower, in_full, count);
-		const uint32_t *block = spread->order + count - slower - size;
-		for (uint32_t i = 0; i < size; i++) {
-			trees->stand_ins[block[i]] = block[size / 2];
-			trees->weights[block[i]] = i == size / 2 ? size : 0;
-		}
+		choose_in_block(trees, spread->order + count - slower - size, size, elections);
 	}
 }
 

@@ -18,7 +18,7 @@ enum {
 	RAW_OBJECT_CACHE_BITS = 12,
 	RAW_ARRIVAL_BITS = 16,
 	RAW_UNREAD_SHIFT = 6, /* A raw EVENT_RECEIVE has its time unread in `count`, shifted right by this. */
-	RAW_TEXT_SIZE = 512,  /* Of a path or a command line. */
+	RAW_TEXT_SIZE = 512,  /* Of a path, a command line or a payload. */
 	RAW_ADDRESS_SIZE = 112,
 	RAW_ARGUMENT_SLOTS = 8, /* A power of two, so that the verifier can bound an index. */
 	RAW_SIGNAL_COUNT = 32,
@@ -91,6 +91,13 @@ typedef enum {
 struct raw_command {
 	struct raw_event event;
 	char arguments[RAW_TEXT_SIZE];
+};
+
+/* A raw EVENT_RECEIVE that is longer than an event. It is only as long as its bytes need. */
+struct raw_payload {
+	struct raw_event event;
+	uint32_t size;
+	uint8_t bytes[RAW_TEXT_SIZE];
 };
 
 /* A thread's totals so far. detail: whether they only set the origin. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/bpf/objects.h"
+#include "capture/bpf/payloads.h"
 
 enum {
 	ARRIVALS_IN_BUCKET = 4, /* One cache line. */
@@ -114,7 +115,9 @@ static __always_inline void send_transfer(const struct raw_thread *thread, struc
 	/* As a number, since the key is computed from it. */
 	uint64_t file = READ_FIELD(struct timespec64, &socket->sk_socket->file, tv_sec);
 	event.value = file_object(cpu, (struct file *)file, event.time_ns);
-	if (event.value)
+	if (event.value && reads_payloads && kind == EVENT_RECEIVE)
+		send_with_payload(cpu, &event, size);
+	else if (event.value)
 		send_event(cpu, &event);
 }
 

@@ -16,7 +16,7 @@ typedef struct {
 	GStrv labels;
 	GArray *counters;
 	int stack_budget, ring_kib;
-	gboolean syscalls, no_requests;
+	gboolean syscalls, no_requests, request_names;
 } Flags;
 
 static void flags_clear(Flags *flags)
@@ -52,6 +52,8 @@ static bool parse_flags(const Command *command, char **argv, Flags *flags, GErro
 		  "With --last, also write it when a request or execution takes longer", "TIME" },
 		{ "no-requests", 0, 0, none, &flags->no_requests, "Leave out the socket events that show requests",
 		  NULL },
+		{ "request-names", 0, 0, none, &flags->request_names,
+		  "Keep each request's HTTP path, Redis command or SQL, without values", NULL },
 		{ "syscalls", 0, 0, none, &flags->syscalls, "Take stacks at syscalls too", NULL },
 		{ "event", 'e', 0, text, &flags->events, "Also sample up to four counters, such as cycles,instructions",
 		  "LIST" },
@@ -75,6 +77,8 @@ static bool check_flags(const Flags *flags, GError **error)
 		return fail_usage(error, "--ring-size must be between %d and %d", MIN_RING_KIB, MAX_RING_KIB);
 	if (!flags->begin != !flags->end || (flags->execution && flags->begin))
 		return fail_usage(error, "give either --execution, or both --begin and --end");
+	if (flags->request_names && flags->no_requests)
+		return fail_usage(error, "give --request-names or --no-requests, not both");
 	if (flags->key && !flags->begin)
 		return fail_usage(error, "--key needs --begin and --end");
 	if (flags->trigger && !flags->last)
@@ -122,6 +126,7 @@ static bool read_options(Flags *flags, RecordOptions *options, GError **error)
 		             .stack_budget = flags->stack_budget,
 		             .syscall_stacks = flags->syscalls,
 		             .transfers = !flags->no_requests,
+		             .request_names = flags->request_names,
 		             .counters = flags->counters,
 		             .ring_size = (size_t)flags->ring_kib << 10 },
 		.notify = notify,

@@ -105,7 +105,7 @@ static void copy_event(Excerpt *excerpt, Event event)
 		event.count = copy_object(excerpt, event.count);
 	else if (event.kind == EVENT_SAMPLE)
 		event.value = copy_object(excerpt, event.value);
-	else if (event.kind == EVENT_RENAME)
+	else if (event.kind == EVENT_RENAME || event.kind == EVENT_REQUEST_NAME)
 		event.count = trace_writer_string(excerpt->writer, trace_string(excerpt->trace, event.count));
 	trace_writer_add_event(excerpt->writer, &event);
 }

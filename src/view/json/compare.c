@@ -76,6 +76,8 @@ void compare_print_json(FILE *out, const Comparison *comparison)
 		"explained_ns", llround(comparison->explained_ns), "example_id",
 		comparison->example ? json_integer(comparison->example->id) : NULL, "themes", themes, "causes", causes);
 
+	const Kind *kind = comparison->groups.slow.kind;
+	json_object_set_new(answer, "name", kind ? json_string(kind->name) : json_null());
 	json_begin_list(out, answer, "other_differences");
 	for (guint i = 0, printed = 0; i < comparison->cause_scores->len; i++) {
 		const Score *score = &g_array_index(comparison->cause_scores, Score, i);

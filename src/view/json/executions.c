@@ -18,6 +18,20 @@ static json_t *json_spread(const Spread *spread)
 	                 (json_int_t)spread->max_ns, "histogram", bins);
 }
 
+static json_t *json_kinds(const Kinds *kinds)
+{
+	json_t *list = json_array();
+	for (uint32_t i = 0; kinds && i < kinds->count; i++) {
+		const Kind *kind = &kinds->at[i];
+		json_array_append_new(list,
+		                      json_pack("{s:s, s:I, s:I, s:I, s:I, s:I, s:I}", "name", kind->name, "count",
+		                                (json_int_t)kind->count, "total_ns", llround(kind->total_ns), "p50_ns",
+		                                (json_int_t)kind->p50_ns, "p90_ns", (json_int_t)kind->p90_ns, "p99_ns",
+		                                (json_int_t)kind->p99_ns, "max_ns", (json_int_t)kind->max_ns));
+	}
+	return list;
+}
+
 static json_t *json_unfinished(const Executions *executions)
 {
 	json_t *list = json_array();
@@ -42,6 +56,11 @@ static void print_execution(FILE *out, const Executions *executions, PathTotals 
 	fprintf(out, "%s{\"id\":%u,\"tid\":%d,\"end_tid\":%d,\"thread\":", index ? "," : "", execution->id,
 	        threads[execution->thread].tid, threads[execution->end_thread].tid);
 	json_dumpf(name, out, JSON_ENCODE_ANY);
+	if (execution_name(execution)) {
+		g_autoptr(json_t) request_name = json_string_nocheck(execution_name(execution));
+		fputs(",\"name\":", out);
+		json_dumpf(request_name, out, JSON_ENCODE_ANY);
+	}
 	fprintf(out, ",\"start_ns\":%" PRId64 ",\"duration_ns\":%" PRId64, execution->start_ns, execution->duration_ns);
 	for (int state = 0; state < SPAN_STATE_COUNT; state++)
 		fprintf(out, ",\"%s_ns\":%" PRId64, span_state_name(state), times.own_ns[state]);
@@ -66,6 +85,7 @@ void executions_print_json(FILE *out, const Executions *executions, const Spread
 	                                         (json_int_t)executions->with_lost_events, "stray_ends",
 	                                         (json_int_t)executions->stray_ends, "unfinished",
 	                                         json_unfinished(executions)));
+	json_object_set_new(answer, "names", json_kinds(executions->kinds));
 	json_begin_list(out, answer, "executions");
 	for (uint32_t i = 0; i < executions->finished->len; i++)
 		print_execution(out, executions, totals, i);

@@ -78,6 +78,8 @@ void path_print_json(FILE *out, const PathOverview *overview)
 		execution && execution->unfinished, "lost_events",
 		execution ? execution->lost_events : overview->timeline->gaps->len > 0, "path",
 		json_path_states(overview->times.path_ns), "threads", threads, "causes", json_causes(overview));
+	if (execution && execution_name(execution))
+		json_object_set_new(answer, "name", json_string(execution_name(execution)));
 	json_begin_list(out, answer, "segments");
 	g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(free);
 	path_walk_joined(overview->trees->walker, execution, print_segment,

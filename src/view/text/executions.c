@@ -53,11 +53,24 @@ static void print_histogram(const Screen *screen, const Spread *spread)
 	}
 }
 
+static void print_kinds(const Screen *screen, const Kinds *kinds, unsigned top)
+{
+	screen_heading(screen, "%9s %8s %8s %8s %8s %8s  %s", "Count", "Total", "p50", "p90", "p99", "Max", "Name");
+	for (const Kind *kind = kinds->at; kind < kinds->at + MIN(top, kinds->count); kind++)
+		fprintf(screen->out, "%9s %8s %8s %8s %8s %8s  %s\n", format_count(kind->count).text,
+		        format_time(llround(kind->total_ns)).text, format_time(kind->p50_ns).text,
+		        kind->count >= 10 ? format_time(kind->p90_ns).text : "-",
+		        kind->count >= 100 ? format_time(kind->p99_ns).text : "-", format_time(kind->max_ns).text,
+		        kind->name);
+	if (kinds->count > top)
+		fprintf(screen->out, "%9s and %s more, which --top shows\n", "", format_count(kinds->count - top).text);
+}
+
 static void print_slowest(const Screen *screen, const Executions *executions, const Spread *spread, unsigned top)
 {
 	g_autoptr(PathTotals) totals = path_totals_new(executions->timeline);
 	screen_heading(screen, "%7s %8s %8s %8s %8s %8s %8s %6s  %s", "Slowest", "Start", "Duration", "Running",
-	               "Runnable", "Blocked", "Switches", "Faults", "Thread");
+	               "Runnable", "Blocked", "Switches", "Faults", executions->kinds ? "Name" : "Thread");
 	for (uint32_t rank = 1; rank <= MIN(top, spread->count); rank++) {
 		uint32_t index = spread->order[spread->count - rank];
 		const Execution *execution = executions_at(executions, index);
@@ -68,7 +81,8 @@ static void print_slowest(const Screen *screen, const Executions *executions, co
 			fprintf(screen->out, " %8s", times.own_ns[state] ? format_time(times.own_ns[state]).text : "0");
 		fprintf(screen->out, " %8s %6s  %s%s\n", format_count(times.switches).text,
 		        execution->faults == FAULTS_UNKNOWN ? "-" : format_count(execution->faults).text,
-		        executions->timeline->threads[execution->thread].name,
+		        executions->kinds ? executions->kinds->at[executions->kinds->of[index]].name
+		                          : executions->timeline->threads[execution->thread].name,
 		        execution->lost_events ? " (lost events)" : "");
 	}
 }
@@ -79,6 +93,8 @@ void executions_print(const Screen *screen, const Executions *executions, const 
 	print_title(screen, executions, spread);
 	if (spread->count > 1)
 		print_histogram(screen, spread);
+	if (executions->kinds)
+		print_kinds(screen, executions->kinds, top);
 	print_slowest(screen, executions, spread, top);
 	fputc('\n', screen->out);
 	if (spread->count >= MIN_EXECUTIONS_TO_SPLIT)

@@ -21,9 +21,11 @@ static ShortText pad_label(const char *label)
 static void print_recording(const Screen *screen, const Timeline *timeline, const Trust *trust)
 {
 	static const char *const properties[][2] = {
-		{ "Command", PROPERTY_COMMAND }, { "Attached to", PROPERTY_ATTACHED }, { "Cgroups", PROPERTY_CGROUPS },
-		{ "Outcome", PROPERTY_OUTCOME }, { "Executions", PROPERTY_MARKERS },   { "Made by", PROPERTY_PRODUCER },
-		{ "Kernel", PROPERTY_KERNEL },   { "CPU", PROPERTY_CPU_MODEL },        { "CPUs", PROPERTY_CPU_COUNT },
+		{ "Command", PROPERTY_COMMAND },    { "Attached to", PROPERTY_ATTACHED },
+		{ "Cgroups", PROPERTY_CGROUPS },    { "Outcome", PROPERTY_OUTCOME },
+		{ "Executions", PROPERTY_MARKERS }, { "Request names", PROPERTY_REQUEST_NAMES },
+		{ "Made by", PROPERTY_PRODUCER },   { "Kernel", PROPERTY_KERNEL },
+		{ "CPU", PROPERTY_CPU_MODEL },      { "CPUs", PROPERTY_CPU_COUNT },
 	};
 	const Trace *trace = timeline->trace;
 	fprintf(screen->out, "%sRecording%s\n", screen->bold, screen->plain);

@@ -25,6 +25,8 @@ static void print_title(const Screen *screen, const PathOverview *overview)
 	                 execution && execution->unfinished ? "is unfinished after" : "takes",
 	                 format_time(overview->times.duration_ns).text, screen->plain,
 	                 format_time(overview->start_ns).text, thread->name, thread->tid);
+	if (execution && execution_name(execution))
+		screen_paragraph(screen, "It asks for: ", "%s", execution_name(execution));
 }
 
 static void print_share(const Screen *screen, const char *name, int64_t ns, int64_t whole_ns)

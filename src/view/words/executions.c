@@ -25,7 +25,7 @@ static char *say_no_difference(const Comparison *comparison)
 	                       change < comparison->least_change ? "too little to act on" : "which chance can explain");
 }
 
-char *comparison_headline(const Comparison *comparison)
+static char *say_difference(const Comparison *comparison)
 {
 	if (!comparison->differs)
 		return say_no_difference(comparison);
@@ -43,6 +43,25 @@ char *comparison_headline(const Comparison *comparison)
 	                       plural(slow->count), slow->count == 1 ? "s" : "", gap.text, way,
 	                       phrase_time(slow->mean_ns).text, slow->count == 1 ? "" : " on average",
 	                       phrase_time(fast->mean_ns).text, format_count(fast->count).text, plural(fast->count));
+}
+
+char *comparison_headline(const Comparison *comparison)
+{
+	g_autofree char *difference = say_difference(comparison);
+	const Kind *kind = comparison->groups.slow.kind;
+	if (kind) {
+		*difference = g_ascii_tolower(*difference);
+		return g_strdup_printf("Among the requests named \"%s\", %s", kind->name, difference);
+	}
+	Imbalance imbalance = comparison->differs ? groups_imbalance(&comparison->groups) : (Imbalance){ 0 };
+	if (!imbalance.name)
+		return g_steal_pointer(&difference);
+	bool two = comparison_has_two_recordings(comparison);
+	return g_strdup_printf("%s The groups hold different kinds of request, which explains much of that: \"%s\" is "
+	                       "%s %s and %s %s. To compare like with like, add name=NAME to --fast and --slow.",
+	                       difference, imbalance.name, format_share(imbalance.slow_share, 1).text,
+	                       two ? "now" : "of the slow", format_share(imbalance.fast_share, 1).text,
+	                       two ? "before" : "of the fast");
 }
 
 static void say_frequency(GString *text, const Comparison *comparison, const Score *score)
@@ -104,7 +123,7 @@ static char *name_group(const Group *group, const char *otherwise)
 	return g_strdup_printf("%s %s", otherwise, format_count(group->count).text);
 }
 
-char *comparison_split_sentence(const Comparison *comparison)
+static char *say_split(const Comparison *comparison)
 {
 	const Group *fast = &comparison->groups.fast, *slow = &comparison->groups.slow;
 	const char *otherwise = comparison->groups.split == SPLIT_RECORDINGS ? "all" : "the other";
@@ -131,6 +150,17 @@ char *comparison_split_sentence(const Comparison *comparison)
 			"This compares the critical paths of two whole runs. One run a side cannot show how much "
 			"runs vary, so repeat it before trusting a small change.");
 	}
+}
+
+char *comparison_split_sentence(const Comparison *comparison)
+{
+	g_autofree char *split = say_split(comparison);
+	const Kind *kind = comparison->groups.slow.kind;
+	if (!kind)
+		return g_steal_pointer(&split);
+	return g_strdup_printf(
+		"Both groups are of \"%s\", the kind of request that loses the most time to its slow ones. %s",
+		kind->name, split);
 }
 
 char *comparison_remainder_sentence(const Comparison *comparison)

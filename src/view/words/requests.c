@@ -31,6 +31,12 @@ char *service_headline(const Summary *summary)
 	if (spread->count >= 100)
 		SAY(text, ", p99 %s", format_time(spread->p99_ns).text);
 	SAY(text, ", max %s", format_time(spread->max_ns).text);
+	const Kinds *kinds = summary->executions->kinds;
+	const Kind *slowest = kinds ? kinds_slowest(kinds, spread->p50_ns) : NULL;
+	if (slowest)
+		SAY(text, ". Of %s kinds, the slowest is \"%s\": %s request%s, p50 %s", format_count(kinds->count).text,
+		    slowest->name, format_count(slowest->count).text, plural(slowest->count),
+		    format_time(slowest->p50_ns).text);
 	return g_string_free(text, FALSE);
 }
 
@@ -45,8 +51,14 @@ void say_typical_request(GString *text, const Summary *summary, const Finding *f
 		    plural(summary->comparison->groups.slow.count),
 		    phrase_time(summary->comparison->total.delta_ns).text);
 	else if (leads && summary->comparison)
-		g_string_append(text, "The service has no slow tail. ");
-	SAY(text, "%s takes %s, and %s of that is %s.", finding->count == 1 ? "The one request" : "A typical request",
+		g_string_append(text, evidence->kind ? "No kind of request has a slow tail of its own. "
+		                                     : "The service has no slow tail. ");
+	if (evidence->kind)
+		SAY(text, "The most time goes to \"%s\". ", evidence->kind->name);
+	SAY(text, "%s takes %s, and %s of that is %s.",
+	    evidence->kind        ? "A typical one"
+	    : finding->count == 1 ? "The one request"
+	                          : "A typical request",
 	    phrase_time(evidence->mean_ns).text, phrase_time(finding->ns).text, place);
 	if (finding->kind != FINDING_REQUESTS)
 		say_theme_mechanism(text, evidence->causes, evidence->theme);
@@ -113,6 +125,10 @@ void add_service_caveats(GPtrArray *caveats, const Executions *executions)
 		add_silence(caveats, executions);
 		return;
 	}
+	if (!executions->kinds && executions->finished->len &&
+	    trace_property(executions->timeline->trace, PROPERTY_REQUEST_NAMES))
+		g_ptr_array_add(caveats, g_strdup("No request has a name. --request-names reads HTTP/1, Redis and "
+		                                  "PostgreSQL, and only without TLS."));
 	if (service->given_up)
 		g_ptr_array_add(caveats,
 		                g_strdup_printf("%s request%s waited long and ended with no reply, as when a client "
