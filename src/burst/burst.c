@@ -19,6 +19,8 @@ enum {
 	MAX_STRETCH = 2,
 	/* And finishing a round of calls may multiply that again. */
 	MAX_OVERRUN = 4,
+	/* A shorter one would be used up by the stops at its first call. */
+	MIN_PACED_LENGTH_NS = 300 * NS_PER_US,
 	MIN_STRETCH_NS = 20 * NS_PER_US,
 	MAX_INTERRUPTIONS = 16,
 	/* Each miss is paid for only once, and more cheaply in a burst that is already under way. */
@@ -222,7 +224,8 @@ static int64_t translated_limit_ns(const Burst *burst)
 static double progress(const Burst *burst)
 {
 	double spent_ns = thread_cpu_ns() - burst->base_ns + burst->result.translated_ns;
-	return MAX(spent_ns / (MAX_STRETCH * burst->plan->length_ns),
+	int64_t length_ns = MAX(burst->plan->length_ns, burst->is_paced ? MIN_PACED_LENGTH_NS : 0);
+	return MAX(spent_ns / (MAX_STRETCH * length_ns),
 	           (double)burst->result.translated_ns / translated_limit_ns(burst));
 }
 

@@ -32,7 +32,7 @@ def test_whole_run_equals_single_steps(linking):
 
 
 def test_branches_loops_and_targets():
-    answer = burst(build(SOURCE))
+    answer = burst(build(SOURCE), options=["--period", "12ms"])
     branch = row_at(answer["branches"], "the branch")
     directions = branch["taken"], branch["not_taken"]
     assert min(directions) / sum(directions) == pytest.approx(0.2, abs=0.01)
