@@ -114,6 +114,18 @@ bool ownership_override(Trace *trace, const char *pattern, Owner owner)
 	return assign(trace, compiled, owner);
 }
 
+void ownership_settle(Trace *trace)
+{
+	for (FrameId id = 1; id < trace->frames->len; id++) {
+		const Frame *frame = trace_frame(trace, id);
+		for (uint32_t i = 0; i < frame->location_count; i++) {
+			Location *location = &g_array_index(trace->locations, Location, frame->first_location + i);
+			location->owner =
+				is_own_code(trace_module(trace, frame->module), location) ? OWNER_USER : OWNER_SYSTEM;
+		}
+	}
+}
+
 bool is_chore(const Location *location)
 {
 	const RuntimeSign *sign = runtimes_sign(location->function);

@@ -12,6 +12,9 @@ void ownership_guess_static_libc(Trace *trace);
 /* The pattern, with * and ?, may match a function, a source file or a module. False if it matches nothing. */
 bool ownership_override(Trace *trace, const char *pattern, Owner owner);
 
+/* Judges each location once and for all, which makes is_own_code cheap. */
+void ownership_settle(Trace *trace);
+
 /* A runtime's collecting or compiling. In a stack with no code of the user's, it is one cause, whatever it calls. */
 bool is_chore(const Location *location);
 

@@ -4,6 +4,7 @@
 #include "timeline/builder.h"
 #include "timeline/estimate.h"
 #include "timeline/graph/classify.h"
+#include "timeline/ownership.h"
 #include "timeline/search.h"
 #include "timeline/stack_traits.h"
 
@@ -102,6 +103,7 @@ Timeline *timeline_new(Trace *trace, GError **error)
 	timeline->traits = g_array_new(FALSE, TRUE, sizeof(StackTraits));
 	timeline->sample_period_ns = CLAMP(trace_number(trace, PROPERTY_SAMPLE_PERIOD), 0, NS_PER_S);
 
+	ownership_settle(trace);
 	g_autoptr(Builder) builder = builder_new(timeline);
 	if (!read_events(trace, builder, error))
 		return NULL;

@@ -40,6 +40,6 @@
 
 /* The profile counts threads at work in so many ticks, and follows about so many short stretches of work. */
 #define PROFILE_TICKS (1 << 16)
-#define PROFILE_STRETCHES 100000
+#define PROFILE_STRETCHES 20000
 /* With less of the window free of the path, other threads' work cannot add up to a finding. */
 #define PROFILE_LEAST_OPEN 0.02

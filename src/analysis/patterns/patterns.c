@@ -188,8 +188,10 @@ static void add_sleep(Patterns *patterns, const Thread *thread, const Span *span
 	Tally *tally = tally_at(patterns, id);
 	WaitSite *site = &tally->site;
 	if (tally->last_thread != thread->id) {
-		id_table_set(&patterns->waiters, id, thread->id, 1);
-		tally->waits_for_its_like |= id_table_find(&patterns->blockers, id, thread->id) != 0;
+		if (!wait->lock) {
+			id_table_set(&patterns->waiters, id, thread->id, 1);
+			tally->waits_for_its_like |= id_table_find(&patterns->blockers, id, thread->id) != 0;
+		}
 		tally->last_thread = thread->id;
 		site->threads++;
 		site->thread = site->thread == thread->name ? site->thread : NULL;
@@ -207,8 +209,14 @@ static void add_sleep(Patterns *patterns, const Thread *thread, const Span *span
 	tally->last_ns = MAX(tally->last_ns, span_end_ns(span));
 	if (wait->state != STATE_THREAD || wait->endless)
 		return;
-	note_blocker(patterns, id, thread, span);
-	if (wait->lock && wait->mechanism != WAIT_RWLOCK && retries >= STARVED_FEWEST_RETRIES)
+	if (!wait->lock) {
+		note_blocker(patterns, id, thread, span);
+		return;
+	}
+	/* A lock is no herd, pool or round trip, so it needs only to know whether one side starves the other. */
+	const char *blocker = patterns->timeline->threads[span->blocker].name;
+	site->blocker = !tally->released++ || site->blocker == blocker ? blocker : NULL;
+	if (wait->mechanism != WAIT_RWLOCK && retries >= STARVED_FEWEST_RETRIES)
 		tally->overtaken_ns += (double)ns;
 }
 

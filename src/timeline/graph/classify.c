@@ -17,14 +17,16 @@ typedef struct {
 	StackId stack;
 	ObjectId object;
 	ThreadId blocker;
+	int32_t pid;
+	NameId name;
 	uint16_t syscall;
 	uint8_t cause, flags;
 	WaitNotes notes;
-	bool endless, spare;
+	bool endless, spare, paced;
 } Circumstances;
 
 enum {
-	RECENT_COUNT = 64,
+	RECENT_BITS = 15,
 	/* Values of `futex_endings`. */
 	ENDED_BY_EXITS_ALONE = 1,
 	ENDED_OTHERWISE,
@@ -39,14 +41,11 @@ struct Classifier {
 	IdTable futex_endings; /* By stack, for waits without an object. */
 	IdTable families, lock_ids, wait_ids;
 	GPtrArray *lock_sleeps; /* Arrays of LockSleep, by LockId. */
-
-	/* For the thread in hand. */
-	IdTable paced_stacks;
+	IdTable paced_stacks;   /* Of the thread in hand. */
 	struct {
 		Circumstances circumstances;
-		ThreadId thread;
 		WaitId id;
-	} recent[RECENT_COUNT];
+	} recent[1 << RECENT_BITS];
 };
 
 static void clear_lock(void *lock)
@@ -323,14 +322,14 @@ static State state_of(const Classifier *classifier, const Circumstances *facts, 
 	return facts->cause == WAKE_TIMER || mechanism == WAIT_SLEEP ? STATE_TIMER : STATE_UNKNOWN;
 }
 
-static WaitPurpose purpose_of(const Classifier *classifier, const Circumstances *facts, const Wait *wait)
+static WaitPurpose purpose_of(const Circumstances *facts, const Wait *wait)
 {
 	WaitMechanism how = wait->mechanism;
 	if (facts->flags & SPAN_STOPPED)
 		return PURPOSE_IDLE;
 	if (how == WAIT_JOIN || how == WAIT_CHILD || (how == WAIT_SIGNAL && wait->state == STATE_THREAD))
 		return PURPOSE_JOIN;
-	if (wait->state == STATE_TIMER && id_table_find(&classifier->paced_stacks, facts->stack, 0))
+	if (wait->state == STATE_TIMER && facts->paced)
 		return PURPOSE_PACING;
 	bool in_work =
 		how == WAIT_OUTPUT || how == WAIT_SYNC || how == WAIT_CONNECT || how == WAIT_REPLY || how == WAIT_PAUSE;
@@ -365,7 +364,7 @@ static WaitId classify(Classifier *classifier, const Thread *thread, const Span 
 	wait.state = state_of(classifier, facts, wait.mechanism);
 	wait.timed_out = wait.state == STATE_TIMER && wait.mechanism != WAIT_SLEEP;
 	identify_lock(classifier, thread, span, &wait, wait.state == STATE_THREAD && !sign);
-	wait.purpose = purpose_of(classifier, facts, &wait);
+	wait.purpose = purpose_of(facts, &wait);
 	bool is_between_chores =
 		(wait.purpose != PURPOSE_STALL || wait.mechanism == WAIT_PAUSE) && runtimes_keep_house(thread->name);
 	if (is_between_chores || (sign && sign->sense == SENSE_IDLE))
@@ -373,14 +372,20 @@ static WaitId classify(Classifier *classifier, const Thread *thread, const Span 
 	return intern_wait(classifier, &wait);
 }
 
-/* A thread mostly waits in the same few ways. */
+/* Threads mostly wait in the same few ways. Of a blocker in the target, only its process matters. */
 static WaitId classify_with_cache(Classifier *classifier, const Thread *thread, const Span *span,
                                   const Circumstances *facts)
 {
-	typeof(*classifier->recent) *recent =
-		&classifier->recent[(facts->stack * 31 + facts->object * 7 + facts->blocker) % RECENT_COUNT];
-	if (recent->thread != thread->id || memcmp(&recent->circumstances, facts, sizeof *facts) != 0)
-		*recent = (typeof(*recent)){ *facts, thread->id, classify(classifier, thread, span, facts) };
+	const Thread *blocker = &classifier->timeline->threads[facts->blocker];
+	Circumstances key;
+	memcpy(&key, facts, sizeof key);
+	key.blocker = blocker->outside ? facts->blocker : ~(ThreadId)blocker->pid;
+	uint32_t hash = (key.stack * 4 + key.flags) * 31 + key.object * 7 + key.blocker + key.cause + key.name;
+	typeof(*classifier->recent) *recent = &classifier->recent[hash * 0x9e3779b9 >> (32 - RECENT_BITS)];
+	if (!recent->id || memcmp(&recent->circumstances, &key, sizeof key) != 0) {
+		memcpy(&recent->circumstances, &key, sizeof key);
+		recent->id = classify(classifier, thread, span, facts);
+	}
 	return recent->id;
 }
 
@@ -412,6 +417,9 @@ static void classify_span(Classifier *classifier, const Thread *thread, Span *sp
 	Circumstances facts = {
 		.stack = span->stack,
 		.object = object,
+		.pid = thread->pid,
+		.name = thread->name_id,
+		.paced = span->cause == WAKE_TIMER && id_table_find(&classifier->paced_stacks, span->stack, 0),
 		.syscall = span->syscall,
 		.cause = fatal ? WAKE_NEVER : span->cause,
 		.flags = span->flags,

@@ -6,6 +6,7 @@
  */
 #include "base/units.h"
 #include "timeline/graph/classify.h"
+#include "timeline/search.h"
 
 typedef struct {
 	int64_t time_ns;
@@ -67,10 +68,11 @@ void holders_find_turns(Lock *lock, const GArray *sleeps)
 }
 
 /* A blocked thread can neither take a lock nor let go of one, so any overlap shows that it held it throughout. */
-static void mark_spans(const Timeline *timeline, Thread *holder, int64_t from_ns, int64_t to_ns, bool inferred)
+static void mark_spans(const Timeline *timeline, Thread *holder, uint32_t *cursor, int64_t from_ns, int64_t to_ns,
+                       bool inferred)
 {
-	for (uint32_t i = thread_span_at(holder, from_ns); i < holder->span_count && holder->spans[i].start_ns < to_ns;
-	     i++) {
+	uint32_t before = count_up_to(holder->spans, sizeof(Span), holder->span_count, from_ns, cursor);
+	for (uint32_t i = MAX(before, 1) - 1; i < holder->span_count && holder->spans[i].start_ns < to_ns; i++) {
 		Span *span = &holder->spans[i];
 		int64_t overlap_ns = MIN(to_ns, span_end_ns(span)) - MAX(from_ns, span->start_ns);
 		bool doubtful = inferred && span_wait(timeline, span)->purpose == PURPOSE_IDLE &&
@@ -79,26 +81,50 @@ static void mark_spans(const Timeline *timeline, Thread *holder, int64_t from_ns
 	}
 }
 
+static void mark_waker(const Timeline *timeline, const Span *span, uint32_t *cursors)
+{
+	const Wait *wait = span_wait(timeline, span);
+	/* Waits far shorter than a sample are many, and cannot hide a holder that sleeps. */
+	if (wait->lock && !timeline_lock(timeline, wait->lock)->has_turns &&
+	    span_duration_ns(span) >= timeline->sample_period_ns / 16)
+		mark_spans(timeline, &timeline->threads[span->blocker], &cursors[span->blocker], span->start_ns,
+		           span_end_ns(span), true);
+}
+
+/* All threads advance together in steps of time, so that the spans of the wakers are in the cache. */
+static void mark_wakers(const Timeline *timeline, uint32_t *cursors)
+{
+	enum {
+		SPANS_IN_STEP = 32
+	};
+	g_autofree uint32_t *next = g_new0(uint32_t, timeline->thread_count);
+	int64_t span_count = 0;
+	for (ThreadId id = 1; id < timeline->thread_count; id++)
+		span_count += timeline->threads[id].span_count;
+	int64_t steps = span_count / timeline->thread_count / SPANS_IN_STEP + 1;
+	for (int64_t step = 1; step <= steps; step++) {
+		int64_t until_ns =
+			step == steps ? INT64_MAX : timeline->start_ns + timeline_duration_ns(timeline) / steps * step;
+		for (ThreadId id = 1; id < timeline->thread_count; id++) {
+			const Thread *thread = &timeline->threads[id];
+			while (next[id] < thread->span_count && thread->spans[next[id]].start_ns < until_ns)
+				mark_waker(timeline, &thread->spans[next[id]++], cursors);
+		}
+	}
+}
+
 void holders_mark_spans(Timeline *timeline)
 {
+	g_autofree uint32_t *cursors = g_new0(uint32_t, timeline->thread_count);
 	bool any_inferred = false;
 	for (LockId id = 1; id < timeline->locks->len; id++) {
 		const Lock *lock = timeline_lock(timeline, id);
 		const LockTurn *turns = (const LockTurn *)lock->turns->data;
 		any_inferred |= !lock->has_turns;
 		for (guint i = 0; i + 1 < lock->turns->len; i++)
-			mark_spans(timeline, &timeline->threads[turns[i].holder], turns[i].start_ns,
-			           turns[i + 1].start_ns, false);
+			mark_spans(timeline, &timeline->threads[turns[i].holder], &cursors[turns[i].holder],
+			           turns[i].start_ns, turns[i + 1].start_ns, false);
 	}
-	for (const Thread *thread = timeline->threads;
-	     any_inferred && thread < timeline->threads + timeline->thread_count; thread++) {
-		for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++) {
-			const Wait *wait = span_wait(timeline, span);
-			/* Waits far shorter than a sample are many, and cannot hide a holder that sleeps. */
-			if (wait->lock && !timeline_lock(timeline, wait->lock)->has_turns &&
-			    span_duration_ns(span) >= timeline->sample_period_ns / 16)
-				mark_spans(timeline, &timeline->threads[span->blocker], span->start_ns,
-				           span_end_ns(span), true);
-		}
-	}
+	if (any_inferred)
+		mark_wakers(timeline, cursors);
 }
