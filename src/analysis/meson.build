@@ -39,6 +39,7 @@ sources += files(
   'path/profile.c',
   'path/request_route.c',
   'path/route.c',
+  'path/task_route.c',
   'path/totals.c',
   'path/trees.c',
   'path/walk.c',

@@ -128,6 +128,7 @@ static TakenStack *add_user_half(Batch *batch, Walker *walker, const struct raw_
 	UnwindInput input = {
 		.registers = registers_from_kernel(record->registers),
 		.stack_top = record->stack_top,
+		.suspended = { record->suspended_ip, record->suspended_sp },
 		.in_syscall = (int64_t)record->registers[WORD_ORIG_AX] >= 0,
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(record->copies); i++) {

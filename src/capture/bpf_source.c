@@ -33,6 +33,7 @@ struct BpfSource {
 	struct recorder_bpf *skeleton;
 	RingMemory memory;
 	Timers *timers;
+	Planter *planter;
 	GSList *function_links;
 	bool sees_transfers;
 };
@@ -195,6 +196,21 @@ static void destroy_link(void *link)
 	bpf_link__destroy(link);
 }
 
+static void choose_goroutine_programs(BpfSource *source, bool follows)
+{
+	struct recorder_bpf *skeleton = source->skeleton;
+	bpf_program__set_autoload(skeleton->progs.on_go_site, follows);
+	bpf_program__set_autoload(skeleton->progs.on_carrier_exit, follows);
+	bpf_map__set_autocreate(skeleton->maps.goroutines, follows);
+	bpf_map__set_autocreate(skeleton->maps.go_pollers, follows);
+	source->planter = follows ? planter_new(skeleton->progs.on_go_site) : NULL;
+}
+
+Planter *bpf_source_goroutine_planter(const BpfSource *source)
+{
+	return source->planter;
+}
+
 static bool load(BpfSource *source, GError **error)
 {
 	struct recorder_bpf *skeleton = source->skeleton;
@@ -225,7 +241,10 @@ BpfSource *bpf_source_new(const CaptureOptions *options, GError **error)
 		fail_errno(error, "cannot open whyslow's BPF programs");
 		return NULL;
 	}
-	if (!choose_programs(skeleton, options, error) || !configure(source, options, error) || !load(source, error))
+	if (!choose_programs(skeleton, options, error) || !configure(source, options, error))
+		return NULL;
+	choose_goroutine_programs(source, options->goroutines);
+	if (!load(source, error))
 		return NULL;
 
 	const int counter_programs[RAW_MAX_COUNTERS] = { bpf_program__fd(skeleton->progs.on_counter_0),
@@ -247,6 +266,7 @@ void bpf_source_detach(BpfSource *source)
 void bpf_source_free(BpfSource *source)
 {
 	bpf_source_detach(source);
+	g_clear_pointer(&source->planter, planter_free);
 	if (source->memory.cpus)
 		munmap(source->memory.cpus, mapped_size(source->skeleton->maps.cpus));
 	if (source->memory.events)

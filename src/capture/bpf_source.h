@@ -4,6 +4,7 @@
 #include "capture/options.h"
 #include "capture/perf/timers.h"
 #include "capture/ring_reader.h"
+#include "capture/uprobes.h"
 
 #include <bpf/libbpf.h>
 
@@ -19,6 +20,9 @@ Timers *bpf_source_timers(const BpfSource *source);
 
 /* Whether reads and writes on connections were asked for, and the kernel has hooks for them. */
 bool bpf_source_sees_transfers(const BpfSource *source);
+
+/* NULL unless goroutines are to be followed. */
+Planter *bpf_source_goroutine_planter(const BpfSource *source);
 
 /* Records the process from its next exec on. */
 bool bpf_source_await_exec(BpfSource *source, int pidfd, GError **error);

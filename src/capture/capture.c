@@ -1,6 +1,7 @@
 #include "capture/capture.h"
 
 #include "base/units.h"
+#include "capture/goroutines.h"
 #include "capture/perf/sideband.h"
 #include "capture/perf/unprivileged.h"
 #include "capture/privileges.h"
@@ -34,6 +35,7 @@ struct Capture {
 	PerfRings *perf;
 	BpfSource *bpf;
 	RingReader *reader;
+	GoroutineProbes *goroutines;
 	Unprivileged *unprivileged;
 	BlindSpots *blind_spots;
 	char *shortfall;
@@ -64,12 +66,23 @@ static void on_perf_record(PerfRecord *record, void *data)
 		unprivileged_translate(capture->unprivileged, record, capture->own_batch);
 }
 
+static void note_unfollowed_goroutines(Capture *capture, const char *reason)
+{
+	capture_lock(capture);
+	trace_writer_set_property(capture->writer, PROPERTY_LIMITATION "goroutines",
+	                          "Goroutines were not followed: %s.", reason);
+	capture_unlock(capture);
+}
+
 static void on_mapping(int32_t pid, const CodeRegion *region, void *data)
 {
 	Capture *capture = data;
 	const RuntimeBuild *runtime = ((const CodeModule *)region->module)->runtime;
 	if (runtime && capture->bpf && runtime_build_hint(runtime))
 		bpf_source_hint(capture->bpf, pid, *runtime_build_hint(runtime), region);
+	g_autoptr(GError) error = NULL;
+	if (capture->goroutines && !goroutine_probes_see_mapping(capture->goroutines, pid, region, &error))
+		note_unfollowed_goroutines(capture, error->message);
 	if (capture->options->mapped)
 		capture->options->mapped(pid, region, capture->options->data);
 }
@@ -123,7 +136,7 @@ static void reread_unmapped(Capture *capture, const GPtrArray *batches, int64_t 
 static int64_t choose_round_ns(const Capture *capture)
 {
 	const CaptureOptions *options = capture->options;
-	bool is_awaited = options->mapped || options->keep_sample || options->flush_interval_ns;
+	bool is_awaited = options->mapped || options->goroutines || options->keep_sample || options->flush_interval_ns;
 	return capture->bpf && !capture->saw_mappings && !is_awaited && ring_reader_is_calm(capture->reader)
 	               ? LONG_ROUND_NS
 	               : MIN(SHORT_ROUND_NS, perf_rings_patience_ns(capture->perf));
@@ -259,6 +272,8 @@ static bool open_sources(Capture *capture, GError **error)
 		return false;
 	capture->reader =
 		ring_reader_new(bpf_source_memory(capture->bpf), capture->spaces, options->keep_sample, options->data);
+	if (options->goroutines)
+		capture->goroutines = goroutine_probes_new(bpf_source_goroutine_planter(capture->bpf));
 	capture_lock(capture);
 	trace_writer_set_property(capture->writer, PROPERTY_SYSCALLS, "yes");
 	trace_writer_set_property(capture->writer, PROPERTY_OBJECTS, "yes");
@@ -320,6 +335,8 @@ static bool follow_thread(Capture *capture, int32_t tid, bool from_exec, GError 
 bool capture_follow_launch(Capture *capture, const Launch *launch, GError **error)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&capture->round_lock);
+	if (capture->goroutines && !goroutine_probes_await(capture->goroutines, launch->pid, launch->program, error))
+		return false;
 	return follow_thread(capture, launch->pid, true, error) &&
 	       (!capture->bpf || bpf_source_await_exec(capture->bpf, launch->pidfd, error));
 }
@@ -397,6 +414,7 @@ void capture_stop(Capture *capture)
 		bpf_source_take_sleepers(capture->bpf);
 	stop_collector(capture);
 	run_round(capture);
+	g_clear_pointer(&capture->goroutines, goroutine_probes_free);
 	if (capture->bpf)
 		bpf_source_detach(capture->bpf);
 	g_clear_pointer(&capture->perf, perf_rings_free);
@@ -408,6 +426,7 @@ void capture_free(Capture *capture)
 	stop_collector(capture);
 	g_clear_pointer(&capture->emitter, emitter_free);
 	g_clear_pointer(&capture->reader, ring_reader_free);
+	g_clear_pointer(&capture->goroutines, goroutine_probes_free);
 	g_clear_pointer(&capture->bpf, bpf_source_free);
 	g_clear_pointer(&capture->perf, perf_rings_free);
 	g_clear_pointer(&capture->unprivileged, unprivileged_free);

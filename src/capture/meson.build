@@ -8,6 +8,7 @@ sources += files(
   'code/frames.c',
   'code/modules.c',
   'emitter.c',
+  'goroutines.c',
   'naming/http.c',
   'naming/redis.c',
   'naming/request_names.c',
@@ -27,6 +28,7 @@ sources += files(
   'target/members.c',
   'target/target.c',
   'transcriber.c',
+  'uprobes.c',
 )
 
 clang = find_program('clang')

@@ -4,12 +4,14 @@
 
 /* Ids in the kernel are kept as those of one more namespace. */
 enum {
-	KERNEL_NAMESPACE = 0
+	KERNEL_NAMESPACE = 0,
+	FIRST_GOROUTINE_ID = 10000001, /* Beyond any that the kernel gives. */
 };
 
 typedef struct {
 	char name[RAW_NAME_SIZE];
-	int32_t tid;
+	int32_t pid, tid;
+	bool is_goroutine, is_nameless;
 	uint32_t pid_namespace, inner_id, kernel_id, kernel_pid;
 	uint64_t join_key;
 	ThreadSettings settings;
@@ -28,6 +30,8 @@ struct Roster {
 	GHashTable *by_join_key;
 	GHashTable *process_sizes; /* By the process's id in the kernel. */
 	int64_t living;
+	uint32_t goroutine_count;
+	GArray *dead_goroutines; /* ThreadId, of this round. */
 };
 
 Roster *roster_new(TraceWriter *writer)
@@ -37,6 +41,7 @@ Roster *roster_new(TraceWriter *writer)
 		            .by_key = g_array_new(FALSE, TRUE, sizeof(ThreadId)),
 		            .threads = g_ptr_array_new_with_free_func(g_free),
 		            .commands = g_string_chunk_new(1 << 12),
+		            .dead_goroutines = g_array_new(FALSE, FALSE, sizeof(ThreadId)),
 		            .by_id = g_hash_table_new(NULL, NULL),
 		            .by_join_key = g_hash_table_new(NULL, NULL),
 		            .process_sizes = g_hash_table_new(NULL, NULL) };
@@ -46,6 +51,7 @@ Roster *roster_new(TraceWriter *writer)
 void roster_free(Roster *roster)
 {
 	g_array_unref(roster->by_key);
+	g_array_unref(roster->dead_goroutines);
 	g_ptr_array_unref(roster->threads);
 	id_table_clear(&roster->outsiders);
 	g_string_chunk_free(roster->commands);
@@ -139,6 +145,7 @@ static void take_identity(Roster *roster, ThreadId id, const struct raw_identity
 	KnownThread *thread = known_thread(roster, id);
 	set_listed(roster, id, false);
 	memcpy(thread->name, identity->name, RAW_NAME_SIZE);
+	thread->pid = (int32_t)identity->event.other;
 	thread->tid = (int32_t)identity->event.count;
 	thread->pid_namespace = identity->pid_namespace;
 	thread->inner_id = identity->inner_id;
@@ -216,11 +223,50 @@ size_t roster_take_usage(Roster *roster, const struct raw_usage *usage, Event ev
 
 void roster_fork(Roster *roster, ThreadId parent, ThreadId child)
 {
-	change_settings(roster, child, known_thread(roster, parent)->settings);
+	if (known_thread(roster, child)->is_goroutine)
+		known_thread(roster, child)->settings = known_thread(roster, parent)->settings;
+	else
+		change_settings(roster, child, known_thread(roster, parent)->settings);
+}
+
+void roster_add_goroutine(Roster *roster, uint32_t key, ThreadId carrier)
+{
+	int32_t pid = known_thread(roster, carrier)->pid;
+	int32_t tid = FIRST_GOROUTINE_ID + (int32_t)(roster->goroutine_count++ % (INT32_MAX - FIRST_GOROUTINE_ID));
+	ThreadId id = trace_writer_add_thread(roster->writer, pid, tid, "goroutine", THREAD_CARRIED);
+	g_array_set_size(roster->by_key, MAX(roster->by_key->len, key + 1));
+	g_array_index(roster->by_key, ThreadId, key) = id;
+	*known_thread(roster, id) = (KnownThread){ .pid = pid, .tid = tid, .is_goroutine = true, .is_nameless = true };
+}
+
+bool roster_lacks_name(const Roster *roster, ThreadId id)
+{
+	const KnownThread *thread = id < roster->threads->len ? roster->threads->pdata[id] : NULL;
+	return thread && thread->is_nameless;
+}
+
+void roster_name_goroutine(Roster *roster, ThreadId id, const char *function)
+{
+	KnownThread *thread = known_thread(roster, id);
+	thread->is_nameless = false;
+	trace_writer_update_thread(roster->writer, id, thread->pid, thread->tid, function,
+	                           THREAD_CARRIED | (g_str_equal(function, "runtime.main") ? THREAD_LEADS : 0));
+}
+
+void roster_end_round(Roster *roster)
+{
+	for (guint i = 0; i < roster->dead_goroutines->len; i++)
+		g_clear_pointer(&roster->threads->pdata[g_array_index(roster->dead_goroutines, ThreadId, i)], g_free);
+	g_array_set_size(roster->dead_goroutines, 0);
 }
 
 void roster_bury(Roster *roster, ThreadId thread)
 {
+	/* The stack that names it may be still to come. */
+	if (known_thread(roster, thread)->is_goroutine) {
+		g_array_append_val(roster->dead_goroutines, thread);
+		return;
+	}
 	set_listed(roster, thread, false);
 	g_clear_pointer(&roster->threads->pdata[thread], g_free);
 	roster->living--;

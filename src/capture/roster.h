@@ -23,6 +23,14 @@ size_t roster_take_usage(Roster *roster, const struct raw_usage *usage, Event ev
 void roster_fork(Roster *roster, ThreadId parent, ThreadId child);
 void roster_bury(Roster *roster, ThreadId thread);
 
+/* A goroutine is named for its first function, once a stack shows that. It does not count as living. */
+void roster_add_goroutine(Roster *roster, uint32_t key, ThreadId carrier);
+bool roster_lacks_name(const Roster *roster, ThreadId id);
+void roster_name_goroutine(Roster *roster, ThreadId id, const char *function);
+
+/* After a round's stacks. */
+void roster_end_round(Roster *roster);
+
 /* Of the target. */
 int64_t roster_living_count(const Roster *roster);
 

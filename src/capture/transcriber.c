@@ -51,6 +51,7 @@ struct Transcriber {
 	bool saw_listen_overflow;
 	bool saw_32_bit_stack;
 	int64_t last_event_ns;
+	StackId lent_stack;
 };
 
 static void clear_wait(void *wait)
@@ -222,12 +223,28 @@ static void write_long_record(Transcriber *transcriber, const struct raw_event *
 		count = roster_identify(transcriber->roster, (const struct raw_identity *)raw, events);
 	else if (raw->kind == RAW_OBJECT)
 		objects_describe(transcriber->objects, (const struct raw_object *)raw);
+	else if (raw->kind == RAW_GOROUTINE)
+		roster_add_goroutine(transcriber->roster, raw->thread, roster_thread(transcriber->roster, raw->other));
 	else if (raw->kind == RAW_COMMAND)
 		roster_set_command(transcriber->roster, (const struct raw_command *)raw);
 	else if (raw->kind == RAW_USAGE)
 		count = roster_take_usage(transcriber->roster, (const struct raw_usage *)raw, events);
 	for (size_t i = 0; i < count && !target_is_gone(transcriber); i++)
 		write_event(transcriber, &events[i]);
+}
+
+/* To the analyses, a thread sleeps while it runs a goroutine. */
+static void write_loan(Transcriber *transcriber, const struct raw_event *raw)
+{
+	Event event = event_from_raw(transcriber, raw);
+	event.detail = THREAD_SLEEPING;
+	write_event(transcriber, &event);
+	if (!transcriber->lent_stack)
+		transcriber->lent_stack = trace_writer_label(transcriber->writer, "[lent to a goroutine]");
+	write_event(transcriber, &(Event){ .kind = EVENT_WAIT_STACK,
+	                                   .time_ns = event.time_ns,
+	                                   .thread = event.thread,
+	                                   .stack = transcriber->lent_stack });
 }
 
 static inline void write_raw_event(Transcriber *transcriber, const struct raw_event *raw)
@@ -242,6 +259,10 @@ static inline void write_raw_event(Transcriber *transcriber, const struct raw_ev
 		return;
 	if (raw->kind == EVENT_WAIT_TERMS) {
 		write_terms(transcriber, raw);
+		return;
+	}
+	if (raw->kind == EVENT_SWITCH && raw->detail == RAW_THREAD_LENT) {
+		write_loan(transcriber, raw);
 		return;
 	}
 	Event event = event_from_raw(transcriber, raw);
@@ -353,6 +374,18 @@ static StackId add_user_frames(FrameWriter *writer, const TakenStack *taken, con
 	return frames_add_user(writer, callers, leaf, 1);
 }
 
+/* Its first function seems to have been called by goexit. */
+static void name_goroutine(Transcriber *transcriber, ThreadId id, const UnwoundFrame *outermost)
+{
+	Symbolizer *symbolizer = frames_symbolizer(transcriber->frames, outermost->module);
+	if (!symbolizer || outermost[-1].module != outermost->module ||
+	    !g_str_has_prefix(symbolizer_describe(symbolizer, outermost->elf_address).locations->function,
+	                      "runtime.goexit"))
+		return;
+	roster_name_goroutine(transcriber->roster, id,
+	                      symbolizer_describe(symbolizer, outermost[-1].elf_address).locations->function);
+}
+
 static void write_stack(Transcriber *transcriber, const TakenStack *taken, const Batch *batch)
 {
 	const UnwoundFrame *frames =
@@ -362,6 +395,8 @@ static void write_stack(Transcriber *transcriber, const TakenStack *taken, const
 					  : NULL;
 	Event event = event_from_raw(transcriber, &taken->event);
 	event.stack = frames ? add_user_frames(transcriber->frames, taken, frames) : taken->root;
+	if (frames && taken->frame_count > 1 && roster_lacks_name(transcriber->roster, event.thread))
+		name_goroutine(transcriber, event.thread, &frames[taken->frame_count - 1]);
 	const SampledMemory *memory = &taken->memory;
 	if (memory->address && !kernel_frames &&
 	    frames_atomic_distance(transcriber->frames, frames) == memory->distance)
@@ -420,6 +455,7 @@ void transcriber_write_round(Transcriber *transcriber, const GPtrArray *batches)
 		g_hash_table_foreach(transcriber->early_waits, revisit_early_wait, transcriber);
 	transcriber->met_threads = false;
 	write_stacks(transcriber, batches);
+	roster_end_round(transcriber->roster);
 }
 
 void transcriber_write_clock(Transcriber *transcriber, int64_t time_ns, int64_t stolen_ns)

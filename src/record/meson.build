@@ -15,7 +15,6 @@ sources += files(
   'markers/points.c',
   'markers/search.c',
   'markers/survey.c',
-  'markers/uprobes.c',
   'readiness.c',
   'recording.c',
 )

@@ -4,6 +4,7 @@ sources += files(
   'cpython/layout.c',
   'cpython/objects.c',
   'go/go.c',
+  'go/library.c',
   'hotspot/code_cache.c',
   'hotspot/hotspot.c',
   'hotspot/layout.c',

@@ -28,6 +28,7 @@ struct Builder {
 	ThreadProgress *progress;
 	SocketProgress *sockets; /* By ObjectId. */
 	IdTable name_ids;
+	IdTable stay_threads, stay_numbers; /* Of each goroutine's latest stay, by pid and task. */
 	int64_t now_ns;
 };
 
@@ -368,6 +369,24 @@ static void on_request_name(Timeline *timeline, const Event *event)
 		g_array_index(g_array_set_size(timeline->request_names, count), StringId, count - 1) = event->count;
 }
 
+static void on_carries(Builder *builder, Thread *thread, uint64_t task)
+{
+	*APPEND(thread->stays, thread->stay_count) = (Stay){ builder->now_ns, .has_task = task != 0 };
+	if (!task)
+		return;
+	Thread *last = &builder->timeline->threads[id_table_find(&builder->stay_threads, thread->pid, task)];
+	if (last->id) {
+		Stay *before = &last->stays[id_table_find(&builder->stay_numbers, thread->pid, task) - 1];
+		before->next_ns = builder->now_ns;
+		before->next_thread = thread->id;
+		/* Its last thread may not be seen again for a long time. */
+		if (last != thread && before == &last->stays[last->stay_count - 1])
+			*APPEND(last->stays, last->stay_count) = (Stay){ .start_ns = builder->now_ns };
+	}
+	id_table_set(&builder->stay_threads, thread->pid, task, thread->id);
+	id_table_set(&builder->stay_numbers, thread->pid, task, thread->stay_count);
+}
+
 static void on_loss(Builder *builder, const Event *event)
 {
 	Timeline *timeline = builder->timeline;
@@ -420,6 +439,10 @@ static void add_target_event(Builder *builder, Thread *thread, const Event *even
 		break;
 	case EVENT_REQUEST_NAME:
 		on_request_name(timeline, event);
+		break;
+	case EVENT_CARRIES:
+		if (thread->id)
+			on_carries(builder, thread, event->value);
 		break;
 	case EVENT_USAGE:
 		g_array_append_val(timeline->usage, *event);
@@ -516,9 +539,29 @@ static void derive_spans_from_samples(Thread *thread)
 	thread->end_ns = covered_ns;
 }
 
+/* A goroutine that is parked when its process ends has no last switch. */
+static void end_carried_threads(Timeline *timeline)
+{
+	g_auto(IdTable) survivors = { 0 }; /* By pid. */
+	for (const Thread *thread = timeline->threads; thread < timeline->threads + timeline->thread_count; thread++) {
+		const Thread *other = &timeline->threads[id_table_find(&survivors, thread->pid, 0)];
+		bool outlasts = !other->id || !thread->exited || (other->exited && thread->end_ns > other->end_ns);
+		if (thread->span_count && !thread->carried && outlasts)
+			id_table_set(&survivors, thread->pid, 0, thread->id);
+	}
+	for (Thread *thread = timeline->threads; thread < timeline->threads + timeline->thread_count; thread++) {
+		if (!thread->carried || thread->exited || !thread->span_count)
+			continue;
+		const Thread *last = &timeline->threads[id_table_find(&survivors, thread->pid, 0)];
+		thread->exited = last->exited;
+		thread->end_ns = MAX(last->end_ns, last_span(thread)->start_ns);
+	}
+}
+
 void builder_finish(Builder *builder)
 {
 	Timeline *timeline = builder->timeline;
+	end_carried_threads(timeline);
 	int64_t last_event_ns = timeline->end_ns;
 	for (ThreadId id = 1; id < timeline->thread_count; id++) {
 		Thread *thread = &timeline->threads[id];
@@ -577,6 +620,7 @@ Builder *builder_new(Timeline *timeline)
 			.name = identity->name,
 			.outside = identity->flags & THREAD_OUTSIDE,
 			.kernel = identity->flags & THREAD_KERNEL,
+			.carried = identity->flags & THREAD_CARRIED,
 		};
 	}
 	return builder;
@@ -590,6 +634,8 @@ void builder_free(Builder *builder)
 	}
 	id_table_clear(&builder->name_ids);
 	g_free(builder->sockets);
+	id_table_clear(&builder->stay_threads);
+	id_table_clear(&builder->stay_numbers);
 	g_free(builder->progress);
 	g_free(builder);
 }

@@ -87,6 +87,14 @@ typedef struct {
 	NameId name;
 } FormerName;
 
+/* From `start_ns` until its next stay, a thread ran one goroutine that the trace does not follow, or none. */
+typedef struct {
+	int64_t start_ns;
+	int64_t next_ns; /* The start of the same goroutine's next stay, on `next_thread`. That is 0 if it has none. */
+	ThreadId next_thread;
+	bool has_task;
+} Stay;
+
 typedef struct {
 	ThreadId id;
 	int32_t pid;
@@ -95,6 +103,7 @@ typedef struct {
 	const char *name; /* Its last. Slices have the name of their moment. */
 	bool outside;     /* Not of the target. It has no spans. */
 	bool kernel;      /* A kernel thread. */
+	bool carried;     /* A goroutine, which real threads run in turn. */
 	bool selected;    /* Of the target, alive in the window, and matched by --thread. Results cover these alone. */
 	bool exited;
 	bool main;            /* The first thread of the first process. */
@@ -113,7 +122,8 @@ typedef struct {
 	Sample *samples;
 	Sighting *sightings;
 	FormerName *former_names;
-	uint32_t span_count, sample_count, sighting_count, former_name_count;
+	Stay *stays;
+	uint32_t span_count, sample_count, sighting_count, former_name_count, stay_count;
 } Thread;
 
 /* In CpuTurn.thread: tasks that the trace does not name. */

@@ -48,7 +48,8 @@ typedef enum {
 	WAIT_SPIN, /* No span has it, since the thread does not block. */
 	/* Nor these, since it is a request that waits. */
 	WAIT_UNREAD,
-	WAIT_SET_ASIDE, /* By an event loop, for an event that is no socket's. */
+	WAIT_SET_ASIDE,  /* By an event loop, for an event that is no socket's. */
+	WAIT_UNFOLLOWED, /* In a goroutine that its thread has left. */
 	WAIT_MECHANISM_COUNT,
 } WaitMechanism;
 
@@ -108,6 +109,7 @@ static inline const Wait *timeline_wait(const Timeline *timeline, WaitId id)
 enum {
 	WAIT_ID_UNREAD = 1,
 	WAIT_ID_SET_ASIDE,
+	WAIT_ID_UNFOLLOWED,
 	WAIT_ID_FIRST_FREE,
 };
 

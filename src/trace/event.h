@@ -81,6 +81,11 @@ typedef enum {
 	EVENT_RECEIVE = 18,
 	/* `thread` wrote to the connection `count`. detail: TransferFlags. On loopback the peer may read it first. */
 	EVENT_SEND = 19,
+	/*
+	 * `thread` was seen to run another task of its runtime, such as a goroutine, which the trace does not follow.
+	 * value: a number for that task within the process, or 0 for none.
+	 */
+	EVENT_CARRIES = 20,
 	/* It follows the EVENT_RECEIVE with which a request begins. count: the StringId of its name. */
 	EVENT_REQUEST_NAME = 21,
 	EVENT_KIND_COUNT,

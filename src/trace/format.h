@@ -50,6 +50,8 @@ typedef enum {
 typedef enum {
 	THREAD_OUTSIDE = 1, /* Not part of the target: it only woke or displaced it. */
 	THREAD_KERNEL = 2,
+	THREAD_CARRIED = 4, /* A goroutine. Its id is made up, and it ends with its process at the latest. */
+	THREAD_LEADS = 8,   /* It runs the main function, in place of the process's first thread. */
 } ThreadFlags;
 
 /* What a thread can wait on. Two objects are the same thing exactly if they have the same ObjectId. */

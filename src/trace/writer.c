@@ -226,6 +226,13 @@ void trace_writer_update_thread(TraceWriter *writer, ThreadId thread, int32_t pi
 	define(writer, RECORD_THREAD, fields, G_N_ELEMENTS(fields));
 }
 
+StackId trace_writer_label(TraceWriter *writer, const char *text)
+{
+	SourceInfo source = { .locations = &(SourceLocation){ .function = text }, .location_count = 1 };
+	FrameId frame = trace_writer_add_frame(writer, LABEL_MODULE, writer->known_stacks->len - 1, &source, 0);
+	return trace_writer_stack(writer, STACK_NONE, frame);
+}
+
 ThreadId trace_writer_add_thread(TraceWriter *writer, int32_t pid, int32_t tid, const char *name, ThreadFlags flags)
 {
 	trace_writer_update_thread(writer, ++writer->thread_count, pid, tid, name, flags);
@@ -291,10 +298,8 @@ static void define_builtin_stacks(TraceWriter *writer)
 	static const char *const labels[] = { TRACE_BUILTIN_LABELS };
 	g_array_set_size(writer->known_stacks, 1);
 	trace_writer_add_module(writer, MODULE_LABEL, NULL, NULL, 0);
-	for (size_t i = 0; i < G_N_ELEMENTS(labels); i++) {
-		SourceInfo source = { .locations = &(SourceLocation){ .function = labels[i] }, .location_count = 1 };
-		trace_writer_stack(writer, STACK_NONE, trace_writer_add_frame(writer, LABEL_MODULE, i, &source, 0));
-	}
+	for (size_t i = 0; i < G_N_ELEMENTS(labels); i++)
+		trace_writer_label(writer, labels[i]);
 }
 
 TraceWriter *trace_writer_new_for_sink(ChunkSink sink, void *data)

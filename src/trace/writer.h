@@ -40,6 +40,9 @@ FrameId trace_writer_add_frame(TraceWriter *writer, ModuleId module, uint64_t ad
 /* The stack that is `outer` calling `frame`. Past the format's limits, STACK_TRUNCATED replaces its outer part. */
 StackId trace_writer_stack(TraceWriter *writer, StackId outer, FrameId frame);
 
+/* A stack of one frame that is no code. Each call adds another. */
+StackId trace_writer_label(TraceWriter *writer, const char *text);
+
 ThreadId trace_writer_add_thread(TraceWriter *writer, int32_t pid, int32_t tid, const char *name, ThreadFlags flags);
 /* A thread is known by its last ids and name. */
 void trace_writer_update_thread(TraceWriter *writer, ThreadId thread, int32_t pid, int32_t tid, const char *name,

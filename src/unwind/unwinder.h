@@ -30,6 +30,11 @@ typedef struct {
 /* Returns the executable mapping at a run-time address, or NULL. */
 typedef const CodeRegion *(*FindRegion)(uint64_t address, void *data);
 
+/* Where a goroutine stood when its thread moved to another stack. */
+typedef struct {
+	uint64_t ip, sp;
+} SavedContext;
+
 typedef struct Takeover Takeover; /* See takeover.h. */
 
 typedef enum {
@@ -41,10 +46,11 @@ typedef enum {
 
 typedef struct {
 	Registers registers;
-	StackCopy stacks[2]; /* The second is the interrupted stack, for a thread on its alternate signal stack. */
-	uint64_t stack_top;  /* The thread's first stack pointer, or 0 if unknown. */
-	bool in_syscall;     /* The instruction pointer stands just after a syscall instruction. */
-	int64_t time_ns;     /* When it was taken. Only runtimes use it. */
+	StackCopy stacks[2];    /* The second is the one that the thread has left, for a signal or by `suspended`. */
+	SavedContext suspended; /* Or zeros. Only runtimes use it. */
+	uint64_t stack_top;     /* The thread's first stack pointer, or 0 if unknown. */
+	bool in_syscall;        /* The instruction pointer stands just after a syscall instruction. */
+	int64_t time_ns;        /* When it was taken. Only runtimes use it. */
 	FindRegion find_region;
 	void *data;
 	TakeoverResult (*take_over)(Takeover *takeover, void *data); /* Offered each frame. May be NULL. */

@@ -159,10 +159,11 @@ const char *blame_request_label(const Blames *blames, BlameId id)
 	if (blame->stack || !blame->wait)
 		return NULL;
 	WaitMechanism how = timeline_wait(blames->timeline, blame->wait)->mechanism;
-	return how == WAIT_UNREAD      ? "[unread]"
-	       : how == WAIT_SET_ASIDE ? "[set aside]"
-	       : how == WAIT_REPLY     ? "[call]"
-	                               : "[upload]";
+	return how == WAIT_UNREAD       ? "[unread]"
+	       : how == WAIT_SET_ASIDE  ? "[set aside]"
+	       : how == WAIT_UNFOLLOWED ? "[goroutine not followed]"
+	       : how == WAIT_REPLY      ? "[call]"
+	                                : "[upload]";
 }
 
 ContextId blame_context(Blames *blames, BlameId id)

@@ -39,7 +39,8 @@ static void route_run(const Timeline *timeline, GArray *legs)
 		all_selected &= thread->selected || !thread->span_count;
 		if (!thread->selected)
 			continue;
-		if (!first || (first->creator && thread->start_ns < first->start_ns))
+		if (!first || (first->creator && thread->start_ns < first->start_ns) ||
+		    (thread->main && thread->carried))
 			first = thread;
 		bool is_busier = last && thread->state_ns[SPAN_RUNNING] > last->state_ns[SPAN_RUNNING];
 		if (!last || thread->end_ns > last->end_ns || (thread->end_ns == last->end_ns && is_busier))
@@ -128,6 +129,8 @@ void path_route(const Timeline *timeline, const Execution *execution, GArray *le
 	legs->len = 0;
 	if (!execution) {
 		route_run(timeline, legs);
+	} else if (path_route_task(timeline, execution, legs)) {
+		return;
 	} else if (execution->request) {
 		path_route_request(timeline, execution, legs);
 	} else if (trace_handovers(timeline, execution, legs)) {

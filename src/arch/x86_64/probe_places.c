@@ -217,3 +217,13 @@ void probe_scan_distances(const uint8_t *bytes, size_t size, uint64_t address, u
 			g_array_append_val(ends, end);
 	}
 }
+
+/* The stack pointer, or for a large frame an address below it in r12, is compared with the goroutine's limit. */
+uint32_t probe_go_stack_check(const uint8_t start[GO_STACK_CHECK_SIZE])
+{
+	uint32_t lea = !memcmp(start, "\x4c\x8d\x64\x24", 4) ? 5 : !memcmp(start, "\x4c\x8d\xa4\x24", 4) ? 8 : 0;
+	const uint8_t *jump = start + lea + 4;
+	bool is_below_or_equal = jump[0] == 0x76 || (jump[0] == 0x0f && jump[1] == 0x86);
+	return is_below_or_equal && !memcmp(start + lea, lea ? "\x4d\x3b\x66\x10" : "\x49\x3b\x66\x10", 4) ? lea + 4
+	                                                                                                   : 0;
+}

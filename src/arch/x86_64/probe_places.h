@@ -32,6 +32,13 @@ ProbePlace probe_place_of_return(ProbedCode code, uint32_t index);
 /* The place at which a direct jump or call is about to be taken. False if there is no safe one. */
 bool probe_place_of_jump(ProbedCode code, uint32_t index, ProbePlace *place);
 
+enum {
+	GO_STACK_CHECK_SIZE = 14
+};
+
+/* The offset of the jump that ends the stack check at the start of a Go function, or 0 if there is none. */
+uint32_t probe_go_stack_check(const uint8_t start[GO_STACK_CHECK_SIZE]);
+
 /* The constant addresses (uint64_t) that the code puts in registers: for an IFUNC resolver, its choices. */
 GArray *probe_loaded_addresses(ProbedCode code);
 

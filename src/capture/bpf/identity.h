@@ -130,6 +130,8 @@ static __noinline void send_usage(struct raw_cpu *cpu, struct task_struct *task,
 	record->nice = task->static_prio - NICE_0_PRIORITY;
 	record->allowed_cpus = task->nr_cpus_allowed;
 	thread->usage_sent_ns = task->se.sum_exec_runtime;
-	struct raw_event event = { .kind = RAW_USAGE, .detail = is_origin, .time_ns = now_ns, .thread = thread->key };
+	struct raw_event event = {
+		.kind = RAW_USAGE, .detail = is_origin, .time_ns = now_ns, .thread = thread->carrier_key ?: thread->key
+	};
 	ring_commit(&record->event, &event, sizeof *record, stamp);
 }

@@ -17,10 +17,11 @@ static __always_inline void enrol(struct raw_cpu *cpu, struct task_struct *task,
 	thread->space_id = task->mm->context.ctx_id;
 	thread->stack_top = stack_top;
 	thread->wanted_wait_ns = 0;
-	uint32_t key = thread->key ? thread->key : __sync_fetch_and_add(&last_key, 1) + 1;
+	uint32_t key = thread->carrier_key ?: thread->key ?: __sync_fetch_and_add(&last_key, 1) + 1;
 	struct raw_event identity = { .time_ns = now_ns, .thread = key, .value = join_key(task, thread) };
 	send_identity(cpu, task, &identity, task->comm);
 	thread->key = key;
+	thread->carrier_key = thread->goroutine_slot = 0;
 }
 
 /* Unlike sched_process_fork, this fires for the threads of io_uring too. */
@@ -81,7 +82,7 @@ int BPF_PROG(on_task_rename, struct task_struct *task, const char *name)
 	if (!cpu)
 		return 0;
 	struct raw_event identity = { .time_ns = bpf_ktime_get_ns(),
-		                      .thread = thread->key,
+		                      .thread = thread->carrier_key ?: thread->key,
 		                      .detail = BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ? IDENTITY_IN_EXEC : 0 };
 	send_identity(cpu, task, &identity, name);
 	return 0;

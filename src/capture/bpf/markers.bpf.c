@@ -1,6 +1,6 @@
 /* Turns hits of uprobes, and syscalls, into EVENT_MARKER. It changes nothing in the target. */
+#include "capture/bpf/go_stacks.h"
 #include "capture/bpf/marker_sites.h"
-#include "capture/bpf/rings.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -216,6 +216,7 @@ int on_site(struct pt_regs *registers)
 	hit.counts = bpf_map_lookup_elem(&counts, &(uint32_t){ 0 });
 	if (!hit.counts || only_pid != (is_confined[file] ? hit.thread->pid : 0))
 		return 0;
+	note_goroutine(hit.task, hit.thread);
 	hit.time_ns = bpf_ktime_get_ns();
 	count_hit(hit.counts, hit.time_ns, site->traits & SITE_STEPPED);
 	if (!condition_holds(site->condition, registers->flags))

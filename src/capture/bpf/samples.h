@@ -13,6 +13,7 @@ static __always_inline int send_sample(struct bpf_perf_event_data *context, stru
 	struct raw_cpu *cpu = thread ? this_cpu() : 0;
 	if (!cpu)
 		return 0;
+	note_goroutine(task, thread);
 	event.time_ns = bpf_ktime_get_ns();
 	event.thread = thread->key;
 	cpu->samples += event.kind == EVENT_SAMPLE;

@@ -111,6 +111,8 @@ int BPF_PROG(on_sched_switch, bool preempted, struct task_struct *previous, stru
 		return 0;
 	struct raw_thread *leaving = previous->pid ? target_thread(previous) : 0;
 	struct raw_thread *entering = next->pid ? target_thread(next) : 0;
+	if (leaving)
+		note_goroutine(previous, leaving);
 	uint64_t now_ns = bpf_ktime_get_ns(), last_ns = cpu->last_switch_ns;
 	cpu->last_switch_ns = now_ns;
 	cpu->current_id = next->pid;

@@ -42,6 +42,12 @@ enum {
 	RAW_OBJECT,            /* struct raw_object */
 	RAW_COMMAND,           /* struct raw_command */
 	RAW_USAGE,             /* struct raw_usage */
+	RAW_GOROUTINE,         /* `thread` is a new key, for a goroutine in the process of `other`. */
+};
+
+/* A ThreadState beyond those of the trace: the thread runs a goroutine, and goes by its key meanwhile. */
+enum {
+	RAW_THREAD_LENT = 128
 };
 
 /* In a raw EVENT_WAIT_TERMS, `cpu` is one of these, and says what `count` is. `syscall` is a deadline's clock. */
@@ -159,7 +165,8 @@ struct raw_stack {
 	uint16_t root; /* A built-in stack that stands for the user frames, or STACK_NONE. */
 	uint16_t kernel_depth;
 	uint64_t stack_top;
-	uint64_t precise_ip; /* The instruction that a counter blames, if not the one in `registers`. */
+	uint64_t precise_ip;                 /* The instruction that a counter blames, if not the one in `registers`. */
+	uint64_t suspended_ip, suspended_sp; /* As UnwindInput.suspended. */
 	uint64_t registers[KERNEL_WORD_COUNT];
 	struct raw_copy copies[2];
 	uint32_t notes_offset, notes_size; /* In `bytes`. */
@@ -247,6 +254,13 @@ struct raw_destination {
 	uint8_t version_4[4], version_6[16];
 };
 
+/* Of the goroutine that a thread carries. `top` is 0 if there is none. */
+struct raw_goroutine_stack {
+	uint64_t low, top;
+	uint64_t from; /* What is in use lies above, if the thread is on another stack. */
+	uint64_t saved_ip, saved_sp;
+};
+
 /* Kept in each task of the target. */
 struct raw_thread {
 	uint32_t key; /* 0 while a launched program waits for its first exec. */
@@ -270,6 +284,10 @@ struct raw_thread {
 	uint32_t parent_pid;               /* The kernel's id of the parent process, if that is in the target. */
 	uint64_t runtime_state;            /* Where its managed runtime was last seen to keep the thread's state. */
 	uint64_t runtime_misses;           /* Searches for that which have failed since. */
+	uint64_t goroutine_slot;           /* Where Go keeps the goroutine that the thread carries, or 0. */
+	uint64_t carried;                  /* As in its last EVENT_CARRIES. */
+	struct raw_goroutine_stack go;
+	uint32_t carrier_key; /* Its own key, while `key` is that of a goroutine. Otherwise 0. */
 	struct marker_call calls[MARKER_POINT_COUNT];
 };
 

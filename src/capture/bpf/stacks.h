@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/bpf/cpython.h"
+#include "capture/bpf/go_stacks.h"
 #include "capture/bpf/uprobe_steps.h"
 
 enum {
@@ -127,6 +128,11 @@ static __always_inline void copy_notes(struct raw_stack *record, const struct ra
 	record->notes_size = size;
 }
 
+static __always_inline uint64_t top_above(const struct raw_thread *thread, uint64_t sp)
+{
+	return is_on_goroutine(thread, sp) ? thread->go.top : thread->stack_top;
+}
+
 struct taken_stack {
 	struct raw_stack *record;
 	uint32_t size;
@@ -135,7 +141,7 @@ struct taken_stack {
 
 /* Fills a record, for send_stack() to commit. `flags` must be a constant. */
 static __always_inline struct taken_stack take_stack(void *context, struct raw_cpu *cpu, struct task_struct *task,
-                                                     const struct raw_thread *thread, TakeFlags flags)
+                                                     struct raw_thread *thread, TakeFlags flags)
 {
 	uint16_t root = missing_user_half(task, thread);
 	struct raw_notebook *book = 0;
@@ -145,12 +151,19 @@ static __always_inline struct taken_stack take_stack(void *context, struct raw_c
 	struct pt_regs *registers = user_registers(task);
 	uint64_t sp = flags & TAKE_USER && !root ? registers->sp : 0;
 	bool in_handler = sp && on_signal_stack(task, sp);
-	uint64_t top = in_handler ? task->sas_ss_sp + task->sas_ss_size - ABOVE_TOP : thread->stack_top;
-	uint64_t second_sp = in_handler ? thread->interrupted_sp : 0;
+	if (!sp || !may_be_go(task))
+		thread->go.top = 0;
+	else if (flags & TAKE_FROM_OTHER_TASK)
+		find_goroutine((struct user){ task, true }, thread);
+	else
+		find_own_goroutine();
+	uint64_t top = in_handler ? task->sas_ss_sp + task->sas_ss_size - ABOVE_TOP : top_above(thread, sp);
+	bool has_left_goroutine = thread->go.top && !in_handler && !is_on_goroutine(thread, sp);
+	uint64_t second_sp = in_handler ? thread->interrupted_sp : has_left_goroutine ? thread->go.from : 0;
+	uint64_t second_top = top_above(thread, second_sp);
 	uint64_t first_size = copy_size(sp, top);
 
-	struct taken_stack taken = { .size = sizeof *taken.record + first_size +
-		                             copy_size(second_sp, thread->stack_top) };
+	struct taken_stack taken = { .size = sizeof *taken.record + first_size + copy_size(second_sp, second_top) };
 	uint32_t notes_offset = taken.size - sizeof *taken.record;
 	taken.size += book ? book->size : 0;
 	struct raw_stack *record =
@@ -169,9 +182,11 @@ static __always_inline struct taken_stack take_stack(void *context, struct raw_c
 	record->root = root;
 	record->stack_top = thread->stack_top;
 	record->precise_ip = 0;
+	record->suspended_ip = thread->go.saved_ip;
+	record->suspended_sp = second_sp && !in_handler ? thread->go.saved_sp : 0;
 	bpf_probe_read_kernel(record->registers, sizeof record->registers, registers);
 	copy_stack(record, &record->copies[0], task, sp, top, 0, flags);
-	copy_stack(record, &record->copies[1], task, second_sp, thread->stack_top, first_size, flags);
+	copy_stack(record, &record->copies[1], task, second_sp, second_top, first_size, flags);
 
 	long kernel_size = 0;
 	if (flags & TAKE_KERNEL_OF_CONTEXT)
@@ -194,8 +209,8 @@ static __always_inline uint32_t send_stack(struct raw_cpu *cpu, struct taken_sta
 	return taken.size;
 }
 
-static __noinline uint32_t send_own_stack(struct raw_cpu *cpu, struct task_struct *task,
-                                          const struct raw_thread *thread, const struct raw_event *event)
+static __noinline uint32_t send_own_stack(struct raw_cpu *cpu, struct task_struct *task, struct raw_thread *thread,
+                                          const struct raw_event *event)
 {
 	struct taken_stack taken = take_stack(0, cpu, task, thread, TAKE_USER);
 	if (taken.record)

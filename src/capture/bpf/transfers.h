@@ -1,6 +1,7 @@
 /* When the target receives and sends on a connection, and since when the bytes that it reads had been there. */
 #pragma once
 
+#include "capture/bpf/go_stacks.h"
 #include "capture/bpf/objects.h"
 #include "capture/bpf/payloads.h"
 
@@ -108,6 +109,7 @@ static __always_inline void send_transfer(const struct raw_thread *thread, struc
 	struct raw_cpu *cpu = is_connection(socket) ? this_cpu() : 0;
 	if (!cpu)
 		return;
+	note_goroutine(bpf_get_current_task_btf(), thread);
 	struct raw_event event = { .kind = kind, .time_ns = bpf_ktime_get_ns(), .thread = thread->key };
 	event.detail = !size ? TRANSFER_ENDS : size >= TRANSFER_LARGE_BYTES ? TRANSFER_LARGE : 0;
 	if (kind == EVENT_RECEIVE)

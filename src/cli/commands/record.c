@@ -16,7 +16,7 @@ typedef struct {
 	GStrv labels;
 	GArray *counters;
 	int stack_budget, ring_kib;
-	gboolean syscalls, no_requests, request_names;
+	gboolean goroutines, syscalls, no_requests, request_names;
 } Flags;
 
 static void flags_clear(Flags *flags)
@@ -54,6 +54,8 @@ static bool parse_flags(const Command *command, char **argv, Flags *flags, GErro
 		  NULL },
 		{ "request-names", 0, 0, none, &flags->request_names,
 		  "Keep each request's HTTP path, Redis command or SQL, without values", NULL },
+		{ "goroutines", 0, 0, none, &flags->goroutines, "Follow each goroutine as a thread, which slows Go",
+		  NULL },
 		{ "syscalls", 0, 0, none, &flags->syscalls, "Take stacks at syscalls too", NULL },
 		{ "event", 'e', 0, text, &flags->events, "Also sample up to four counters, such as cycles,instructions",
 		  "LIST" },
@@ -125,6 +127,8 @@ static bool read_options(Flags *flags, RecordOptions *options, GError **error)
 		             .schedule_stacks = true,
 		             .stack_budget = flags->stack_budget,
 		             .syscall_stacks = flags->syscalls,
+		             .goroutines = flags->goroutines,
+		             .needs_bpf = flags->goroutines,
 		             .transfers = !flags->no_requests,
 		             .request_names = flags->request_names,
 		             .counters = flags->counters,

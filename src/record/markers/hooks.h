@@ -2,8 +2,8 @@
 #pragma once
 
 #include "capture/bpf_source.h"
+#include "capture/uprobes.h"
 #include "record/markers/points.h"
-#include "record/markers/uprobes.h"
 
 typedef void (*NoticeHandler)(const struct marker_notice *notice, void *data);
 

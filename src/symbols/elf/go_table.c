@@ -126,22 +126,34 @@ static int32_t value_at(const GoTable *table, uint32_t table_offset, uint64_t co
 	return -1;
 }
 
-/* Reads the runtime's struct _func. */
+/* The words of the runtime's struct _func. */
+enum {
+	ENTRY,
+	NAME,
+	ARGUMENTS,
+	DEFER_RETURN,
+	FRAME_SIZES,
+	FILES,
+	LINES,
+	TABLE_COUNT,
+	UNIT,
+	OLD_FLAGS
+};
+
+static int flags_word_of(const GoTable *table)
+{
+	return OLD_FLAGS + (table->magic == MAGIC_1_20);
+}
+
+static Cursor record_of(const GoTable *table, uint64_t index)
+{
+	return cursor_from(table->functions, word_at(table->functions, 2 * index + 1));
+}
+
 static void read_function(const GoTable *table, Cursor record, uint64_t code_offset, GoFunction *function)
 {
-	enum {
-		ENTRY,
-		NAME,
-		ARGUMENTS,
-		DEFER_RETURN,
-		FRAME_SIZES,
-		FILES,
-		LINES,
-		TABLE_COUNT,
-		UNIT,
-		OLD_FLAGS
-	};
-	int flags_word = OLD_FLAGS + (table->magic == MAGIC_1_20);
+	int flags_word = flags_word_of(table);
+	function->kind = word_at(record, flags_word);
 	uint8_t flags = word_at(record, flags_word) >> 8;
 	function->name = string_at(table->names, word_at(record, NAME));
 	function->is_top_frame = flags & FLAG_TOP_FRAME;
@@ -178,8 +190,29 @@ bool go_table_find(const GoTable *table, uint64_t elf_address, GoFunction *funct
 		                             table->text_start + word_at(table->functions, 2 * high) } };
 	if (!range_holds(&function->range, elf_address))
 		return false;
-	read_function(table, cursor_from(table->functions, word_at(table->functions, 2 * low + 1)),
-	              elf_address - function->range.start, function);
+	read_function(table, record_of(table, low), elf_address - function->range.start, function);
 	/* C code that the Go linker placed among its own has no frame sizes. */
 	return function->name && function->frame_size >= 0;
+}
+
+/* It has the last number in every version. */
+uint8_t go_table_wrapper_kind(const GoTable *table)
+{
+	uint8_t last = 0;
+	for (uint64_t i = 0; i < table->function_count; i++)
+		last = MAX(last, (uint8_t)word_at(record_of(table, i), flags_word_of(table)));
+	return last;
+}
+
+/* A wrapper for assembly comes after the function itself. */
+bool go_table_look_up(const GoTable *table, const char *name, Range *code)
+{
+	for (uint64_t i = 0; i < table->function_count; i++) {
+		if (g_strcmp0(string_at(table->names, word_at(record_of(table, i), NAME)), name) == 0) {
+			*code = (Range){ table->text_start + word_at(table->functions, 2 * i),
+				         table->text_start + word_at(table->functions, 2 * i + 2) };
+			return true;
+		}
+	}
+	return false;
 }

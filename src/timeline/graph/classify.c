@@ -63,7 +63,7 @@ Classifier *classifier_new(Timeline *timeline, const Builder *builder)
 	classifier->lock_sleeps = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 	g_ptr_array_add(classifier->lock_sleeps, g_array_new(FALSE, FALSE, sizeof(LockSleep)));
 	timeline->waits = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(Wait)), 1);
-	for (WaitMechanism how = WAIT_UNREAD; how <= WAIT_SET_ASIDE; how++)
+	for (WaitMechanism how = WAIT_UNREAD; how < WAIT_MECHANISM_COUNT; how++)
 		g_array_append_val(timeline->waits,
 		                   ((Wait){ .state = STATE_THREAD, .mechanism = how, .purpose = PURPOSE_STALL }));
 	timeline->locks = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(Lock)), 1);
@@ -121,10 +121,11 @@ void classifier_learn(Classifier *classifier, const Thread *thread)
 static const RuntimeSign *sign_of(const Classifier *classifier, const Span *span)
 {
 	const RuntimeSign *by_object = classifier->objects[span->wait].sign;
+	const RuntimeSign *by_stack = stack_traits(classifier->timeline, span->stack)->sign;
+	/* A scheduler idles in polls and sleeps too. */
 	if (call_of(span) != SYSCALL_FUTEX && classifier->knows_syscalls)
-		return NULL;
-	return by_object && span->flags & SPAN_ESTIMATED ? by_object
-	                                                 : stack_traits(classifier->timeline, span->stack)->sign;
+		return by_stack && by_stack->sense == SENSE_IDLE ? by_stack : NULL;
+	return by_object && span->flags & SPAN_ESTIMATED ? by_object : by_stack;
 }
 
 static WaitMechanism mechanism_of_futex(const Classifier *classifier, const Span *span, WaitNotes notes)

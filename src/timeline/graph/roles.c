@@ -44,19 +44,32 @@ static void dismiss_awaited_heartbeats(Timeline *timeline)
 	}
 }
 
+/* The first thread of the first process, or the goroutine that takes its place. */
+static void choose_main(Timeline *timeline)
+{
+	const Thread *first = NULL;
+	Thread *leader = NULL, *end = timeline->threads + timeline->thread_count;
+	for (Thread *thread = timeline->threads + 1; thread < end; thread++) {
+		first = first || thread->outside ? first : thread;
+		if (!leader && first && thread->pid == first->pid &&
+		    trace_thread(timeline->trace, thread->id)->flags & THREAD_LEADS)
+			leader = thread;
+	}
+	for (Thread *thread = timeline->threads + 1; first && thread < end; thread++)
+		thread->main = leader ? thread == leader : thread >= first && thread->tid == first->pid;
+}
+
 void roles_assign(Timeline *timeline)
 {
 	uint32_t living = 0;
 	for (ThreadId id = 1; id < timeline->thread_count; id++)
 		living += timeline->threads[id].span_count > 0;
-	const Thread *first = NULL;
+	choose_main(timeline);
 	bool any_heartbeat = false, killed = timeline_ended_by_signal(timeline);
 	for (ThreadId id = 1; id < timeline->thread_count; id++) {
 		Thread *thread = &timeline->threads[id];
-		first = first || thread->outside ? first : thread;
 		judge_by_own_waits(timeline, thread);
 		thread->heartbeat |= !thread->outside && runtimes_keep_house(thread->name);
-		thread->main = first && thread->tid == first->pid;
 		thread->finishes = thread->exited && !(killed && thread->main);
 		thread->heartbeat &= living > 1;
 		any_heartbeat |= thread->heartbeat;

@@ -1,5 +1,6 @@
 #include "view/words/executions.h"
 
+#include "analysis/path/route.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "view/words/chains.h"
@@ -208,6 +209,23 @@ static char *say_unfinished(const Executions *executions)
 	                       one ? "It has" : "The longest has", longest->id, format_time(longest->duration_ns).text);
 }
 
+static void add_goroutine_caveat(GPtrArray *caveats, const Executions *executions)
+{
+	enum {
+		NOTABLE_PERCENT = 2
+	};
+	double all_ns = 0, unknown_ns = 0;
+	for (uint32_t i = 0; i < executions->finished->len; i++) {
+		all_ns += (double)executions_at(executions, i)->duration_ns;
+		unknown_ns += (double)path_unfollowed_ns(executions->timeline, executions_at(executions, i));
+	}
+	if (unknown_ns * 100 > all_ns * NOTABLE_PERCENT)
+		g_ptr_array_add(caveats,
+		                g_strdup_printf("For %s of the %ss' time their goroutines were parked or out of sight, "
+		                                "and the cause is unknown. Record with --goroutines to follow them.",
+		                                format_share(unknown_ns, all_ns).text, executions_noun(executions)));
+}
+
 GPtrArray *executions_caveats(const Executions *executions)
 {
 	GPtrArray *caveats = g_ptr_array_new_with_free_func(g_free);
@@ -216,6 +234,7 @@ GPtrArray *executions_caveats(const Executions *executions)
 		g_ptr_array_add(caveats, say_unfinished(executions));
 	if (executions->traffic)
 		add_service_caveats(caveats, executions);
+	add_goroutine_caveat(caveats, executions);
 	if (lossy)
 		g_ptr_array_add(caveats,
 		                g_strdup_printf("Lost events touch %s execution%s, whose times and paths may be wrong.",

@@ -1,4 +1,4 @@
-#include "record/markers/uprobes.h"
+#include "capture/uprobes.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
