@@ -199,8 +199,10 @@ static void destroy_link(void *link)
 static void choose_goroutine_programs(BpfSource *source, bool follows)
 {
 	struct recorder_bpf *skeleton = source->skeleton;
-	bpf_program__set_autoload(skeleton->progs.on_go_site, follows);
-	bpf_program__set_autoload(skeleton->progs.on_carrier_exit, follows);
+	struct bpf_program *programs[] = { skeleton->progs.on_go_site, skeleton->progs.on_carrier_exit,
+		                           skeleton->progs.on_go_data_ready, skeleton->progs.on_go_readable };
+	for (size_t i = 0; i < G_N_ELEMENTS(programs) && !follows; i++)
+		bpf_program__set_autoload(programs[i], false);
 	bpf_map__set_autocreate(skeleton->maps.goroutines, follows);
 	bpf_map__set_autocreate(skeleton->maps.go_pollers, follows);
 	source->planter = follows ? planter_new(skeleton->progs.on_go_site) : NULL;

@@ -130,6 +130,7 @@ void timeline_free(Timeline *timeline)
 		g_free(timeline->threads[id].samples);
 		g_free(timeline->threads[id].sightings);
 		g_free(timeline->threads[id].former_names);
+		g_free(timeline->threads[id].stays);
 	}
 	for (uint32_t cpu = 0; cpu < timeline->cpu_count; cpu++)
 		g_free(timeline->cpus[cpu].turns);

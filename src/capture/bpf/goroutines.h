@@ -22,10 +22,11 @@ struct goroutine {
 	uint8_t state;        /* ThreadState */
 	uint8_t subject_site; /* GoSite */
 	bool needs_stack;
-	bool polls, writes, is_on_socket;
+	bool polls, writes;
 	uint64_t since_ns;
 	/* The last function that might have parked it, and that function's argument. */
 	uint64_t subject, subject_start, subject_size;
+	uint64_t socket; /* The struct sock that it polls, or 0. */
 };
 
 struct {
@@ -35,12 +36,12 @@ struct {
 	__type(value, struct goroutine);
 } goroutines SEC(".maps");
 
-/* Who waits on each of the poller's descriptors. One is added to the address for a writer. */
+/* Who waits on each of the poller's descriptors, with one added for a writer. In space 0, who reads each socket. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, MAX_GOROUTINES);
 	__type(key, struct go_address);
-	__type(value, uint64_t);
+	__type(value, struct go_address);
 } go_pollers SEC(".maps");
 
 static const struct goroutine UNMET = { 0 };
@@ -187,13 +188,17 @@ static __always_inline void on_go_runs(struct go_hit *hit, uint64_t g)
 static __always_inline void describe_poll(struct go_hit *hit, struct goroutine *goroutine, uint64_t g)
 {
 	struct go_address descriptor = { hit->thread->space_id, goroutine->subject + goroutine->writes };
-	bpf_map_update_elem(&go_pollers, &descriptor, &g, BPF_ANY);
+	struct go_address waiter = { hit->thread->space_id, g };
+	bpf_map_update_elem(&go_pollers, &descriptor, &waiter, BPF_ANY);
 	struct file *file = file_of_descriptor(hit->task, own_word(goroutine->subject, POLL_DESCRIPTOR_FD));
 	uint64_t key = hit->event.value = file_object(hit->cpu, file, hit->now_ns);
 	struct sock *socket = (struct sock *)(key ? known_object(hit->cpu, key)->socket : 0);
 	uint8_t state = socket ? BPF_CORE_READ(socket, __sk_common.skc_state) : 0;
 	goroutine->polls = true;
-	goroutine->is_on_socket = socket != 0;
+	goroutine->socket = (uint64_t)socket;
+	descriptor = (struct go_address){ 0, goroutine->socket };
+	if (socket && !goroutine->writes)
+		bpf_map_update_elem(&go_pollers, &descriptor, &waiter, BPF_ANY);
 	hit->event.syscall = state == TCP_LISTEN     ? SYSCALL_ID(__NR_accept4)
 	                     : state == TCP_SYN_SENT ? SYSCALL_ID(__NR_connect)
 	                     : goroutine->writes     ? SYSCALL_ID(__NR_write)
@@ -257,20 +262,21 @@ static __always_inline void on_go_queues(struct go_hit *hit, uint64_t g)
 	send_waker_stack(hit->cpu, hit->task, hit->thread, goroutine->key, waited_ns, hit->now_ns);
 }
 
+/* The one that waited there last may have stopped at a deadline, and now poll something else. */
+static __always_inline struct goroutine *last_poller(struct go_address polled)
+{
+	const struct go_address *waiter = bpf_map_lookup_elem(&go_pollers, &polled);
+	struct goroutine *goroutine = waiter ? bpf_map_lookup_elem(&goroutines, waiter) : 0;
+	return goroutine && goroutine->state == THREAD_SLEEPING && goroutine->polls ? goroutine : 0;
+}
+
 static __always_inline void wake_poller(struct go_hit *hit, uint64_t descriptor)
 {
-	struct go_address address = { hit->thread->space_id, descriptor };
-	const uint64_t *g = bpf_map_lookup_elem(&go_pollers, &address);
-	if (!g)
-		return;
-	address.address = *g;
-	struct goroutine *goroutine = bpf_map_lookup_elem(&goroutines, &address);
-	/* It may have stopped waiting at a deadline, and now wait for something else. */
-	if (!goroutine || goroutine->state != THREAD_SLEEPING || !goroutine->polls ||
-	    goroutine->subject + goroutine->writes != descriptor)
+	struct goroutine *goroutine = last_poller((struct go_address){ hit->thread->space_id, descriptor });
+	if (!goroutine || goroutine->subject + goroutine->writes != descriptor)
 		return;
 	goroutine->state = THREAD_PREEMPTED;
-	go_event(hit, EVENT_WAKE, goroutine->key, 0)->detail = goroutine->is_on_socket ? WAKE_NETWORK : WAKE_UNKNOWN;
+	go_event(hit, EVENT_WAKE, goroutine->key, 0)->detail = goroutine->socket ? WAKE_NETWORK : WAKE_UNKNOWN;
 	send_event(hit->cpu, &hit->event);
 }
 
@@ -344,4 +350,36 @@ int BPF_PROG(on_carrier_exit)
 	if (begin_go_hit(&hit) && hit.thread->carrier_key)
 		send_event(hit.cpu, put_down(&hit, THREAD_DEAD));
 	return 0;
+}
+
+/* A reader is runnable once its bytes have come, however late the scheduler polls. Only now is their sender known. */
+static __always_inline int wake_reader(struct sock *socket)
+{
+	uint64_t address = kernel_word(&socket);
+	struct goroutine *goroutine = last_poller((struct go_address){ 0, address });
+	struct raw_cpu *cpu = this_cpu();
+	if (!cpu || !goroutine || goroutine->socket != address || goroutine->writes)
+		return 0;
+	goroutine->state = THREAD_PREEMPTED;
+	struct raw_event event = { .kind = EVENT_WAKE, .time_ns = bpf_ktime_get_ns(), .thread = goroutine->key };
+	struct task_struct *current = bpf_get_current_task_btf();
+	event.detail = wake_cause(cpu, current, &event.other);
+	if (event.detail == WAKE_THREAD && !event.other) {
+		const struct raw_thread *sender = target_thread(current);
+		event.other = sender ? sender->key : outsider_key(cpu, current, event.time_ns);
+	}
+	send_event(cpu, &event);
+	return 0;
+}
+
+SEC("tp_btf/sk_data_ready")
+int BPF_PROG(on_go_data_ready, struct sock *socket)
+{
+	return wake_reader(socket);
+}
+
+SEC("fentry/sock_def_readable")
+int BPF_PROG(on_go_readable, struct sock *socket)
+{
+	return wake_reader(socket);
 }

@@ -132,6 +132,8 @@ static void say_request_wait(Speaker *speaker, const Blame *blame)
 	const Wait *wait = timeline_wait(speaker->timeline, blame->wait);
 	if (wait->mechanism == WAIT_REPLY)
 		say_wait(speaker->text, speaker->timeline, VERB_PARTICIPLE, STACK_NONE, blame->wait, NULL);
+	else if (wait->mechanism == WAIT_UNFOLLOWED)
+		g_string_append(speaker->text, "in a goroutine that is parked or out of sight");
 	else
 		g_string_append(speaker->text,
 		                wait->mechanism == WAIT_UNREAD  ? "lying unread"

@@ -1,4 +1,4 @@
-// Usage: go_timed MODE. Each mode prints how long its functions took, in nanoseconds, as lines of "NAME TIME".
+// Usage: go_timed MODE. It prints how long its functions took, in nanoseconds, as JSON.
 package main
 
 /*
@@ -9,6 +9,7 @@ void call_back(void);
 import "C"
 
 import (
+	"encoding/json"
 	"fmt"
 	"net"
 	"os"
@@ -204,7 +205,5 @@ func main() {
 		}
 		runtime.KeepAlive(live)
 	}
-	for name, ns := range totals {
-		fmt.Println(name, ns)
-	}
+	json.NewEncoder(os.Stdout).Encode(totals)
 }
