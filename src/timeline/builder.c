@@ -227,6 +227,9 @@ static void on_wait_stack(Builder *builder, Thread *thread, const Event *event)
 	Span *span = recent_span_at(thread, event->time_ns);
 	if (span && span->state == SPAN_RUNNING && span->start_ns == event->time_ns && span > thread->spans)
 		span--;
+	/* A probe can be interrupted, so that its switch comes a little after its time. */
+	else if (span && span->state == SPAN_RUNNING && thread->carried && span < last_span(thread))
+		span++;
 	if (!span || span->state == SPAN_RUNNING)
 		return;
 	if (span->state == SPAN_RUNNABLE && span > thread->spans && span[-1].state == SPAN_BLOCKED)

@@ -76,8 +76,9 @@ def test_paths_follow_goroutines(timed):
 def test_no_stranger_is_blamed(timed, options):
     record(timed, "stranger", options=[*options, "--execution", "main.job"])
     causes = causes_of_jobs()
-    blamed = [stack for stack, _ in causes if "main.stranger" in stack and "[runnable]" not in stack]
-    assert causes and not blamed
+    # It may hold the CPU for which a job queues. A moment without a sample may borrow its stack.
+    blamed = sum(ns for stack, ns in causes if "main.stranger" in stack and "[runnable]" not in stack)
+    assert blamed < 0.01 * time_under(causes)
     assert ("--goroutines" in whyslow("report").stdout) == (not options)
 
 

@@ -28,13 +28,24 @@ static Place beginning_of(const Execution *execution)
 	return (Place){ read->thread, read->time_ns };
 }
 
+/* The turn came some time before it was noticed. The goroutine was there at the last switch or sample before that. */
+static int64_t last_seen_ns(const Thread *thread, int64_t from_ns, int64_t noticed_ns)
+{
+	uint32_t next = thread_sample_from(thread, noticed_ns);
+	if (next)
+		from_ns = MAX(from_ns, thread->samples[next - 1].time_ns + 1);
+	if (thread->span_count)
+		from_ns = MAX(from_ns, thread->spans[thread_span_at(thread, noticed_ns - 1)].start_ns);
+	return MIN(from_ns, noticed_ns);
+}
+
 /* Appends the legs from the execution's beginning, if `legs` is not NULL. Returns how much of them is unknown. */
 static int64_t follow_stays(const Timeline *timeline, const Execution *execution, GArray *legs)
 {
 	int64_t end_ns = execution_end_ns(execution), unknown_ns = 0, left_ns;
 	Place place = beginning_of(execution);
 	for (const Stay *stay; place.at_ns < end_ns && (stay = stay_at(timeline, place, &left_ns));) {
-		left_ns = MIN(left_ns, end_ns);
+		left_ns = left_ns < end_ns ? last_seen_ns(&timeline->threads[place.thread], place.at_ns, left_ns) : end_ns;
 		int64_t back_ns = stay->next_thread ? CLAMP(stay->next_ns, left_ns, end_ns) : end_ns;
 		const Leg both[] = { { place.thread, place.at_ns, left_ns, .depth = 0 },
 			             { place.thread, left_ns, back_ns, WAIT_ID_UNFOLLOWED, .state = STATE_UNKNOWN } };

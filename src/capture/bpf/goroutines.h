@@ -50,7 +50,7 @@ struct go_hit {
 	struct raw_cpu *cpu;
 	struct task_struct *task;
 	struct raw_thread *thread;
-	struct raw_event event; /* Room for each in turn. */
+	struct raw_event *event; /* Room for each in turn. */
 	uint64_t now_ns;
 };
 
@@ -61,8 +61,8 @@ static __always_inline uint64_t own_word(uint64_t structure, uint64_t index)
 
 static __always_inline struct raw_event *go_event(struct go_hit *hit, uint8_t kind, uint32_t thread, uint32_t other)
 {
-	hit->event = (struct raw_event){ .kind = kind, .time_ns = hit->now_ns, .thread = thread, .other = other };
-	return &hit->event;
+	*hit->event = (struct raw_event){ .kind = kind, .time_ns = hit->now_ns, .thread = thread, .other = other };
+	return hit->event;
 }
 
 static __always_inline struct goroutine *goroutine_at(const struct go_hit *hit, uint64_t g)
@@ -86,16 +86,18 @@ static __always_inline void meet_goroutine(struct go_hit *hit, struct goroutine 
 	           go_event(hit, RAW_GOROUTINE, goroutine->key, hit->thread->carrier_key ?: hit->thread->key));
 	go_event(hit, creator ? EVENT_FORK : EVENT_PRESENT, goroutine->key, creator)->detail =
 		creator ? 0 : THREAD_PREEMPTED;
-	send_event(hit->cpu, &hit->event);
+	send_event(hit->cpu, hit->event);
 }
 
 /* The key changes first. If the thread is preempted in between, a switch comes twice, and none is missed. */
 static __always_inline struct raw_event *hand_over(struct go_hit *hit, uint32_t key, ThreadState left_as)
 {
-	struct raw_event *change = go_event(hit, EVENT_SWITCH, hit->thread->key, key);
+	uint32_t left = hit->thread->key;
+	hit->thread->key = key;
+	hit->now_ns = bpf_ktime_get_ns();
+	struct raw_event *change = go_event(hit, EVENT_SWITCH, left, key);
 	change->detail = left_as;
 	change->cpu = bpf_get_smp_processor_id();
-	hit->thread->key = key;
 	return change;
 }
 
@@ -124,10 +126,11 @@ static __always_inline struct raw_event *suspend(struct go_hit *hit, struct goro
 	}
 	goroutine->key = hit->thread->key;
 	goroutine->state = state;
-	goroutine->since_ns = hit->now_ns;
 	goroutine->needs_stack = true;
 	goroutine->polls = false;
-	return put_down(hit, state);
+	struct raw_event *change = put_down(hit, state);
+	goroutine->since_ns = hit->now_ns;
+	return change;
 }
 
 /* The stack of the goroutine's present wait. Returns its size. */
@@ -148,7 +151,7 @@ static __noinline uint32_t send_goroutine_stack(struct go_hit *hit, struct gorou
 		copy_stack(record, &record->copies[0], hit->task, sp, top, 0, TAKE_USER);
 	}
 	goroutine->needs_stack = false;
-	return send_stack(hit->cpu, taken, &hit->event);
+	return send_stack(hit->cpu, taken, hit->event);
 }
 
 /* As for threads: see budget.h. */
@@ -162,7 +165,7 @@ static __always_inline void send_deferred_stack(struct go_hit *hit, struct gorou
 		return;
 	}
 	go_event(hit, EVENT_WAIT_STACK, goroutine->key, 0)->value = goroutine->since_ns;
-	hit->event.count = is_certain ? 0 : quantum_ns;
+	hit->event->count = is_certain ? 0 : quantum_ns;
 	uint32_t size = send_goroutine_stack(hit, goroutine, g, own_word(g, G_SAVED_IP), own_word(g, G_SAVED_SP));
 	if (is_certain && length_ns < quantum_ns)
 		charge_eager(hit->cpu, hit->now_ns, size);
@@ -191,7 +194,7 @@ static __always_inline void describe_poll(struct go_hit *hit, struct goroutine *
 	struct go_address waiter = { hit->thread->space_id, g };
 	bpf_map_update_elem(&go_pollers, &descriptor, &waiter, BPF_ANY);
 	struct file *file = file_of_descriptor(hit->task, own_word(goroutine->subject, POLL_DESCRIPTOR_FD));
-	uint64_t key = hit->event.value = file_object(hit->cpu, file, hit->now_ns);
+	uint64_t key = hit->event->value = file_object(hit->cpu, file, hit->now_ns);
 	struct sock *socket = (struct sock *)(key ? known_object(hit->cpu, key)->socket : 0);
 	uint8_t state = socket ? BPF_CORE_READ(socket, __sk_common.skc_state) : 0;
 	goroutine->polls = true;
@@ -199,7 +202,7 @@ static __always_inline void describe_poll(struct go_hit *hit, struct goroutine *
 	descriptor = (struct go_address){ 0, goroutine->socket };
 	if (socket && !goroutine->writes)
 		bpf_map_update_elem(&go_pollers, &descriptor, &waiter, BPF_ANY);
-	hit->event.syscall = state == TCP_LISTEN     ? SYSCALL_ID(__NR_accept4)
+	hit->event->syscall = state == TCP_LISTEN     ? SYSCALL_ID(__NR_accept4)
 	                     : state == TCP_SYN_SENT ? SYSCALL_ID(__NR_connect)
 	                     : goroutine->writes     ? SYSCALL_ID(__NR_write)
 	                                             : SYSCALL_ID(__NR_read);
@@ -224,8 +227,8 @@ static __always_inline void on_go_parks(struct go_hit *hit, const struct pt_regs
 	send_event(hit->cpu, change);
 	if (site == GO_SLEEPS) {
 		go_event(hit, EVENT_WAIT_TERMS, goroutine->key, 0)->value = goroutine->subject;
-		hit->event.detail = TERMS_HAS_TIMEOUT;
-		send_event(hit->cpu, &hit->event);
+		hit->event->detail = TERMS_HAS_TIMEOUT;
+		send_event(hit->cpu, hit->event);
 	}
 	if (!settings.schedule_stacks || !budget_allows(hit->cpu, hit->cpu->eager_spent_ns, hit->now_ns))
 		return;
@@ -253,13 +256,20 @@ static __always_inline void on_go_queues(struct go_hit *hit, uint64_t g)
 		goroutine->state = THREAD_PREEMPTED;
 		go_event(hit, EVENT_WAKE, goroutine->key, is_timer ? 0 : waker)->detail =
 			is_timer ? WAKE_TIMER : WAKE_THREAD;
-		send_event(hit->cpu, &hit->event);
+		send_event(hit->cpu, hit->event);
 		if (is_timer)
 			return;
 	} else {
 		return;
 	}
-	send_waker_stack(hit->cpu, hit->task, hit->thread, goroutine->key, waited_ns, hit->now_ns);
+	bool is_eager = budget_allows(hit->cpu, hit->cpu->eager_spent_ns, hit->now_ns);
+	if (!settings.schedule_stacks || (!is_eager && waited_ns < current_quantum_ns(hit->cpu, hit->now_ns)))
+		return;
+	uint32_t size = send_own_stack(hit->cpu, hit->task, hit->thread, go_event(hit, EVENT_WAKER_STACK, waker, goroutine->key));
+	if (is_eager)
+		charge_eager(hit->cpu, hit->now_ns, size);
+	else
+		charge_deferred(hit->cpu, hit->now_ns, size);
 }
 
 /* The one that waited there last may have stopped at a deadline, and now poll something else. */
@@ -277,7 +287,7 @@ static __always_inline void wake_poller(struct go_hit *hit, uint64_t descriptor)
 		return;
 	goroutine->state = THREAD_PREEMPTED;
 	go_event(hit, EVENT_WAKE, goroutine->key, 0)->detail = goroutine->socket ? WAKE_NETWORK : WAKE_UNKNOWN;
-	send_event(hit->cpu, &hit->event);
+	send_event(hit->cpu, hit->event);
 }
 
 static __always_inline void note_subject(struct go_hit *hit, const struct pt_regs *registers, uint64_t cookie)
@@ -308,6 +318,7 @@ static __always_inline bool begin_go_hit(struct go_hit *hit)
 	if (!hit->thread)
 		return false;
 	hit->cpu = this_cpu();
+	hit->event = &hit->thread->go_event;
 	hit->now_ns = bpf_ktime_get_ns();
 	return hit->cpu != 0;
 }
