@@ -9,7 +9,8 @@ G_MESSAGES_DEBUG=all whyslow record -F 200 -o jobs --goroutines -- go_timed jobs
 """
 
 
-def test_goroutines_on_debians_kernel(tmp_path):
+def test_goroutines_on_debians_kernel(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     program = tmp_path / "go_timed"
     run("go", "build", "-o", program, "go_timed.go", "go_timed_c.go", cwd=PROGRAMS)
     messages = run_in_guest(SCRIPT, [program])
