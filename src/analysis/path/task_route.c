@@ -45,7 +45,8 @@ static int64_t follow_stays(const Timeline *timeline, const Execution *execution
 	int64_t end_ns = execution_end_ns(execution), unknown_ns = 0, left_ns;
 	Place place = beginning_of(execution);
 	for (const Stay *stay; place.at_ns < end_ns && (stay = stay_at(timeline, place, &left_ns));) {
-		left_ns = left_ns < end_ns ? last_seen_ns(&timeline->threads[place.thread], place.at_ns, left_ns) : end_ns;
+		left_ns = left_ns < end_ns ? last_seen_ns(&timeline->threads[place.thread], place.at_ns, left_ns)
+		                           : end_ns;
 		int64_t back_ns = stay->next_thread ? CLAMP(stay->next_ns, left_ns, end_ns) : end_ns;
 		const Leg both[] = { { place.thread, place.at_ns, left_ns, .depth = 0 },
 			             { place.thread, left_ns, back_ns, WAIT_ID_UNFOLLOWED, .state = STATE_UNKNOWN } };

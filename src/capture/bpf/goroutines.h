@@ -203,9 +203,9 @@ static __always_inline void describe_poll(struct go_hit *hit, struct goroutine *
 	if (socket && !goroutine->writes)
 		bpf_map_update_elem(&go_pollers, &descriptor, &waiter, BPF_ANY);
 	hit->event->syscall = state == TCP_LISTEN     ? SYSCALL_ID(__NR_accept4)
-	                     : state == TCP_SYN_SENT ? SYSCALL_ID(__NR_connect)
-	                     : goroutine->writes     ? SYSCALL_ID(__NR_write)
-	                                             : SYSCALL_ID(__NR_read);
+	                      : state == TCP_SYN_SENT ? SYSCALL_ID(__NR_connect)
+	                      : goroutine->writes     ? SYSCALL_ID(__NR_write)
+	                                              : SYSCALL_ID(__NR_read);
 }
 
 static __always_inline void on_go_parks(struct go_hit *hit, const struct pt_regs *registers)
@@ -265,7 +265,8 @@ static __always_inline void on_go_queues(struct go_hit *hit, uint64_t g)
 	bool is_eager = budget_allows(hit->cpu, hit->cpu->eager_spent_ns, hit->now_ns);
 	if (!settings.schedule_stacks || (!is_eager && waited_ns < current_quantum_ns(hit->cpu, hit->now_ns)))
 		return;
-	uint32_t size = send_own_stack(hit->cpu, hit->task, hit->thread, go_event(hit, EVENT_WAKER_STACK, waker, goroutine->key));
+	uint32_t size = send_own_stack(hit->cpu, hit->task, hit->thread,
+	                               go_event(hit, EVENT_WAKER_STACK, waker, goroutine->key));
 	if (is_eager)
 		charge_eager(hit->cpu, hit->now_ns, size);
 	else

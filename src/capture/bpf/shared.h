@@ -288,7 +288,7 @@ struct raw_thread {
 	uint64_t carried;                  /* As in its last EVENT_CARRIES. */
 	struct raw_goroutine_stack go;
 	struct raw_event go_event; /* Linux 6.1 leaves no room for this on a probe's stack. */
-	uint32_t carrier_key; /* Its own key, while `key` is that of a goroutine. Otherwise 0. */
+	uint32_t carrier_key;      /* Its own key, while `key` is that of a goroutine. Otherwise 0. */
 	struct marker_call calls[MARKER_POINT_COUNT];
 };
 
