@@ -1,7 +1,7 @@
 #include "capture/goroutines.h"
 
 #include "arch/x86_64/probe_places.h"
-#include "capture/bpf/goroutine_sites.h"
+#include "capture/bpf/go/sites.h"
 #include "os/open_regular.h"
 #include "symbols/elf/go_table.h"
 

@@ -5,6 +5,7 @@
 #include "analysis/path/keys.h"
 #include "analysis/path/overview.h"
 #include "analysis/path/profile.h"
+#include "analysis/path/route.h"
 #include "analysis/path/totals.h"
 #include "analysis/path/trees.h"
 #include "analysis/path/walk.h"

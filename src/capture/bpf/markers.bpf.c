@@ -1,5 +1,5 @@
 /* Turns hits of uprobes, and syscalls, into EVENT_MARKER. It changes nothing in the target. */
-#include "capture/bpf/go_stacks.h"
+#include "capture/bpf/go/stacks.h"
 #include "capture/bpf/marker_sites.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/bpf/cpython.h"
-#include "capture/bpf/go_stacks.h"
+#include "capture/bpf/go/stacks.h"
 #include "capture/bpf/uprobe_steps.h"
 
 enum {

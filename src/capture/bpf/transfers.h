@@ -1,7 +1,7 @@
 /* When the target receives and sends on a connection, and since when the bytes that it reads had been there. */
 #pragma once
 
-#include "capture/bpf/go_stacks.h"
+#include "capture/bpf/go/stacks.h"
 #include "capture/bpf/objects.h"
 #include "capture/bpf/payloads.h"
 

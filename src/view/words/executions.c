@@ -1,6 +1,6 @@
 #include "view/words/executions.h"
 
-#include "analysis/path/route.h"
+#include "analysis/path/path.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "view/words/chains.h"

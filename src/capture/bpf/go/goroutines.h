@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "capture/bpf/goroutine_sites.h"
+#include "capture/bpf/go/sites.h"
 #include "capture/bpf/lifecycle.h"
 
 enum {
