@@ -56,7 +56,7 @@ def run_in_guest(script, programs, cpus="2"):
     image = initramfs(script, [shutil.which("busybox"), PLAIN_WHYSLOW, *programs])
     command = ["qemu-system-x86_64", "-nic", "none", "-smp", cpus, "-accel", "tcg,thread=single", "-m", "1024",
                "-nographic", "-no-reboot", "-kernel", debian_kernel(), "-initrd", image,
-               "-append", "console=ttyS0 quiet panic=-1 mitigations=off"]
+               "-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check"]
     console = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace",
                              timeout=BOOT_LIMIT_S).stdout
     files = re.search(r"<files>(.*)</files>", console, re.DOTALL)

@@ -59,9 +59,13 @@ static Role role_of(const GoBuild *go, const GoFunction *function)
 		const char *name;
 		Role role;
 	} roles[] = {
-		{ "runtime.systemstack", ROLE_SWITCHES }, { "runtime.asmcgocall", ROLE_CALLS_C },
-		{ "runtime.morestack", ROLE_GROWS },      { "runtime.cgocallback", ROLE_CALLED_BACK },
-		{ "runtime.execute", ROLE_SCHEDULES },    { "runtime.systemstack_switch", ROLE_BOOKMARK },
+		{ "runtime.mcall", ROLE_PLAIN },
+		{ "runtime.systemstack", ROLE_SWITCHES },
+		{ "runtime.asmcgocall", ROLE_CALLS_C },
+		{ "runtime.morestack", ROLE_GROWS },
+		{ "runtime.cgocallback", ROLE_CALLED_BACK },
+		{ "runtime.execute", ROLE_SCHEDULES },
+		{ "runtime.systemstack_switch", ROLE_BOOKMARK },
 	};
 	/* Without a file, a wrapper's code is that of a function inlined into it. */
 	if (function->kind == go->wrapper_kind && !function->switches_stack)
@@ -69,7 +73,8 @@ static Role role_of(const GoBuild *go, const GoFunction *function)
 	for (size_t i = 0; i < G_N_ELEMENTS(roles); i++)
 		if (g_str_equal(function->name, roles[i].name))
 			return roles[i].role;
-	return function->switches_stack && function->frame_size > WORD ? ROLE_BORROWS : ROLE_PLAIN;
+	return function->switches_stack && !function->is_top_frame && function->frame_size > WORD ? ROLE_BORROWS
+	                                                                                          : ROLE_PLAIN;
 }
 
 static Role role_at(GoBuild *go, uint64_t elf_address, uint32_t *frame_size)
