@@ -25,7 +25,7 @@ typedef struct {
 	bool syscall_stacks;
 	bool transfers;            /* Reads and writes on connections. */
 	bool request_names;        /* The only option under which a payload is read. */
-	bool goroutines; /* Follow each as a thread. */
+	bool goroutines;           /* Follow each as a thread. */
 	const GArray *counters;    /* Counter. May be NULL. */
 	size_t ring_size;          /* Of each ring. 0 chooses by the number of CPUs. */
 	bool needs_bpf;            /* Fail rather than fall back to unprivileged recording. */
