@@ -274,6 +274,7 @@ static bool open_sources(Capture *capture, GError **error)
 		ring_reader_new(bpf_source_memory(capture->bpf), capture->spaces, options->keep_sample, options->data);
 	if (options->goroutines)
 		capture->goroutines = goroutine_probes_new(bpf_source_goroutine_planter(capture->bpf));
+	emitter_use_rings(capture->emitter, bpf_source_memory(capture->bpf));
 	capture_lock(capture);
 	trace_writer_set_property(capture->writer, PROPERTY_SYSCALLS, "yes");
 	trace_writer_set_property(capture->writer, PROPERTY_OBJECTS, "yes");

@@ -1,10 +1,17 @@
 #include "capture/emitter.h"
 
+#include "base/units.h"
+#include "os/clock.h"
 #include "os/procfs.h"
 
 #include <unistd.h>
 
+/* Each generation names its addresses anew. So it lasts for a few windows, unless it is crowded. */
+#define SHORTEST_GENERATION_NS NS_PER_S
+#define AMPLE_GENERATION_NS (60 * NS_PER_S)
+
 enum {
+	WINDOWS_PER_GENERATION = 6,
 	BEHIND_BYTES = 24 << 20,
 	MAX_QUEUED_BYTES = 48 << 20,
 };
@@ -35,6 +42,9 @@ struct Emitter {
 	int64_t horizon_ns;
 	int64_t stolen_ns;
 	bool failed;
+
+	const RingMemory *rings; /* NULL without BPF. */
+	int64_t renewed_ns;
 };
 
 static void write_clock(Emitter *emitter)
@@ -44,17 +54,40 @@ static void write_clock(Emitter *emitter)
 	emitter->stolen_ns = stolen_ns;
 }
 
+static bool should_renew(const Emitter *emitter)
+{
+	int64_t age_ns = emitter->horizon_ns - emitter->renewed_ns, memory_ns = emitter->hooks.memory_ns;
+	return memory_ns && age_ns >= MAX(memory_ns, SHORTEST_GENERATION_NS) &&
+	       (age_ns / WINDOWS_PER_GENERATION >= memory_ns || age_ns >= AMPLE_GENERATION_NS ||
+	        transcriber_is_crowded(emitter->transcriber));
+}
+
+/* The next renewal keeps only what is described from now on, so the age counts from the present. */
+static void renew(Emitter *emitter, TraceCopier *copier)
+{
+	if (copier)
+		transcriber_renew(emitter->transcriber, copier);
+	if (emitter->rings)
+		ring_memory_forget_descriptions(emitter->rings);
+	emitter->renewed_ns = monotonic_ns();
+}
+
 static void flush(Emitter *emitter)
 {
 	g_autoptr(GError) error = NULL;
 	write_clock(emitter);
 	emitter->flushed_ns = emitter->horizon_ns;
+	bool renews = should_renew(emitter);
+	if (renews)
+		frames_finish(emitter->frames);
 	if (!trace_writer_flush(emitter->writer, &error)) {
 		emitter->failed = true;
 		if (emitter->hooks.failed)
 			emitter->hooks.failed(error, emitter->hooks.data);
 	} else if (emitter->hooks.flushed) {
-		emitter->hooks.flushed(emitter->horizon_ns, emitter->hooks.data);
+		TraceCopier *copier = emitter->hooks.flushed(emitter->horizon_ns, renews, emitter->hooks.data);
+		if (renews)
+			renew(emitter, copier);
 	}
 }
 
@@ -133,11 +166,18 @@ Emitter *emitter_new(TraceWriter *writer, Modules *modules, int64_t flush_interv
 	emitter->hooks = hooks;
 	emitter->flush_interval_ns = flush_interval_ns;
 	emitter->stolen_ns = procfs_stolen_ns();
+	emitter->renewed_ns = monotonic_ns();
 	g_mutex_init(&emitter->writer_lock);
 	g_mutex_init(&emitter->queue_lock);
 	g_cond_init(&emitter->queue_changed);
 	emitter->thread = g_thread_new("whyslow-write", run, emitter);
 	return emitter;
+}
+
+void emitter_use_rings(Emitter *emitter, const RingMemory *rings)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&emitter->writer_lock);
+	emitter->rings = rings;
 }
 
 void emitter_add_round(Emitter *emitter, GPtrArray *batches, int64_t horizon_ns)

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "capture/ring_reader.h"
 #include "capture/transcriber.h"
 
 typedef struct Emitter Emitter;
@@ -9,13 +10,21 @@ typedef struct Emitter Emitter;
 /* Called on the emitter's thread, with the writer locked. Any may be NULL. */
 typedef struct {
 	EventWatcher event;
-	void (*flushed)(int64_t time_ns, void *data);    /* Everything up to this time has left the writer. */
+	/*
+	 * Everything up to this time has left the writer. If `renews`, the hook should restart the writer, and return
+	 * what carries definitions over. That happens at most once in `memory_ns`.
+	 */
+	TraceCopier *(*flushed)(int64_t time_ns, bool renews, void *data);
+	int64_t memory_ns;
 	void (*failed)(const GError *error, void *data); /* Once, when writing first fails. */
 	void *data;
 } EmitterHooks;
 
 Emitter *emitter_new(TraceWriter *writer, Modules *modules, int64_t flush_interval_ns, EmitterHooks hooks);
 void emitter_free(Emitter *emitter);
+
+/* The kernel side describes each thing only once, so it has to forget whenever the writer does. */
+void emitter_use_rings(Emitter *emitter, const RingMemory *rings);
 
 /* Takes over a round's batches. Blocks while too much is queued, so that memory stays bounded and the rings count the
  * loss. */

@@ -14,6 +14,7 @@ enum {
 /* What else `ids` is keyed by, besides an ObjectKind with an identity. */
 enum {
 	BY_KEY = OBJECT_KIND_COUNT,
+	BY_FORMER_KEY, /* From before the last renewal. The kernel side may not have described it again yet. */
 	BY_THREAD,
 	BY_ENDS,
 };
@@ -21,6 +22,7 @@ enum {
 typedef struct {
 	Object object;
 	bool is_tentative;
+	bool is_current; /* It has been met since the last renewal. */
 } KnownObject;
 
 struct ObjectWriter {
@@ -55,6 +57,19 @@ static KnownObject *known_object(const ObjectWriter *objects, ObjectId id)
 	return &g_array_index(objects->known, KnownObject, id);
 }
 
+static ObjectId find_by_key(const ObjectWriter *objects, uint64_t key)
+{
+	return id_table_find(&objects->ids, BY_KEY, key) ?: id_table_find(&objects->ids, BY_FORMER_KEY, key);
+}
+
+static ObjectId meet_again(ObjectWriter *objects, uint32_t table, uint64_t identity)
+{
+	ObjectId id = id_table_find(&objects->ids, table, identity);
+	if (id)
+		known_object(objects, id)->is_current = true;
+	return id;
+}
+
 static bool has_room(ObjectWriter *objects, ObjectKind kind)
 {
 	if (objects->object_counts[kind] < MAX_OBJECTS_OF_A_KIND && objects->key_counts[kind] < MAX_KEYS_OF_A_KIND)
@@ -77,13 +92,13 @@ static ObjectId add_object(ObjectWriter *objects, uint32_t table, uint64_t ident
 	objects->object_counts[object.kind]++;
 	object.name = object.peer_name = NULL;
 	g_array_set_size(objects->known, id + 1);
-	known_object(objects, id)->object = object;
+	*known_object(objects, id) = (KnownObject){ object, .is_current = true };
 	return id;
 }
 
 static ObjectId end_of_thread(ObjectWriter *objects, ThreadId thread)
 {
-	ObjectId id = id_table_find(&objects->ids, BY_THREAD, thread);
+	ObjectId id = meet_again(objects, BY_THREAD, thread);
 	if (id || !has_room(objects, OBJECT_TASK))
 		return id;
 	return add_object(objects, BY_THREAD, thread, (Object){ .kind = OBJECT_TASK, .thread = thread });
@@ -103,7 +118,7 @@ ObjectId objects_memory(ObjectWriter *objects, int32_t pid, uint64_t address, co
 {
 	/* Addresses leave the top bits free, and those of two processes seldom meet. */
 	uint64_t identity = address ^ (uint64_t)pid << 42;
-	ObjectId id = id_table_find(&objects->ids, OBJECT_MEMORY, identity);
+	ObjectId id = meet_again(objects, OBJECT_MEMORY, identity);
 	if (id || !has_room(objects, OBJECT_MEMORY))
 		return id;
 	Object object = { .kind = OBJECT_MEMORY, .pid = pid, .id = address };
@@ -182,7 +197,7 @@ static ObjectId identify(ObjectWriter *objects, const struct raw_object *raw)
 		if (child)
 			return end_of_thread(objects, child);
 	}
-	ObjectId id = id_table_find(&objects->ids, kind, raw->identity);
+	ObjectId id = meet_again(objects, kind, raw->identity);
 	if (!id && has_room(objects, kind))
 		id = add_described(objects, raw);
 	if (id && kind == OBJECT_SOCKET)
@@ -194,7 +209,7 @@ void objects_describe(ObjectWriter *objects, const struct raw_object *descriptio
 {
 	uint64_t key = description->event.value;
 	ObjectKind kind = description->event.detail;
-	ObjectId before = id_table_find(&objects->ids, BY_KEY, key);
+	ObjectId before = find_by_key(objects, key);
 	if (kind == OBJECT_FUTEX && ((before && description->is_tentative) || roster_find_joined(objects->roster, key)))
 		return;
 	ObjectId id = identify(objects, description);
@@ -208,7 +223,7 @@ void objects_describe(ObjectWriter *objects, const struct raw_object *descriptio
 
 void objects_revisit(ObjectWriter *objects, ThreadId waiter, uint64_t key)
 {
-	ObjectId id = id_table_find(&objects->ids, BY_KEY, key);
+	ObjectId id = find_by_key(objects, key);
 	if (!id || id == NO_OBJECT)
 		return;
 	Object *object = &known_object(objects, id)->object;
@@ -233,6 +248,62 @@ ObjectId objects_find(ObjectWriter *objects, uint64_t key)
 	if (!key)
 		return 0;
 	ThreadId joined = roster_find_joined(objects->roster, key);
-	ObjectId id = joined ? end_of_thread(objects, joined) : id_table_find(&objects->ids, BY_KEY, key);
+	ObjectId id = joined ? end_of_thread(objects, joined) : find_by_key(objects, key);
 	return id == NO_OBJECT ? 0 : id;
+}
+
+static const char *keep_again(ObjectWriter *objects, const char *address)
+{
+	return address ? g_string_chunk_insert_const(objects->addresses, address) : NULL;
+}
+
+static void renew_known(ObjectWriter *objects, TraceCopier *copier)
+{
+	g_autoptr(GArray) before = objects->known;
+	g_autoptr(GStringChunk) addresses = objects->addresses;
+	objects->known = g_array_new(FALSE, TRUE, sizeof(KnownObject));
+	objects->addresses = g_string_chunk_new(1 << 12);
+	for (ObjectId old = 1; old < before->len; old++)
+		if (g_array_index(before, KnownObject, old).is_current)
+			copier_object(copier, old);
+	for (ObjectId old = 1; old < before->len; old++) {
+		ObjectId id = copier_find_object(copier, old);
+		if (!id)
+			continue;
+		KnownObject known = g_array_index(before, KnownObject, old);
+		known.is_current = false;
+		known.object.thread = copier_find_thread(copier, known.object.thread);
+		known.object.peer = copier_find_object(copier, known.object.peer);
+		known.object.name = keep_again(objects, known.object.name);
+		known.object.peer_name = keep_again(objects, known.object.peer_name);
+		g_array_set_size(objects->known, MAX(objects->known->len, id + 1));
+		*known_object(objects, id) = known;
+	}
+}
+
+void objects_renew(ObjectWriter *objects, TraceCopier *copier)
+{
+	renew_known(objects, copier);
+	g_auto(IdTable) ids = objects->ids;
+	objects->ids = (IdTable){ 0 };
+	for (const IdSlot *slot = ids.slots; slot && slot < ids.slots + ids.capacity; slot++) {
+		ObjectId id = slot->id == NO_OBJECT ? 0 : copier_find_object(copier, slot->id);
+		if (id && slot->narrow != BY_FORMER_KEY)
+			id_table_set(&objects->ids, slot->narrow == BY_KEY ? BY_FORMER_KEY : slot->narrow,
+			             slot->narrow == BY_THREAD ? copier_find_thread(copier, slot->wide) : slot->wide,
+			             id);
+	}
+	memset(objects->object_counts, 0, sizeof objects->object_counts);
+	memset(objects->key_counts, 0, sizeof objects->key_counts);
+	if (objects->has_overflowed)
+		trace_writer_set_property(objects->writer, PROPERTY_LIMITATION "objects", "%s", "");
+	objects->has_overflowed = false;
+}
+
+uint32_t objects_newcomers(const ObjectWriter *objects)
+{
+	uint32_t count = 0;
+	for (ObjectKind kind = 0; kind < OBJECT_KIND_COUNT; kind++)
+		count += MAX(objects->object_counts[kind], objects->key_counts[kind]);
+	return count;
 }

@@ -24,6 +24,10 @@ ObjectFlags objects_flags(const ObjectWriter *objects, ObjectId id);
 /* While attaching, a thread may be seen to await the end of another that is met only later. */
 void objects_revisit(ObjectWriter *objects, ThreadId waiter, uint64_t key);
 
+/* See transcriber_renew(). The newcomers are those added since, and only they count towards the limit. */
+void objects_renew(ObjectWriter *objects, TraceCopier *copier);
+uint32_t objects_newcomers(const ObjectWriter *objects);
+
 /* `module` is the one that may hold the address as `elf_address`, or NULL. */
 ObjectId objects_memory(ObjectWriter *objects, int32_t pid, uint64_t address, const CodeModule *module,
                         uint64_t elf_address);

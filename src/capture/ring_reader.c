@@ -35,6 +35,16 @@ typedef struct {
 	uint64_t head;
 } RingCursor;
 
+void ring_memory_forget_descriptions(const RingMemory *memory)
+{
+	for (struct raw_cpu *cpu = memory->cpus; cpu < memory->cpus + memory->cpu_count; cpu++) {
+		for (size_t i = 0; i < G_N_ELEMENTS(cpu->outsiders); i++)
+			__atomic_store_n(&cpu->outsiders[i], 0, __ATOMIC_RELAXED);
+		for (size_t i = 0; i < G_N_ELEMENTS(cpu->objects); i++)
+			__atomic_store_n(&cpu->objects[i].fingerprint, 0, __ATOMIC_RELAXED);
+	}
+}
+
 static RingCursor ring_cursor(const RingMemory *memory, struct raw_ring *ring, const uint8_t *bytes, uint32_t size)
 {
 	return (RingCursor){ ring,       bytes,

@@ -12,6 +12,9 @@ typedef struct {
 	uint8_t *stacks;
 } RingMemory;
 
+/* Makes the kernel side describe each object and outside task again, when it next meets it. */
+void ring_memory_forget_descriptions(const RingMemory *memory);
+
 typedef struct RingReader RingReader;
 
 RingReader *ring_reader_new(const RingMemory *memory, const AddressSpaces *spaces, SampleFilter keep_sample,

@@ -14,15 +14,17 @@ typedef struct {
 	bool is_goroutine, is_nameless;
 	uint32_t pid_namespace, inner_id, kernel_id, kernel_pid;
 	uint64_t join_key;
+	bool is_living;  /* And of the target. */
+	bool is_current; /* It has been described since the last renewal. */
 	ThreadSettings settings;
 	uint64_t counts[USAGE_KIND_COUNT], bytes[USAGE_KIND_COUNT];
 } KnownThread;
 
 struct Roster {
 	TraceWriter *writer;
-	GArray *by_key;     /* ThreadId, for the target. */
-	IdTable outsiders;  /* ThreadId, by key. */
-	GPtrArray *threads; /* KnownThread, by ThreadId. NULL once it has died. */
+	IdTable by_key;     /* ThreadId */
+	GPtrArray *threads; /* KnownThread, by ThreadId. NULL if it has died since the last renewal. */
+	uint32_t newcomers;
 	GStringChunk *commands;
 
 	/* Of the living. */
@@ -38,7 +40,6 @@ Roster *roster_new(TraceWriter *writer)
 {
 	Roster *roster = g_new(Roster, 1);
 	*roster = (Roster){ writer,
-		            .by_key = g_array_new(FALSE, TRUE, sizeof(ThreadId)),
 		            .threads = g_ptr_array_new_with_free_func(g_free),
 		            .commands = g_string_chunk_new(1 << 12),
 		            .dead_goroutines = g_array_new(FALSE, FALSE, sizeof(ThreadId)),
@@ -50,10 +51,9 @@ Roster *roster_new(TraceWriter *writer)
 
 void roster_free(Roster *roster)
 {
-	g_array_unref(roster->by_key);
 	g_array_unref(roster->dead_goroutines);
 	g_ptr_array_unref(roster->threads);
-	id_table_clear(&roster->outsiders);
+	id_table_clear(&roster->by_key);
 	g_string_chunk_free(roster->commands);
 	g_hash_table_unref(roster->by_id);
 	g_hash_table_unref(roster->by_join_key);
@@ -110,9 +110,7 @@ static void set_listed(Roster *roster, ThreadId id, bool is_listed)
 
 static ThreadId find_thread(const Roster *roster, uint32_t key)
 {
-	if (key & RAW_OUTSIDE_KEY)
-		return id_table_find(&roster->outsiders, key, 0);
-	return key < roster->by_key->len ? g_array_index(roster->by_key, ThreadId, key) : 0;
+	return id_table_find(&roster->by_key, key, 0);
 }
 
 static ThreadId add_thread(Roster *roster, const struct raw_identity *identity)
@@ -122,13 +120,12 @@ static ThreadId add_thread(Roster *roster, const struct raw_identity *identity)
 	ThreadId id =
 		trace_writer_add_thread(roster->writer, (int32_t)identity->event.other, (int32_t)identity->event.count,
 	                                identity->name, key & RAW_OUTSIDE_KEY ? THREAD_OUTSIDE | kernel_flag : 0);
-	if (key & RAW_OUTSIDE_KEY) {
-		id_table_set(&roster->outsiders, key, 0, id);
-	} else {
-		g_array_set_size(roster->by_key, MAX(roster->by_key->len, key + 1));
-		g_array_index(roster->by_key, ThreadId, key) = id;
-		roster->living++;
-	}
+	id_table_set(&roster->by_key, key, 0, id);
+	KnownThread *thread = known_thread(roster, id);
+	thread->is_living = !(key & RAW_OUTSIDE_KEY);
+	thread->is_current = true;
+	roster->living += thread->is_living;
+	roster->newcomers++;
 	return id;
 }
 
@@ -159,7 +156,9 @@ bool roster_identify(Roster *roster, const struct raw_identity *identity, Event 
 {
 	const struct raw_event *event = &identity->event;
 	ThreadId id = find_thread(roster, event->thread);
-	const KnownThread *known = id ? known_thread(roster, id) : NULL;
+	KnownThread *known = id ? known_thread(roster, id) : NULL;
+	if (known)
+		known->is_current = true;
 	bool has_name = known && g_str_equal(known->name, identity->name);
 	if (has_name && known->tid == (int32_t)event->count)
 		return false;
@@ -234,9 +233,10 @@ void roster_add_goroutine(Roster *roster, uint32_t key, ThreadId carrier)
 	int32_t pid = known_thread(roster, carrier)->pid;
 	int32_t tid = FIRST_GOROUTINE_ID + (int32_t)(roster->goroutine_count++ % (INT32_MAX - FIRST_GOROUTINE_ID));
 	ThreadId id = trace_writer_add_thread(roster->writer, pid, tid, "goroutine", THREAD_CARRIED);
-	g_array_set_size(roster->by_key, MAX(roster->by_key->len, key + 1));
-	g_array_index(roster->by_key, ThreadId, key) = id;
-	*known_thread(roster, id) = (KnownThread){ .pid = pid, .tid = tid, .is_goroutine = true, .is_nameless = true };
+	id_table_set(&roster->by_key, key, 0, id);
+	roster->newcomers++;
+	*known_thread(roster, id) =
+		(KnownThread){ .pid = pid, .tid = tid, .is_goroutine = true, .is_nameless = true, .is_current = true };
 }
 
 bool roster_lacks_name(const Roster *roster, ThreadId id)
@@ -270,6 +270,48 @@ void roster_bury(Roster *roster, ThreadId thread)
 	set_listed(roster, thread, false);
 	g_clear_pointer(&roster->threads->pdata[thread], g_free);
 	roster->living--;
+}
+
+static void renumber(GHashTable *table, const TraceCopier *copier)
+{
+	GHashTableIter iterator;
+	void *id = NULL;
+	for (g_hash_table_iter_init(&iterator, table); g_hash_table_iter_next(&iterator, NULL, &id);)
+		g_hash_table_iter_replace(&iterator,
+		                          GUINT_TO_POINTER(copier_find_thread(copier, GPOINTER_TO_UINT(id))));
+}
+
+/* One that has just died stays too, since a late stack or a disk's answer may still name it. */
+void roster_renew(Roster *roster, TraceCopier *copier)
+{
+	g_autoptr(GPtrArray) threads = roster->threads;
+	g_autoptr(GStringChunk) commands = roster->commands;
+	roster->threads = g_ptr_array_new_with_free_func(g_free);
+	roster->commands = g_string_chunk_new(1 << 12);
+	for (ThreadId old = 1; old < threads->len; old++) {
+		const KnownThread *before = threads->pdata[old];
+		if (before && !before->is_living && !before->is_current && !copier_find_thread(copier, old))
+			continue;
+		KnownThread *thread = known_thread(roster, copier_thread(copier, old));
+		*thread = before ? *before : *thread;
+		thread->is_current = false;
+		if (thread->settings.command)
+			thread->settings.command =
+				g_string_chunk_insert_const(roster->commands, thread->settings.command);
+	}
+	g_auto(IdTable) by_key = roster->by_key;
+	roster->by_key = (IdTable){ 0 };
+	for (const IdSlot *slot = by_key.slots; slot && slot < by_key.slots + by_key.capacity; slot++)
+		if (copier_find_thread(copier, slot->id))
+			id_table_set(&roster->by_key, slot->narrow, 0, copier_find_thread(copier, slot->id));
+	renumber(roster->by_id, copier);
+	renumber(roster->by_join_key, copier);
+	roster->newcomers = 0;
+}
+
+uint32_t roster_newcomers(const Roster *roster)
+{
+	return roster->newcomers;
 }
 
 int64_t roster_living_count(const Roster *roster)

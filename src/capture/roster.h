@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/bpf/shared.h"
-#include "trace/writer.h"
+#include "trace/copier.h"
 
 typedef struct Roster Roster;
 
@@ -30,6 +30,10 @@ void roster_name_goroutine(Roster *roster, ThreadId id, const char *function);
 
 /* After a round's stacks. */
 void roster_end_round(Roster *roster);
+
+/* See transcriber_renew(). The newcomers are those added since. */
+void roster_renew(Roster *roster, TraceCopier *copier);
+uint32_t roster_newcomers(const Roster *roster);
 
 /* Of the target. */
 int64_t roster_living_count(const Roster *roster);

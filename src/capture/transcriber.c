@@ -59,19 +59,20 @@ static void clear_wait(void *wait)
 	g_clear_pointer(&((Wait *)wait)->kernel_half, g_array_unref);
 }
 
+static void open_waits(Transcriber *transcriber)
+{
+	transcriber->waits = g_array_new(FALSE, TRUE, sizeof(Wait));
+	g_array_set_clear_func(transcriber->waits, clear_wait);
+	transcriber->early_waits = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+}
+
 Transcriber *transcriber_new(TraceWriter *writer, FrameWriter *frames, EventWatcher watcher, void *data)
 {
 	Transcriber *transcriber = g_new(Transcriber, 1);
-	*transcriber = (Transcriber){ writer,
-		                      frames,
-		                      watcher,
-		                      data,
-		                      roster_new(writer),
-		                      .waits = g_array_new(FALSE, TRUE, sizeof(Wait)),
-		                      .early_waits = g_hash_table_new_full(NULL, NULL, NULL, g_free) };
+	*transcriber = (Transcriber){ writer, frames, watcher, data, .roster = roster_new(writer) };
 	transcriber->objects = objects_new(writer, frames, transcriber->roster);
 	transcriber->listen_overflows = network_listen_overflows(getpid());
-	g_array_set_clear_func(transcriber->waits, clear_wait);
+	open_waits(transcriber);
 	return transcriber;
 }
 
@@ -284,6 +285,7 @@ static inline void write_raw_event(Transcriber *transcriber, const struct raw_ev
 	} else if (raw->kind == EVENT_SWITCH && raw->detail == THREAD_DEAD) {
 		roster_bury(transcriber->roster, event.thread);
 		clear_wait(wait_of(transcriber, event.thread));
+		g_hash_table_remove(transcriber->early_waits, GUINT_TO_POINTER(event.thread));
 	}
 }
 
@@ -465,4 +467,39 @@ void transcriber_write_clock(Transcriber *transcriber, int64_t time_ns, int64_t 
 		            &(Event){ .kind = EVENT_CLOCK,
 		                      .value = stolen_ns,
 		                      .time_ns = target_is_gone(transcriber) ? transcriber->last_event_ns : time_ns });
+}
+
+static void renew_waits(Transcriber *transcriber, TraceCopier *copier)
+{
+	g_autoptr(GArray) waits = transcriber->waits;
+	g_autoptr(GHashTable) early_waits = transcriber->early_waits;
+	open_waits(transcriber);
+	for (ThreadId old = 1; old < copier_trace(copier)->threads->len; old++) {
+		ThreadId id = copier_find_thread(copier, old);
+		void *early = NULL;
+		if (id && g_hash_table_steal_extended(early_waits, GUINT_TO_POINTER(old), NULL, &early))
+			g_hash_table_insert(transcriber->early_waits, GUINT_TO_POINTER(id), early);
+		Wait *wait = id && old < waits->len ? &g_array_index(waits, Wait, old) : NULL;
+		if (wait && wait->kernel_half)
+			*wait_of(transcriber, id) = (Wait){ wait->since_ns, copier_stack(copier, wait->user_half),
+				                            wait->weight_ns, g_steal_pointer(&wait->kernel_half) };
+	}
+}
+
+void transcriber_renew(Transcriber *transcriber, TraceCopier *copier)
+{
+	/* An object may bring a thread along, and frames_renew() must see all stacks that are carried over. */
+	objects_renew(transcriber->objects, copier);
+	roster_renew(transcriber->roster, copier);
+	if (transcriber->request_names)
+		request_names_renew(transcriber->request_names, copier);
+	renew_waits(transcriber, copier);
+	transcriber->lent_stack = copier_stack(copier, transcriber->lent_stack);
+	frames_renew(transcriber->frames, copier);
+}
+
+bool transcriber_is_crowded(const Transcriber *transcriber)
+{
+	return objects_newcomers(transcriber->objects) + roster_newcomers(transcriber->roster) >
+	       MAX_OBJECTS_OF_A_KIND / 4;
 }

@@ -21,9 +21,9 @@ static void on_event(const Event *event, void *recording)
 	flight_see_event(((Recording *)recording)->flight, event);
 }
 
-static void on_flush(int64_t time_ns, void *recording)
+static TraceCopier *on_flush(int64_t time_ns, bool renews, void *recording)
 {
-	flight_see_flush(((Recording *)recording)->flight, time_ns);
+	return flight_see_flush(((Recording *)recording)->flight, time_ns, renews);
 }
 
 static void on_write_failure(G_GNUC_UNUSED const GError *error, void *recording)
@@ -40,12 +40,13 @@ static bool open_writer(Recording *recording, GError **error)
 	options->capture.writing = (EmitterHooks){ .failed = on_write_failure, .data = recording };
 	if (options->window_ns) {
 		recording->flight =
-			flight_new(g_steal_pointer(&recording->output), options->window_ns, options->trigger_ns,
-		                   !options->execution && !options->begin, options->notify);
+			flight_new(dumps_new(g_steal_pointer(&recording->output), options->keep), options->window_ns,
+		                   options->trigger_ns, !options->execution && !options->begin, options->notify);
 		options->capture.needs_bpf |= options->trigger_ns != 0;
 		recording->writer = flight_writer(recording->flight);
 		recording->target->takes_user_signal = true;
 		options->capture.flush_interval_ns = flight_flush_interval_ns(recording->flight);
+		options->capture.writing.memory_ns = flight_memory_ns(recording->flight);
 		options->capture.writing.event = on_event;
 		options->capture.writing.flushed = on_flush;
 	} else {

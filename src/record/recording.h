@@ -14,6 +14,7 @@ typedef struct {
 	int64_t duration_ns;  /* These three are 0 if unused. */
 	int64_t window_ns;
 	int64_t trigger_ns;
+	unsigned keep; /* How many of the flight recorder's files stay. 0 for all. */
 	const char *const *labels;
 	const char *execution, *begin, *end, *key;
 	CaptureOptions capture; /* Without hooks. */

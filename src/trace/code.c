@@ -33,10 +33,11 @@ static bool parse_record(const Trace *trace, GBytes *payload, CodeRecord *record
 	return !in.failed && record->module && record->elf_address + record->size > record->elf_address;
 }
 
+/* Of two copies of a function, the one with frames is kept. */
 static int compare_records(const void *left, const void *right)
 {
 	const CodeRecord *a = left, *b = right;
-	return COMPARE(a->module, b->module) ?: COMPARE(a->elf_address, b->elf_address);
+	return COMPARE(a->module, b->module) ?: COMPARE(a->elf_address, b->elf_address) ?: COMPARE(b->flags, a->flags);
 }
 
 GArray *code_read(const Trace *trace)

@@ -1,6 +1,7 @@
 sources += files(
   'chunks.c',
   'code.c',
+  'copier.c',
   'counter_names.c',
   'definitions.c',
   'edges.c',

@@ -236,7 +236,8 @@ static void visit_events(const void *items, size_t count, void *data)
 bool trace_read_events(Trace *trace, EventVisitor visit, void *data, GError **error)
 {
 	g_autoptr(GByteArray) bytes = g_byte_array_new();
-	EventStream stream = { .trace = trace, .visit = visit, .data = data, .bytes = bytes };
+	/* A trace that continues another has been given that one's origin. */
+	EventStream stream = { trace, visit, data, .bytes = bytes, .has_origin = trace->origin_ns != 0 };
 	conveyor_run(&(Conveyor){ sizeof(Event), decode_events, visit_events, &stream });
 	if (stream.error)
 		g_propagate_error(error, stream.error);

@@ -182,6 +182,11 @@ FrameId trace_writer_add_frame(TraceWriter *writer, ModuleId module, uint64_t ad
 	return id;
 }
 
+uint32_t trace_writer_frame_count(const TraceWriter *writer)
+{
+	return writer->location_counts->len;
+}
+
 /* Keeps the inner half of what the limits allow, which leaves room for the frames still to come. */
 static StackId cut_outer_frames(TraceWriter *writer, StackId stack)
 {
@@ -300,6 +305,16 @@ static void define_builtin_stacks(TraceWriter *writer)
 	trace_writer_add_module(writer, MODULE_LABEL, NULL, NULL, 0);
 	for (size_t i = 0; i < G_N_ELEMENTS(labels); i++)
 		trace_writer_label(writer, labels[i]);
+}
+
+void trace_writer_restart(TraceWriter *writer)
+{
+	g_hash_table_remove_all(writer->strings);
+	id_table_clear(&writer->frames);
+	id_table_clear(&writer->stacks);
+	g_array_set_size(writer->location_counts, 0);
+	writer->module_count = writer->thread_count = writer->object_count = 0;
+	define_builtin_stacks(writer);
 }
 
 TraceWriter *trace_writer_new_for_sink(ChunkSink sink, void *data)

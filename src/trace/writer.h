@@ -36,6 +36,7 @@ ModuleId trace_writer_add_module(TraceWriter *writer, ModuleKind kind, const cha
 FrameId trace_writer_find_frame(const TraceWriter *writer, ModuleId module, uint64_t address);
 FrameId trace_writer_add_frame(TraceWriter *writer, ModuleId module, uint64_t address, const SourceInfo *source,
                                FrameFlags flags);
+uint32_t trace_writer_frame_count(const TraceWriter *writer);
 
 /* The stack that is `outer` calling `frame`. Past the format's limits, STACK_TRUNCATED replaces its outer part. */
 StackId trace_writer_stack(TraceWriter *writer, StackId outer, FrameId frame);
@@ -62,6 +63,9 @@ void trace_writer_attach(TraceWriter *writer, RecordType type, const void *bytes
 
 /* Writes out all that was added so far. */
 bool trace_writer_flush(TraceWriter *writer, GError **error);
+
+/* Straight after a flush: forgets all definitions, so that what follows is a new trace. */
+void trace_writer_restart(TraceWriter *writer);
 
 /* Flushes, and marks the trace as whole. */
 bool trace_writer_finish(TraceWriter *writer, GError **error);

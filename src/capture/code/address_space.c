@@ -294,17 +294,30 @@ static void adopt_late_copies(AddressSpace *space, int64_t now_ns)
 	}
 }
 
+/* A child has its parent's as well as its own. */
+static void list_generated(const AddressSpace *space, GHashTable *generated)
+{
+	g_hash_table_add(generated, space->generated);
+	for (guint i = 0; i < space->current->len; i++) {
+		CodeModule *module = current_mapping(space, i)->region.module;
+		if (module->kind == MODULE_GENERATED)
+			g_hash_table_add(generated, module);
+	}
+}
+
 void address_spaces_forget(AddressSpaces *spaces, int64_t now_ns)
 {
 	if (now_ns - spaces->swept_ns < NS_PER_S)
 		return;
 	spaces->swept_ns = now_ns;
 
+	g_autoptr(GHashTable) generated = g_hash_table_new(NULL, NULL);
 	GHashTableIter iterator;
 	void *value = NULL;
 	for (g_hash_table_iter_init(&iterator, spaces->by_pid); g_hash_table_iter_next(&iterator, NULL, &value);) {
 		AddressSpace *space = value;
 		adopt_late_copies(space, now_ns);
+		list_generated(space, generated);
 		g_array_set_size(space->replaced, 0);
 		/* Its last stacks may still be in a ring, so a process goes one sweep after it is first missed. */
 		if (space->seen_gone)
@@ -312,6 +325,7 @@ void address_spaces_forget(AddressSpaces *spaces, int64_t now_ns)
 		else
 			space->seen_gone = kill(space->pid, 0) != 0 && errno == ESRCH;
 	}
+	modules_recycle_generated(spaces->modules, generated, now_ns);
 }
 
 AddressView address_spaces_view(const AddressSpaces *spaces, int32_t pid, int64_t time_ns)

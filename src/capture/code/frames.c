@@ -13,6 +13,8 @@
 
 typedef struct {
 	ModuleId id;
+	const CodeModule *module;
+	uint32_t owner;
 	Symbolizer *symbolizer;
 	PerfMap *map;
 	uint32_t map_epoch;
@@ -26,10 +28,11 @@ struct FrameWriter {
 	CodeNotes *code;
 	KernelSymbols *kernel_symbols;
 	ModuleId kernel;
+	FrameId last_carried; /* Frames up to this one came from before the last renewal. */
 	uint32_t epoch;
 	uint32_t doubtful_frames;
 	bool lacks_perf_map;
-	IdTable atomics;         /* One more than atomic_distance(), by module and address. */
+	IdTable atomics;         /* Two more than atomic_distance(), by module and address. */
 	IdTable generated_names; /* By module and address. */
 };
 
@@ -99,8 +102,14 @@ static ModuleNames *names_of(FrameWriter *frames, const CodeModule *module)
 	if (module->index >= frames->modules->len)
 		g_array_set_size(frames->modules, module->index + 1);
 	ModuleNames *names = &g_array_index(frames->modules, ModuleNames, module->index);
-	if (!names->id) {
+	if (names->owner != module->owner) {
+		clear_names(names);
+		*names = (ModuleNames){ .owner = module->owner };
+	}
+	if (!names->id)
 		names->id = define_module(frames, module);
+	if (!names->module) {
+		names->module = module;
 		names->symbolizer = module->binary ? symbolizer_new(module->binary, module->root_fd) : NULL;
 		if (module->runtime)
 			g_ptr_array_add(frames->uncautioned, (void *)module);
@@ -208,7 +217,7 @@ FrameId frames_intern(FrameWriter *frames, const CodeModule *module, uint64_t ad
 	if (module->kind == MODULE_GENERATED)
 		return intern_generated(frames, module, names, address);
 	FrameId frame = trace_writer_find_frame(frames->writer, names->id, address);
-	if (frame)
+	if (frame > frames->last_carried || (frame && id_table_find(&frames->atomics, names->id, address)))
 		return frame;
 	if (names->symbolizer) {
 		SourceInfo source = symbolizer_describe(names->symbolizer, address);
@@ -221,10 +230,9 @@ FrameId frames_intern(FrameWriter *frames, const CodeModule *module, uint64_t ad
 		int distance = source.function_size
 		                       ? atomic_distance(address, source.function_start, binary_peek, module->binary)
 		                       : ATOMIC_NONE;
-		if (distance != ATOMIC_NONE) {
-			flags |= FRAME_ATOMIC;
-			id_table_set(&frames->atomics, names->id, address, distance + 1);
-		}
+		flags |= distance != ATOMIC_NONE ? FRAME_ATOMIC : 0;
+		if (distance != ATOMIC_NONE || frame)
+			id_table_set(&frames->atomics, names->id, address, distance + 2);
 		return trace_writer_add_frame(frames->writer, names->id, address, &source, flags);
 	}
 	g_autofree char *file = g_path_get_basename(module->path);
@@ -234,7 +242,8 @@ FrameId frames_intern(FrameWriter *frames, const CodeModule *module, uint64_t ad
 
 int frames_atomic_distance(FrameWriter *frames, const UnwoundFrame *frame)
 {
-	return (int)id_table_find(&frames->atomics, frames_module(frames, frame->module), frame->elf_address) - 1;
+	uint32_t found = id_table_find(&frames->atomics, frames_module(frames, frame->module), frame->elf_address);
+	return found ? (int)found - 2 : ATOMIC_NONE;
 }
 
 StackId frames_add_user(FrameWriter *frames, StackId outer, const UnwoundFrame *unwound, uint32_t count)
@@ -262,6 +271,21 @@ void frames_finish(FrameWriter *frames)
 {
 	write_runtime_caveats(frames);
 	code_notes_finish(frames->code);
+}
+
+void frames_renew(FrameWriter *frames, TraceCopier *copier)
+{
+	/* Generated code may have changed, and so starts afresh. */
+	for (guint i = 0; i < frames->modules->len; i++) {
+		ModuleNames *names = &g_array_index(frames->modules, ModuleNames, i);
+		names->id = names->id && names->module->kind != MODULE_GENERATED ? copier_module(copier, names->id) : 0;
+	}
+	frames->kernel = copier_module(copier, frames->kernel);
+	frames->last_carried = trace_writer_frame_count(frames->writer);
+	id_table_clear(&frames->generated_names);
+	id_table_clear(&frames->atomics);
+	code_notes_free(frames->code);
+	frames->code = code_notes_new(frames->writer);
 }
 
 /* Addresses are stored as offsets, so that a shared trace does not give away where the kernel lies. */

@@ -4,7 +4,7 @@
 #include "capture/code/modules.h"
 #include "symbols/kernel_symbols.h"
 #include "symbols/symbolizer.h"
-#include "trace/writer.h"
+#include "trace/copier.h"
 #include "unwind/unwinder.h"
 
 typedef struct FrameWriter FrameWriter;
@@ -39,3 +39,6 @@ void frames_note_sample(FrameWriter *frames, const UnwoundFrame *unwound, uint32
 
 /* Stores the rest of the machine code that is worth keeping. The modules must still be alive. */
 void frames_finish(FrameWriter *frames);
+
+/* For a writer that has been restarted. Each address is named again when it is next met. */
+void frames_renew(FrameWriter *frames, TraceCopier *copier);

@@ -1,5 +1,6 @@
 #include "capture/code/modules.h"
 
+#include "base/units.h"
 #include "os/mapped_code.h"
 #include "os/open_regular.h"
 
@@ -7,11 +8,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Far longer than the stacks of a process that has gone take to be written. */
+#define RECYCLING_NS (10 * NS_PER_S)
+
 struct Modules {
 	bool live;
 	GMutex lock;
 	GPtrArray *all;
 	GHashTable *by_identity;
+	GHashTable *generated; /* For each such module, when it was first missed, or 0. */
+	GQueue spare;
 };
 
 static void module_free(void *data)
@@ -34,12 +40,15 @@ Modules *modules_new(bool live)
 	g_mutex_init(&modules->lock);
 	modules->all = g_ptr_array_new_with_free_func(module_free);
 	modules->by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	modules->generated = g_hash_table_new(NULL, NULL);
 	return modules;
 }
 
 void modules_free(Modules *modules)
 {
 	g_hash_table_unref(modules->by_identity);
+	g_hash_table_unref(modules->generated);
+	g_queue_clear(&modules->spare);
 	g_ptr_array_unref(modules->all);
 	g_mutex_clear(&modules->lock);
 	g_free(modules);
@@ -156,13 +165,38 @@ CodeModule *modules_open(Modules *modules, const MappedFile *file, ModuleKind ki
 CodeModule *modules_add_generated(Modules *modules, int32_t pid)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
-	CodeModule *module = add_module(modules, MODULE_GENERATED, "[generated]", NULL);
+	CodeModule *module =
+		g_queue_pop_head(&modules->spare) ?: add_module(modules, MODULE_GENERATED, "[generated]", NULL);
+	g_hash_table_insert(modules->generated, module, NULL);
 	if (modules->live) {
 		module->root_fd = procfs_open_root(pid);
 		module->pid_inside = procfs_innermost_pid(pid);
 		module->born_unix_s = procfs_birth_unix_s(pid);
 	}
 	return module;
+}
+
+void modules_recycle_generated(Modules *modules, GHashTable *mapped, int64_t now_ns)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
+	GHashTableIter iterator;
+	void *key = NULL, *missed_ns = NULL;
+	for (g_hash_table_iter_init(&iterator, modules->generated);
+	     g_hash_table_iter_next(&iterator, &key, &missed_ns);) {
+		CodeModule *module = key;
+		if (g_hash_table_contains(mapped, module)) {
+			g_hash_table_iter_replace(&iterator, NULL);
+		} else if (!missed_ns) {
+			g_hash_table_iter_replace(&iterator, GSIZE_TO_POINTER(now_ns));
+		} else if (now_ns - (int64_t)GPOINTER_TO_SIZE(missed_ns) > RECYCLING_NS) {
+			if (module->root_fd >= 0)
+				close(module->root_fd);
+			module->root_fd = -1;
+			module->owner++;
+			g_queue_push_tail(&modules->spare, module);
+			g_hash_table_iter_remove(&iterator);
+		}
+	}
 }
 
 bool modules_are_live(const Modules *modules)

@@ -7,7 +7,7 @@
 #include "trace/format.h"
 #include "unwind/cfi.h"
 
-/* Never changes once made, so threads may share it. */
+/* Never changes while it is mapped, so threads may share it. */
 typedef struct {
 	uint32_t index; /* Counts up from 1 within its set. */
 	ModuleKind kind;
@@ -22,6 +22,7 @@ typedef struct {
 	/* For generated code. */
 	int32_t pid_inside; /* The process's id in its own namespace, or 0. */
 	int64_t born_unix_s;
+	uint32_t owner; /* Counts the processes that have had this module before. */
 } CodeModule;
 
 typedef struct Modules Modules;
@@ -36,8 +37,11 @@ bool modules_are_live(const Modules *modules);
 /* `pids` is the process and then its ancestors, ending in 0: one of them may still be alive to lend its root. */
 CodeModule *modules_open(Modules *modules, const MappedFile *file, ModuleKind kind, const int32_t *pids);
 
-/* A new module for all the generated code of one process. */
+/* A module for all the generated code of one process. */
 CodeModule *modules_add_generated(Modules *modules, int32_t pid);
+
+/* Takes the set of generated modules that are mapped now. One that has long been in none may serve another process. */
+void modules_recycle_generated(Modules *modules, GHashTable *mapped, int64_t now_ns);
 
 /* Makes modules_open() answer with this binary for that file, on the user's word. `root_fd` may be -1. */
 void modules_substitute(Modules *modules, const MappedFile *file, Binary *binary, ModuleKind kind, int root_fd);

@@ -158,3 +158,29 @@ void request_names_see_write(RequestNames *names, uint32_t connection)
 {
 	*is_in_request(names, connection) = false;
 }
+
+void request_names_renew(RequestNames *names, const TraceCopier *copier)
+{
+	g_autoptr(GArray) were_in_request = names->is_in_request;
+	names->is_in_request = g_array_new(FALSE, TRUE, sizeof(bool));
+	for (uint32_t old = 1; old < were_in_request->len; old++)
+		if (copier_find_object(copier, old))
+			*is_in_request(names, copier_find_object(copier, old)) =
+				g_array_index(were_in_request, bool, old);
+
+	g_autoptr(GHashTable) statements = names->statements;
+	names->statements = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) known = names->known;
+	names->known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	GHashTableIter iterator;
+	void *key = NULL, *name = NULL;
+	for (g_hash_table_iter_init(&iterator, statements); g_hash_table_iter_next(&iterator, &key, &name);) {
+		char *statement = NULL;
+		uint32_t connection = copier_find_object(copier, g_ascii_strtoull(key, &statement, 10));
+		if (!connection || !name)
+			continue;
+		g_string_assign(names->name, name);
+		g_hash_table_insert(names->statements, statement_key(connection, statement + 1),
+		                    (void *)keep_name(names));
+	}
+}

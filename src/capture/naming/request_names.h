@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include <glib.h>
-#include <stdint.h>
+#include "trace/copier.h"
 
 enum {
 	MAX_REQUEST_NAME_SIZE = 200,
@@ -21,10 +20,13 @@ void request_names_free(RequestNames *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RequestNames, request_names_free)
 
 /*
- * Takes the start of what a server has read. Connections have small numbers. Returns NULL, or a name that lives as long
- * as `names` and is still to be cleaned.
+ * Takes the start of what a server has read. Connections have small numbers. Returns NULL, or a name that lives until
+ * the next renewal and is still to be cleaned.
  */
 const char *request_names_see_read(RequestNames *names, uint32_t connection, const uint8_t *bytes, size_t size);
 
 /* Only the first read after a write begins a request. The others are its body, however much they look like one. */
 void request_names_see_write(RequestNames *names, uint32_t connection);
+
+/* Keeps what is known of the connections that have been copied, under their new numbers. */
+void request_names_renew(RequestNames *names, const TraceCopier *copier);

@@ -12,7 +12,7 @@ enum {
 
 typedef struct {
 	Launcher launcher;
-	char *last, *trigger, *timer, *events, *execution, *begin, *end, *key;
+	char *last, *trigger, *keep, *timer, *events, *execution, *begin, *end, *key;
 	GStrv labels;
 	GArray *counters;
 	int stack_budget, ring_kib;
@@ -21,8 +21,8 @@ typedef struct {
 
 static void flags_clear(Flags *flags)
 {
-	char *texts[] = { flags->last,      flags->trigger, flags->timer, flags->events,
-		          flags->execution, flags->begin,   flags->end,   flags->key };
+	char *texts[] = { flags->last,  flags->trigger, flags->timer, flags->events, flags->execution,
+		          flags->begin, flags->end,     flags->key,   flags->keep };
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
 		g_free(texts[i]);
 	g_strfreev(flags->labels);
@@ -50,6 +50,8 @@ static bool parse_flags(const Command *command, char **argv, Flags *flags, GErro
 		  "TIME" },
 		{ "trigger", 0, 0, text, &flags->trigger,
 		  "With --last, also write it when a request or execution takes longer", "TIME" },
+		{ "keep", 0, 0, text, &flags->keep, "With --last, name traces by their time, and keep only the newest",
+		  "N" },
 		{ "no-requests", 0, 0, none, &flags->no_requests, "Leave out the socket events that show requests",
 		  NULL },
 		{ "request-names", 0, 0, none, &flags->request_names,
@@ -83,8 +85,8 @@ static bool check_flags(const Flags *flags, GError **error)
 		return fail_usage(error, "give --request-names or --no-requests, not both");
 	if (flags->key && !flags->begin)
 		return fail_usage(error, "--key needs --begin and --end");
-	if (flags->trigger && !flags->last)
-		return fail_usage(error, "--trigger needs --last");
+	if ((flags->trigger || flags->keep) && !flags->last)
+		return fail_usage(error, "%s needs --last", flags->trigger ? "--trigger" : "--keep");
 	if (flags->trigger && flags->no_requests && !flags->execution && !flags->begin)
 		return fail_usage(error, "with --no-requests, --trigger needs --execution, or --begin and --end");
 	return command_check_labels(flags->labels, error);
@@ -99,6 +101,15 @@ static bool parse_timer(const char *text, TimerMode *mode, GError **error)
 		if (!text || g_str_equal(text, names[*mode]))
 			return true;
 	return fail_usage(error, "--timer takes auto, cpu or thread, not '%s'", text);
+}
+
+static bool parse_keep(const char *text, unsigned *keep, GError **error)
+{
+	guint64 number = 0;
+	if (text && !g_ascii_string_to_unsigned(text, 10, 1, G_MAXINT, &number, NULL))
+		return fail_usage(error, "--keep takes a number of traces, from 1 up, not '%s'", text);
+	*keep = number;
+	return true;
 }
 
 static void notify(bool is_warning, const char *message)
@@ -137,6 +148,7 @@ static bool read_options(Flags *flags, RecordOptions *options, GError **error)
 	};
 	return command_parse_span("--last", flags->last, NS_PER_S, &options->window_ns, error) &&
 	       command_parse_span("--trigger", flags->trigger, 0, &options->trigger_ns, error) &&
+	       parse_keep(flags->keep, &options->keep, error) &&
 	       parse_timer(flags->timer, &options->capture.timer, error);
 }
 

@@ -1,23 +1,13 @@
 #include "record/flight/flight.h"
 
 #include "base/units.h"
-#include "record/flight/excerpt.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
+/* A request that has had no reply for this long may be forgotten. */
+#define LONGEST_REQUEST_NS (120 * NS_PER_S)
 
 enum {
-	SEGMENTS_PER_WINDOW = 20,
-	MAX_WINDOW_BYTES = 64 << 20,
-	MAX_TRIGGERED_FILES = 100,
+	SEGMENTS_PER_WINDOW = 20
 };
-
-/* The events between two flushes. It opens with the state of every thread, so a trace can begin at any segment. */
-typedef struct {
-	int64_t start_ns;
-	GArray *chunks;
-	size_t size;
-} Segment;
 
 typedef struct {
 	Event state;
@@ -28,17 +18,12 @@ typedef struct {
 } ThreadNow;
 
 struct Flight {
-	TraceWriter *writer;
-	OutputFile *output;
-	char *path;
-	char *last_path;
+	Window *window;
+	Dumps *dumps;
 	Notifier notify;
 	int64_t window_ns;
 	int64_t trigger_ns;
 
-	GArray *definitions;
-	GQueue segments;
-	size_t window_bytes;
 	GHashTable *threads;    /* ThreadNow, by ThreadId, for those alive. */
 	GHashTable *keyed_open; /* When each execution that has a key began. */
 	GArray *asked_ns; /* By ObjectId: since when a connection owes a reply, negated once that has begun, or 0. */
@@ -46,91 +31,47 @@ struct Flight {
 	gint requested;
 	int64_t slow_execution_ns;
 	int64_t quiet_until_ns;
-	unsigned written_count;
 };
 
-static void clear_chunk(void *chunk)
-{
-	g_free((void *)((Chunk *)chunk)->packed);
-}
-
-static GArray *chunks_new(void)
-{
-	GArray *chunks = g_array_new(FALSE, FALSE, sizeof(Chunk));
-	g_array_set_clear_func(chunks, clear_chunk);
-	return chunks;
-}
-
-static void segment_free(void *data)
-{
-	g_array_unref(((Segment *)data)->chunks);
-	g_free(data);
-}
-
-static void begin_segment(Flight *flight, int64_t time_ns)
-{
-	Segment *segment = g_new(Segment, 1);
-	*segment = (Segment){ time_ns, chunks_new(), 0 };
-	g_queue_push_tail(&flight->segments, segment);
-}
-
-static bool keep_chunk(const Chunk *chunk, void *data, G_GNUC_UNUSED GError **error)
-{
-	Flight *flight = data;
-	Segment *segment = g_queue_peek_tail(&flight->segments);
-	Chunk copy = *chunk;
-	copy.packed = g_memdup2(chunk->packed, chunk->packed_size);
-	if (chunk->kind == CHUNK_EVENTS) {
-		g_array_append_val(segment->chunks, copy);
-		segment->size += copy.packed_size;
-		flight->window_bytes += copy.packed_size;
-	} else {
-		g_array_append_val(flight->definitions, copy);
-	}
-	return true;
-}
-
-Flight *flight_new(OutputFile *output, int64_t window_ns, int64_t trigger_ns, bool by_requests, Notifier notify)
+Flight *flight_new(Dumps *dumps, int64_t window_ns, int64_t trigger_ns, bool by_requests, Notifier notify)
 {
 	Flight *flight = g_new(Flight, 1);
 	*flight = (Flight){
-		.output = output,
-		.path = g_strdup(output->path),
+		.window = window_new(window_ns),
+		.dumps = dumps,
 		.notify = notify,
 		.window_ns = window_ns,
 		.trigger_ns = trigger_ns,
-		.definitions = chunks_new(),
 		.threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.keyed_open = g_hash_table_new(NULL, NULL),
 		.asked_ns = trigger_ns && by_requests ? g_array_new(FALSE, TRUE, sizeof(int64_t)) : NULL,
 	};
-	begin_segment(flight, 0);
-	flight->writer = trace_writer_new_for_sink(keep_chunk, flight);
 	return flight;
 }
 
 void flight_free(Flight *flight)
 {
-	trace_writer_free(flight->writer);
-	g_clear_pointer(&flight->output, output_file_free);
-	g_array_unref(flight->definitions);
-	g_queue_clear_full(&flight->segments, segment_free);
+	window_free(flight->window);
+	dumps_free(flight->dumps);
 	g_hash_table_unref(flight->threads);
 	g_hash_table_unref(flight->keyed_open);
 	g_clear_pointer(&flight->asked_ns, g_array_unref);
-	g_free(flight->path);
-	g_free(flight->last_path);
 	g_free(flight);
 }
 
 TraceWriter *flight_writer(const Flight *flight)
 {
-	return flight->writer;
+	return window_writer(flight->window);
 }
 
 int64_t flight_flush_interval_ns(const Flight *flight)
 {
 	return CLAMP(flight->window_ns / SEGMENTS_PER_WINDOW, 20 * NS_PER_MS, 500 * NS_PER_MS);
+}
+
+int64_t flight_memory_ns(const Flight *flight)
+{
+	return MAX(flight->window_ns, 2 * flight->trigger_ns);
 }
 
 static ThreadNow *find_thread(const Flight *flight, ThreadId id)
@@ -157,14 +98,21 @@ static void see_end(Flight *flight, int64_t since_ns, int64_t time_ns)
 		flight->slow_execution_ns = MAX(flight->slow_execution_ns, time_ns - since_ns);
 }
 
+static int64_t *asked_ns_of(const Flight *flight, ObjectId connection)
+{
+	if (connection >= flight->asked_ns->len)
+		g_array_set_size(flight->asked_ns, connection + 1);
+	return &g_array_index(flight->asked_ns, int64_t, connection);
+}
+
 /* Nothing says that a write is a reply's last, so the first short one counts as that. A stream then never triggers. */
 static void see_transfer(Flight *flight, const Event *event)
 {
-	if (event->count >= flight->asked_ns->len)
-		g_array_set_size(flight->asked_ns, event->count + 1);
-	int64_t *asked_ns = &g_array_index(flight->asked_ns, int64_t, event->count);
-	if (event->detail & TRANSFER_ENDS)
+	int64_t *asked_ns = asked_ns_of(flight, event->count);
+	if (event->detail & TRANSFER_ENDS) {
+		*asked_ns = event->kind == EVENT_SEND ? 0 : *asked_ns;
 		return;
+	}
 	if (event->kind == EVENT_RECEIVE) {
 		*asked_ns = *asked_ns > 0 ? *asked_ns : event->time_ns - (int64_t)event->value;
 		return;
@@ -222,9 +170,11 @@ void flight_see_event(Flight *flight, const Event *event)
 	}
 }
 
+/* Each segment opens with the state of every thread. */
 static void restate_threads(Flight *flight, int64_t time_ns)
 {
-	trace_writer_add_event(flight->writer, &(Event){ .kind = EVENT_CLOCK, .time_ns = time_ns });
+	TraceWriter *writer = flight_writer(flight);
+	trace_writer_add_event(writer, &(Event){ .kind = EVENT_CLOCK, .time_ns = time_ns });
 	GHashTableIter iterator;
 	void *value = NULL;
 	for (g_hash_table_iter_init(&iterator, flight->threads); g_hash_table_iter_next(&iterator, NULL, &value);) {
@@ -233,84 +183,78 @@ static void restate_threads(Flight *flight, int64_t time_ns)
 		state.time_ns = time_ns;
 		state.value = 0;
 		state.stack = thread->stack;
-		trace_writer_add_event(flight->writer, &state);
+		trace_writer_add_event(writer, &state);
 		Event terms = thread->terms;
 		if (terms.detail & TERMS_ABSOLUTE)
 			terms.value -= MIN(terms.value, (uint64_t)(time_ns - terms.time_ns));
 		terms.time_ns = time_ns;
 		if (terms.kind)
-			trace_writer_add_event(flight->writer, &terms);
+			trace_writer_add_event(writer, &terms);
 	}
 }
 
-static bool write_chunks(ChunkWriter *file, const GArray *chunks, GError **error)
+static const char *write_window(Flight *flight, GError **error)
 {
-	for (guint i = 0; i < chunks->len; i++)
-		if (!chunks_write(file, &g_array_index(chunks, Chunk, i), error))
-			return false;
-	return true;
-}
-
-static bool write_everything(const Flight *flight, int fd, GError **error)
-{
-	ChunkWriter file = { .fd = fd };
-	if (!chunks_write_header(&file, error) || !write_chunks(&file, flight->definitions, error))
-		return false;
-	for (const GList *link = flight->segments.head; link; link = link->next)
-		if (!write_chunks(&file, ((const Segment *)link->data)->chunks, error))
-			return false;
-	return chunks_write(&file, &(Chunk){ .kind = CHUNK_END }, error);
-}
-
-/* The window's events, with all that was defined since the recording began. */
-static Trace *open_window(const Flight *flight, GError **error)
-{
-	int fd = memfd_create("whyslow-window", MFD_CLOEXEC);
-	if (fd < 0) {
-		fail_errno(error, "cannot gather the window");
-		return NULL;
-	}
-	g_autoptr(GMappedFile) mapped =
-		write_everything(flight, fd, error) ? g_mapped_file_new_from_fd(fd, FALSE, error) : NULL;
-	close(fd);
-	g_autoptr(GBytes) bytes = mapped ? g_mapped_file_get_bytes(mapped) : NULL;
-	return bytes ? trace_open_bytes(bytes, error) : NULL;
-}
-
-static bool write_window(Flight *flight, GError **error)
-{
-	g_free(flight->last_path);
-	flight->last_path = flight->written_count++ ? g_strdup_printf("%s.%u", flight->path, flight->written_count)
-	                                            : g_strdup(flight->path);
-	g_autoptr(OutputFile) output = flight->output ? g_steal_pointer(&flight->output)
-	                                              : output_file_open(flight->last_path, OUTPUT_TRACE, error);
-	g_autoptr(Trace) window = output ? open_window(flight, error) : NULL;
-	if (!window)
-		return false;
-	g_autoptr(TraceWriter) writer = trace_writer_new(output->fd);
-	return excerpt_write(window, flight_flush_interval_ns(flight), writer, error) &&
-	       output_file_publish(output, error);
+	return dumps_write(flight->dumps, flight->window, flight_flush_interval_ns(flight), error);
 }
 
 static void write_and_tell(Flight *flight, const char *reason)
 {
 	g_autoptr(GError) error = NULL;
-	g_autofree char *message = write_window(flight, &error)
-	                                   ? g_strdup_printf("%s; wrote %s", reason, flight->last_path)
-	                                   : g_strdup_printf("%s, but %s", reason, error->message);
-	flight->notify(error != NULL, message);
+	const char *path = write_window(flight, &error);
+	g_autofree char *message = path ? g_strdup_printf("%s; wrote %s", reason, path)
+	                                : g_strdup_printf("%s, but %s", reason, error->message);
+	flight->notify(!path, message);
 }
 
-static void drop_old_segments(Flight *flight, int64_t time_ns)
+static void carry_threads(Flight *flight, TraceCopier *copier)
 {
-	while (flight->segments.length > 1) {
-		const Segment *second = flight->segments.head->next->data;
-		if (second->start_ns > time_ns - flight->window_ns && flight->window_bytes <= MAX_WINDOW_BYTES)
-			break;
-		Segment *oldest = g_queue_pop_head(&flight->segments);
-		flight->window_bytes -= oldest->size;
-		segment_free(oldest);
+	g_autoptr(GHashTable) before = flight->threads;
+	flight->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	const Trace *past = copier_trace(copier);
+	g_autoptr(GHashTable) pids = g_hash_table_new(NULL, NULL);
+	for (ThreadId id = 1; id < past->threads->len; id++)
+		if (g_hash_table_contains(before, GUINT_TO_POINTER(id)) &&
+		    !(trace_thread(past, id)->flags & THREAD_CARRIED))
+			g_hash_table_add(pids, GINT_TO_POINTER(trace_thread(past, id)->pid));
+	/* The living keep their order, and come first. A goroutine ends with its process. */
+	for (ThreadId id = 1; id < past->threads->len; id++) {
+		void *thread = NULL;
+		if (g_hash_table_contains(pids, GINT_TO_POINTER(trace_thread(past, id)->pid)) &&
+		    g_hash_table_steal_extended(before, GUINT_TO_POINTER(id), NULL, &thread))
+			g_hash_table_insert(flight->threads, GUINT_TO_POINTER(copier_thread(copier, id)), thread);
 	}
+	for (ThreadId id = 1, living = g_hash_table_size(flight->threads); id <= living; id++) {
+		ThreadNow *thread = find_thread(flight, id);
+		copier_renumber(copier, &thread->state);
+		copier_renumber(copier, &thread->terms);
+		thread->stack = copier_stack(copier, thread->stack);
+	}
+}
+
+static void carry_requests(Flight *flight, TraceCopier *copier, int64_t time_ns)
+{
+	g_autoptr(GArray) before = flight->asked_ns;
+	flight->asked_ns = g_array_new(FALSE, TRUE, sizeof(int64_t));
+	for (ObjectId id = 1; id < before->len; id++) {
+		int64_t asked_ns = g_array_index(before, int64_t, id);
+		if (asked_ns && time_ns - ABS(asked_ns) < MAX(LONGEST_REQUEST_NS, flight_memory_ns(flight)))
+			*asked_ns_of(flight, copier_object(copier, id)) = asked_ns;
+	}
+}
+
+static TraceCopier *renew(Flight *flight, int64_t time_ns)
+{
+	g_autoptr(GError) error = NULL;
+	TraceCopier *copier = window_renew(flight->window, &error);
+	if (!copier) {
+		flight->notify(true, error->message);
+		return NULL;
+	}
+	carry_threads(flight, copier);
+	if (flight->asked_ns)
+		carry_requests(flight, copier, time_ns);
+	return copier;
 }
 
 static gboolean began_before(G_GNUC_UNUSED void *key, void *since_ns, void *time_ns)
@@ -318,12 +262,12 @@ static gboolean began_before(G_GNUC_UNUSED void *key, void *since_ns, void *time
 	return (int64_t)GPOINTER_TO_SIZE(since_ns) < *(const int64_t *)time_ns;
 }
 
-void flight_see_flush(Flight *flight, int64_t time_ns)
+TraceCopier *flight_see_flush(Flight *flight, int64_t time_ns, bool renews)
 {
-	drop_old_segments(flight, time_ns);
+	window_advance(flight->window, time_ns);
 	if (g_atomic_int_exchange(&flight->requested, 0))
 		write_and_tell(flight, "got SIGUSR1");
-	if (flight->slow_execution_ns && flight->written_count < MAX_TRIGGERED_FILES) {
+	if (flight->slow_execution_ns && !dumps_are_too_many(flight->dumps)) {
 		g_autofree char *reason = g_strdup_printf("%s took %s", flight->asked_ns ? "a request" : "an execution",
 		                                          format_time(flight->slow_execution_ns).text);
 		write_and_tell(flight, reason);
@@ -334,9 +278,11 @@ void flight_see_flush(Flight *flight, int64_t time_ns)
 
 	int64_t forgotten_ns = time_ns - 2 * MAX(flight->window_ns, flight->trigger_ns);
 	g_hash_table_foreach_remove(flight->keyed_open, began_before, &forgotten_ns);
-	begin_segment(flight, time_ns);
+	TraceCopier *copier = renews ? renew(flight, time_ns) : NULL;
+	window_begin_segment(flight->window, time_ns);
 	if (g_hash_table_size(flight->threads))
 		restate_threads(flight, time_ns);
+	return copier;
 }
 
 void flight_request(Flight *flight)
@@ -346,5 +292,5 @@ void flight_request(Flight *flight)
 
 const char *flight_finish(Flight *flight, GError **error)
 {
-	return trace_writer_flush(flight->writer, error) && write_window(flight, error) ? flight->last_path : NULL;
+	return trace_writer_flush(flight_writer(flight), error) ? write_window(flight, error) : NULL;
 }
