@@ -6,6 +6,7 @@ sources += files(
   'bottlenecks/ledger.c',
   'bottlenecks/parallelism.c',
   'bottlenecks/precedence.c',
+  'call_graph.c',
   'code_map.c',
   'compare/compare.c',
   'compare/filter.c',

@@ -52,7 +52,7 @@ static double *mean_times(const ExecutionTrees *trees, const Group *group)
 unsigned findings_add_typical(Summary *summary, const Group *group)
 {
 	const ExecutionTrees *trees = summary->trees;
-	g_autofree double *chain_ns = mean_times(trees, group);
+	const double *chain_ns = summary->typical_ns = mean_times(trees, group);
 	Causes *causes = summary->typical = causes_new(trees->timeline, NULL);
 	double mean_ns = 0;
 	for (BlameId id = 1; id < trees->totals->len; id++) {

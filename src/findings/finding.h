@@ -77,6 +77,7 @@ typedef struct {
 
 	const Rollup *place;  /* Where the time is spent, or the waiting is done. May be NULL. */
 	const Rollup *behind; /* What a lock's holder, or a pool, does meanwhile. May be NULL. */
+	GArray *items;        /* RollupItem: what `ns` is the sum of, if that is more than `place`. Or NULL. */
 	GArray *waiters;      /* Waiter: those worth naming, ranked. May be NULL. */
 
 	/* The evidence. The mechanism says which parts it has. */

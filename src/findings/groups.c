@@ -40,7 +40,8 @@ static RollupItem item_of(const Sorter *sorter, Chain chain, BlameId link, doubl
 		            ns,
 		            blame->wait,
 		            blame->rival ? STATE_RUNNING : blame->state,
-		            last->rival && last != blame ? last->thread : NULL };
+		            last->rival && last != blame ? last->thread : NULL,
+		            last != blame ? chain.id : 0 };
 	if (item.state == STATE_RUNNING)
 		item.stack = !sorter->summary->trust.has_samples ? STACK_MISSING : sorter->summary->bottlenecks->corrected[item.seen] ?: item.seen;
 	return item;
@@ -145,7 +146,8 @@ static void add_part(Sorter *sorter, Mechanism mechanism, const Bottleneck *bott
 		            ns,
 		            activity->wait,
 		            state,
-		            state == STATE_OUTSIDE ? timeline->threads[activity->blocker].name : NULL };
+		            state == STATE_OUTSIDE ? timeline->threads[activity->blocker].name : NULL,
+		            0 };
 	MechanismGroup *group = find_group(sorter, (Diagnosis){ .mechanism = mechanism }, NULL);
 	group->ns += ns;
 	g_array_append_val(group->items, item);

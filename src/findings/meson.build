@@ -1,6 +1,7 @@
 sources += files(
   'cpu.c',
   'diagnosis.c',
+  'evidence.c',
   'executions.c',
   'gains.c',
   'groups.c',

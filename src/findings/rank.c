@@ -49,6 +49,18 @@ static bool is_part_of(const Finding *part, const Finding *whole)
 	       part->ns < 2 * whole->ns;
 }
 
+/* Takes `ns` of the part, with its evidence. */
+static void absorb(Finding *whole, const Finding *part, double ns)
+{
+	const GArray *items = part->items ?: part->place->items;
+	for (guint i = 0; ns > 0 && i < items->len; i++) {
+		RollupItem item = g_array_index(items, RollupItem, i);
+		item.ns *= ns / part->ns;
+		g_array_append_val(whole->items, item);
+	}
+	whole->ns += MAX(ns, 0);
+}
+
 static void merge_parts(const Timeline *timeline, GArray *findings)
 {
 	for (guint i = findings->len; i--;) {
@@ -57,7 +69,7 @@ static void merge_parts(const Timeline *timeline, GArray *findings)
 			whole++;
 		if (whole == all + findings->len)
 			continue;
-		whole->ns = MIN(whole->ns + all[i].ns, (double)timeline_duration_ns(timeline));
+		absorb(whole, &all[i], MIN(all[i].ns, (double)timeline_duration_ns(timeline) - whole->ns));
 		whole->own_ns += all[i].ns;
 		g_array_remove_index(findings, i);
 	}

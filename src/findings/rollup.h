@@ -16,6 +16,7 @@ typedef struct {
 	State state;
 	const char
 		*rival; /* The task that has its CPU or its disk, or that it waits for outside the target. Or NULL. */
+	uint32_t explained_by; /* The BlameId of its whole chain, if that goes on to other threads. Otherwise 0. */
 } RollupItem;
 
 typedef enum {

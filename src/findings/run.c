@@ -16,6 +16,12 @@ static const Rollup *main_place(Summary *summary, const GArray *items, double ns
 	return rollups->len ? &g_array_index(rollups, Rollup, 0) : NULL;
 }
 
+static GArray *keep_items(Summary *summary, const MechanismGroup *group)
+{
+	g_ptr_array_add(summary->rollups, g_array_ref(group->items));
+	return group->items;
+}
+
 static void set_culprit(Finding *finding, const Rollup *culprit)
 {
 	bool named = culprit->kind != ROLLUP_THREAD;
@@ -103,6 +109,7 @@ static void add_whole(Summary *summary, const MechanismGroup *group, FindingKind
 	const Diagnosis *diagnosis = &group->diagnosis;
 	Finding finding = finding_at(summary, kind, diagnosis->mechanism, main_place(summary, group->items, 0, 0));
 	finding.ns = group->ns;
+	finding.items = keep_items(summary, group);
 	finding.fork_ns = group->fork_ns;
 	finding.site = diagnosis->site;
 	finding.spawns = diagnosis->spawns;
@@ -130,7 +137,8 @@ static void add_shortage(Summary *summary, const MechanismGroup *group)
 {
 	const Rollup *place = main_place(summary, group->items, 0, 0);
 	summary_add(summary, (Finding){ FINDING_CPU_SHORTAGE, group->diagnosis.mechanism, group->ns,
-	                                .state = span_state_name(SPAN_RUNNABLE), .place = place });
+	                                .state = span_state_name(SPAN_RUNNABLE), .place = place,
+	                                .items = keep_items(summary, group) });
 }
 
 /* Spinning wastes a CPU even where nothing waits for it, so this does not ask the profile. */

@@ -63,6 +63,7 @@ void summary_free(Summary *summary)
 {
 	g_array_unref(summary->findings);
 	g_ptr_array_unref(summary->rollups);
+	g_free(summary->typical_ns);
 	g_clear_pointer(&summary->typical, causes_free);
 	g_clear_pointer(&summary->comparison, comparison_free);
 	g_clear_pointer(&summary->spread, spread_free);

@@ -22,6 +22,7 @@ typedef struct {
 	ExecutionTrees *trees;
 	Comparison *comparison;
 	Causes *typical;
+	double *typical_ns; /* By BlameId: the mean time of the executions that `typical` describes. */
 	GPtrArray *rollups;
 } Summary;
 

@@ -102,17 +102,27 @@ ContextId context_append_stack(ContextTree *tree, ContextId parent, const Trace 
 	return context;
 }
 
-ContextId context_copy(ContextTree *tree, const ContextTree *from, ContextId id)
+static ContextId copy_under(ContextTree *tree, ContextId parent, const ContextTree *from, ContextId id)
 {
 	uint32_t depth = context_get(from, id)->depth;
 	g_autofree Context *outermost_first = g_new(Context, depth);
 	for (; id; id = context_get(from, id)->parent)
 		outermost_first[context_get(from, id)->depth - 1] = *context_get(from, id);
 	for (uint32_t i = 0; i < depth; i++) {
-		outermost_first[i].parent = id;
-		id = add_child(tree, outermost_first[i]);
+		outermost_first[i].parent = parent;
+		parent = add_child(tree, outermost_first[i]);
 	}
-	return id;
+	return parent;
+}
+
+ContextId context_append_context(ContextTree *tree, ContextId parent, ContextId id)
+{
+	return copy_under(tree, parent, tree, id);
+}
+
+ContextId context_copy(ContextTree *tree, const ContextTree *from, ContextId id)
+{
+	return copy_under(tree, CONTEXT_ROOT, from, id);
 }
 
 GPtrArray *context_names(const ContextTree *tree, ContextId id)

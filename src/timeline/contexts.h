@@ -44,6 +44,9 @@ ContextId context_append_stack(ContextTree *tree, ContextId parent, const Trace 
 /* Adds a frame that is no function, such as "[runnable]" or "[thread janitor]". */
 ContextId context_append_label(ContextTree *tree, ContextId parent, const char *label);
 
+/* Adds the frames of another context of the same tree. */
+ContextId context_append_context(ContextTree *tree, ContextId parent, ContextId id);
+
 /* The context of `tree` with the same names as one of another tree. */
 ContextId context_copy(ContextTree *tree, const ContextTree *from, ContextId id);
 

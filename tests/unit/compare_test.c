@@ -265,6 +265,11 @@ static void test_bad_groups(void)
 	assert_refused(&run, NULL, "duration>1h", "--slow: no execution matches");
 	assert_refused(&run, "duration>0", NULL, "the slow group is empty");
 	assert_refused(&run, "id<3", "id>1", "both match 1 execution");
+	assert_refused(&run, "not(id>1,id<4)", "not(not(id>2)), id>1", "both match 1 execution");
+	assert_refused(&run, NULL, "not(id>0)", "no execution matches 'not(id>0)'");
+	assert_refused(&run, NULL, "not(id<3),id=1", "no execution matches");
+	g_assert_null(filter_parse("not(id>1", NULL));
+	g_assert_null(filter_parse("not(),id>1", NULL));
 }
 
 static void does_many_things(Server *server)

@@ -1,11 +1,24 @@
 /* Each rule that names a mechanism, on a program that has it and on a near miss. */
 #include "base/units.h"
+#include "findings/evidence.h"
 #include "support/waits.h"
 #include "view/words/findings.h"
+#include "view/words/phrases.h"
 #include "view/words/summary.h"
 
 #define US(count) ((count)*NS_PER_US)
 #define MS(count) ((count)*NS_PER_MS)
+
+static void assert_evidence_adds_up(const Summary *summary, const Finding *finding)
+{
+	g_autoptr(GArray) exhibits = finding_exhibits(summary, finding);
+	g_autofree char *sentence = finding_sentence(summary, finding);
+	double ns = 0;
+	for (guint i = 0; i < exhibits->len; i++)
+		ns += g_array_index(exhibits, Exhibit, i).ns;
+	g_assert_cmpfloat_with_epsilon(ns, finding_figure_ns(summary, finding), 1);
+	g_assert_nonnull(strstr(sentence, phrase_time(ns).text));
+}
 
 /* The first finding has this mechanism, and these words in its sentence. */
 static void assert_first(Timeline *loaded, Mechanism mechanism, const char *words)
@@ -17,6 +30,8 @@ static void assert_first(Timeline *loaded, Mechanism mechanism, const char *word
 	g_autofree char *sentence = finding_sentence(summary, first);
 	g_assert_cmpstr(strstr(sentence, words) ? words : sentence, ==, words);
 	g_assert_cmpstr(mechanism_name(first->mechanism), ==, mechanism_name(mechanism));
+	for (guint i = 0; i < summary->findings->len; i++)
+		assert_evidence_adds_up(summary, &first[i]);
 }
 
 static void assert_silent_on(Timeline *loaded, Mechanism mechanism)

@@ -148,8 +148,10 @@ static void pass_verdicts(Comparison *comparison)
 		Score *theme = &themes[causes_at(comparison->causes, i)->theme];
 		if (causes[i].verdict == VERDICT_REAL &&
 		    theme->difference.delta_ns / causes[i].difference.delta_ns > 0.5 &&
-		    theme->difference.delta_ns / causes[i].difference.delta_ns < 2)
+		    theme->difference.delta_ns / causes[i].difference.delta_ns < 2) {
 			theme->verdict = VERDICT_REAL;
+			theme->difference.p = MIN(theme->difference.p, causes[i].difference.p);
+		}
 	}
 	for (Score *theme = themes; theme < themes + comparison->theme_scores->len; theme++) {
 		theme->verdict = judge_theme(comparison, theme);
@@ -174,32 +176,41 @@ static int by_theme(const void *a, const void *b, void *causes)
 	return by_cause(&left, &right, causes);
 }
 
-static const Execution *find_example(const Scorer *scorer)
+double comparison_time_in(const Comparison *comparison, const Score *theme, uint32_t tree)
 {
-	const Comparison *comparison = scorer->comparison;
-	const Score *first = (const Score *)comparison->theme_scores->data;
-	const Score *end = first + comparison->theme_scores->len;
-	while (first < end && !score_is_cause(first))
-		first++;
-	const Group *slow = scorer->groups[1];
-	const ExecutionTrees *trees = slow->trees;
-	if (first == end || first->difference.delta_ns <= 0 || comparison->total.delta_ns <= 0 || !trees->executions)
-		return NULL;
+	const ExecutionTrees *trees = comparison->groups.slow.trees;
+	double ns = 0;
+	for (size_t i = trees->first_leaf[tree]; i < trees->first_leaf[tree + 1]; i++)
+		if (causes_at(comparison->causes, comparison->cause_of[trees->leaves[i].blame])->theme == theme->index)
+			ns += (double)trees->leaves[i].ns;
+	return ns;
+}
 
+const Execution *comparison_example(const Comparison *comparison, const Score *theme)
+{
+	const Group *slow = &comparison->groups.slow;
+	const Executions *executions = slow->trees->executions;
+	if (theme->difference.delta_ns <= 0 || !executions)
+		return NULL;
 	const Execution *nearest = NULL;
-	double typical_ns = first->difference.slow_mean_ns * slow->count / first->difference.slow_present, miss_ns = 0;
+	double typical_ns = theme->difference.slow_mean_ns * slow->count / theme->difference.slow_present, miss_ns = 0;
 	for (const uint32_t *member = slow->members; member < slow->members + slow->member_count; member++) {
-		double ns = 0;
-		for (size_t i = trees->first_leaf[*member]; i < trees->first_leaf[*member + 1]; i++)
-			if (causes_at(comparison->causes, scorer->cause_of[1][trees->leaves[i].blame])->theme ==
-			    first->index)
-				ns += (double)trees->leaves[i].ns;
+		double ns = comparison_time_in(comparison, theme, *member);
 		if (ns && (!nearest || fabs(ns - typical_ns) < miss_ns)) {
-			nearest = executions_at(trees->executions, *member);
+			nearest = executions_at(executions, *member);
 			miss_ns = fabs(ns - typical_ns);
 		}
 	}
 	return nearest;
+}
+
+static const Execution *find_example(const Comparison *comparison)
+{
+	const Score *first = (const Score *)comparison->theme_scores->data;
+	const Score *end = first + comparison->theme_scores->len;
+	while (first < end && !score_is_cause(first))
+		first++;
+	return first < end && comparison->total.delta_ns > 0 ? comparison_example(comparison, first) : NULL;
 }
 
 static void score(Comparison *comparison)
@@ -208,7 +219,7 @@ static void score(Comparison *comparison)
 	double gap_ns = fabs(slow->mean_ns - fast->mean_ns);
 	comparison->least_effect_ns = MAX(0.02 * gap_ns, 0.01 * fast->mean_ns);
 
-	g_autofree uint32_t *of_slow = add_chains(comparison, slow->trees);
+	uint32_t *of_slow = comparison->cause_of = add_chains(comparison, slow->trees);
 	g_autofree uint32_t *of_fast = fast->trees != slow->trees ? add_chains(comparison, fast->trees) : NULL;
 	causes_find_themes(comparison->causes, 0.1 * MAX(gap_ns, LARGE_CHANGE * fast->mean_ns));
 
@@ -229,7 +240,7 @@ static void score(Comparison *comparison)
 	pass_verdicts(comparison);
 	g_array_sort_with_data(comparison->cause_scores, by_cause, comparison->causes);
 	g_array_sort_with_data(comparison->theme_scores, by_theme, comparison->causes);
-	comparison->example = find_example(&scorer);
+	comparison->example = find_example(comparison);
 }
 
 Comparison *compare_new(const ExecutionTrees *before, const ExecutionTrees *after, const CompareOptions *options,
@@ -253,6 +264,7 @@ void comparison_free(Comparison *comparison)
 {
 	groups_clear(&comparison->groups);
 	causes_free(comparison->causes);
+	g_free(comparison->cause_of);
 	g_array_unref(comparison->cause_scores);
 	g_array_unref(comparison->theme_scores);
 	g_free(comparison);
@@ -261,4 +273,10 @@ void comparison_free(Comparison *comparison)
 double comparison_growth(const Comparison *comparison)
 {
 	return comparison->total.delta_ns / MAX(comparison->total.fast_mean_ns, 1);
+}
+
+const char *verdict_name(Verdict verdict)
+{
+	static const char *const names[] = { "noise", "moved", "likely", "real" };
+	return names[verdict];
 }

@@ -40,7 +40,8 @@ typedef struct {
 	double explained_ns;      /* By the themes that are causes. */
 	const Execution *example; /* A slow one with a typical amount of the first cause, or NULL. */
 
-	Causes *causes; /* Their `ns` is the difference in means. */
+	Causes *causes;     /* Their `ns` is the difference in means. */
+	uint32_t *cause_of; /* By BlameId of the slow group's trees. UINT32_MAX for a chain that neither group has. */
 	/* Score, by falling difference, so that what shrank or vanished comes last. */
 	GArray *cause_scores;
 	GArray *theme_scores;
@@ -52,10 +53,19 @@ Comparison *compare_new(const ExecutionTrees *before, const ExecutionTrees *afte
 void comparison_free(Comparison *comparison);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Comparison, comparison_free)
 
+/* "noise", "moved", "likely" or "real". */
+const char *verdict_name(Verdict verdict);
+
 static inline bool score_is_cause(const Score *score)
 {
 	return score->verdict >= VERDICT_LIKELY;
 }
+
+/* A slow execution with a typical amount of a theme. NULL if that shrank, or between whole runs. */
+const Execution *comparison_example(const Comparison *comparison, const Score *theme);
+
+/* The time that a member of the slow group has in a theme. */
+double comparison_time_in(const Comparison *comparison, const Score *theme, uint32_t tree);
 
 /* By how much the slow group's mean exceeds the fast group's, as a share of the latter. */
 double comparison_growth(const Comparison *comparison);

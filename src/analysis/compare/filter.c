@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #define UNDER "under:"
+#define NOT "not("
 #define ON_PATH "path."
 
 enum {
@@ -41,6 +42,7 @@ typedef struct {
 
 struct Filter {
 	char *text;
+	GPtrArray *exclusions; /* Filter */
 	GArray *conditions;
 };
 
@@ -132,6 +134,28 @@ static void clear_condition(void *condition)
 	g_free(((Condition *)condition)->value_text);
 }
 
+/* Takes each "not(FILTER)" with which the text begins, and returns the rest. */
+static const char *parse_exclusions(Filter *filter, const char *text, GError **error)
+{
+	while (g_str_has_prefix(text, NOT)) {
+		const char *inner = text + strlen(NOT), *end = inner;
+		for (int depth = 1; *end && (depth += (*end == '(') - (*end == ')'));)
+			end++;
+		if (!*end) {
+			fail_usage(error, "'%s' lacks a closing bracket", text);
+			return NULL;
+		}
+		g_autofree char *inner_text = g_strndup(inner, end - inner);
+		Filter *exclusion = filter_parse(inner_text, error);
+		if (!exclusion)
+			return NULL;
+		g_ptr_array_add(filter->exclusions, exclusion);
+		text = end + 1 + strspn(end + 1, " ,&");
+		text += g_str_has_prefix(text, "and ") ? strlen("and ") : 0;
+	}
+	return text;
+}
+
 Filter *filter_parse(const char *text, GError **error)
 {
 	if (strlen(text) > MAX_FILTER_SIZE) {
@@ -142,12 +166,16 @@ Filter *filter_parse(const char *text, GError **error)
 	filter->text = g_strstrip(text_clean(text, -1));
 	filter->conditions = g_array_new(FALSE, TRUE, sizeof(Condition));
 	g_array_set_clear_func(filter->conditions, clear_condition);
+	filter->exclusions = g_ptr_array_new_with_free_func((GDestroyNotify)filter_free);
+	const char *rest = parse_exclusions(filter, filter->text, error);
+	if (!rest)
+		return NULL;
 	/* C++ names hold commas too, so one parts conditions only before another's beginning. */
 	g_auto(GStrv) parts = g_regex_split_simple("\\s*(?:,|&&|\\sand\\s)\\s*(?=" UNDER "|(?:name|thread)!?="
 	                                           "|[a-z_.]*\\s*[<>=!]+[^<>=,()?]+(?:,|&&|\\sand\\s|$))",
-	                                           filter->text, 0, 0);
+	                                           rest, 0, 0);
 	guint count = g_strv_length(parts);
-	g_array_set_size(filter->conditions, MAX(count, 1));
+	g_array_set_size(filter->conditions, MAX(count, !filter->exclusions->len));
 	for (guint i = 0; i < filter->conditions->len; i++)
 		if (!parse_condition(count ? parts[i] : "", &g_array_index(filter->conditions, Condition, i), error))
 			return NULL;
@@ -156,6 +184,7 @@ Filter *filter_parse(const char *text, GError **error)
 
 void filter_free(Filter *filter)
 {
+	g_ptr_array_unref(filter->exclusions);
 	g_array_unref(filter->conditions);
 	g_free(filter->text);
 	g_free(filter);
@@ -278,9 +307,27 @@ static bool fail_empty(const Filter *filter, const Condition *condition, const d
 	            filter->text, condition->metric_name, ends[0].text, ends[1].text);
 }
 
+static bool *apply_exclusions(const Filter *filter, const ExecutionTrees *trees, GError **error)
+{
+	g_autofree bool *left = memset(g_new(bool, trees->count), true, trees->count);
+	for (guint step = 0; step < filter->exclusions->len; step++) {
+		g_autofree bool *excluded = filter_apply(filter->exclusions->pdata[step], trees, error);
+		if (!excluded)
+			return NULL;
+		for (uint32_t i = 0; i < trees->count; i++)
+			left[i] &= !excluded[i];
+	}
+	if (memchr(left, true, trees->count))
+		return g_steal_pointer(&left);
+	fail(error, "no execution matches '%s', so the group is empty. Loosen the filter.", filter->text);
+	return NULL;
+}
+
 bool *filter_apply(const Filter *filter, const ExecutionTrees *trees, GError **error)
 {
-	g_autofree bool *matches = g_new(bool, trees->count);
+	g_autofree bool *matches = apply_exclusions(filter, trees, error);
+	if (!matches)
+		return NULL;
 	g_autofree double *values = g_new(double, trees->count);
 	const Kinds *kinds = trees->executions->kinds;
 	for (guint step = 0; step < filter->conditions->len; step++) {
@@ -306,7 +353,7 @@ bool *filter_apply(const Filter *filter, const ExecutionTrees *trees, GError **e
 			bool holds = values[i] < limit   ? condition->below
 			             : values[i] > limit ? condition->above
 			                                 : condition->equal;
-			any |= matches[i] = holds && (!step || matches[i]);
+			any |= matches[i] = holds && matches[i];
 		}
 		if (!any) {
 			fail_empty(filter, condition, values, trees->count, error);

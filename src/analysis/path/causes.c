@@ -72,6 +72,12 @@ uint32_t causes_add(Causes *causes, Chain chain, double ns)
 	return index;
 }
 
+uint32_t causes_theme_of(const Causes *causes, Chain chain)
+{
+	uint32_t id = id_table_find(&causes->keys->cause_ids, chain_key(causes->keys->chains, chain), 0);
+	return id ? causes_at(causes, id - 1)->theme : UINT32_MAX;
+}
+
 typedef struct {
 	ContextId kind; /* The label at the root of this key. */
 	double unclaimed_ns;

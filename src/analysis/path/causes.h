@@ -51,6 +51,9 @@ uint32_t causes_add(Causes *causes, Chain chain, double ns);
 /* Call once, after all additions. Functions with less than `small_ns` may be gathered under their caller. */
 void causes_find_themes(Causes *causes, double small_ns);
 
+/* The theme of a chain, or UINT32_MAX if no chain of its cause was added. */
+uint32_t causes_theme_of(const Causes *causes, Chain chain);
+
 /* Orders causes by their chains: a tie-break that does not depend on ids. */
 int causes_compare(const Causes *causes, uint32_t a, uint32_t b);
 

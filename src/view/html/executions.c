@@ -1,11 +1,7 @@
-/* The comparison's data: executions, and their trees in the form from which the page can compare any two groups. */
-#include "analysis/executions/executions.h"
-#include "analysis/compare/compare.h"
-#include "analysis/path/path.h"
-#include "base/units.h"
+/* The executions, and their trees, from which the page can sum the time of any group. */
+#include "view/words/executions.h"
 #include "view/html/sections.h"
 #include "view/words/chains.h"
-#include "view/words/executions.h"
 
 #include <math.h>
 
@@ -16,18 +12,25 @@ enum {
 	CHAIN_COST = 3,
 };
 
-/* As in page/executions.js. */
+/* As in page/executions/executions.js. A column holds a field of so many bits for each comparison. */
 enum {
 	GROUP_FAST = 1,
 	GROUP_SLOW = 2,
+	FIELD_BITS = 8,
+};
+
+enum {
+	PERIODS = 100,
+	MAX_KINDS = 200,
 };
 
 typedef struct {
-	Page *page;
+	Report *report;
 	const ExecutionTrees *trees;
-	ChainKeys *keys;
-	IdTable chain_ids, cause_ids, phrase_ids;
-	Table *chains, *causes;
+	GPtrArray *told[MAX_COMPARISONS];
+	Causes *causes;
+	IdTable chain_ids;
+	Table *chains;
 } Writer;
 
 /*
@@ -58,27 +61,20 @@ static uint32_t *choose_weights(const ExecutionTrees *trees, const Spread *sprea
 	return weights;
 }
 
-static uint32_t add_cause(Writer *writer, Chain chain)
+/* For each comparison, the place of the chain's theme among those told, from 1. */
+static uint32_t themes_of(const Writer *writer, BlameId blame)
 {
-	uint32_t next = table_row_count(writer->causes) + 1;
-	uint32_t id = id_table_intern(&writer->cause_ids, chain_key(writer->keys, chain), 0, next);
-	if (id == next)
-		table_add(writer->causes, chain_culprit_key(writer->keys, chain),
-		          page_name(writer->page, chain_location(chain)->function),
-		          page_name(writer->page, chain_last(chain)->thread));
-	return id - 1;
-}
-
-static uint32_t add_phrase(Writer *writer, Chain chain, uint32_t cause)
-{
-	uint64_t place = (uintptr_t)chain_location(chain);
-	uint32_t id = id_table_find(&writer->phrase_ids, cause, place);
-	if (!id) {
-		g_autofree char *phrase = chain_describe(chain, NULL);
-		id = page_name(writer->page, phrase) + 1;
-		id_table_set(&writer->phrase_ids, cause, place, id);
+	uint32_t fields = 0;
+	for (int i = 0; i < MAX_COMPARISONS; i++) {
+		const Comparison *comparison = writer->report->comparisons[i];
+		if (!comparison || comparison->cause_of[blame] == UINT32_MAX)
+			continue;
+		uint32_t theme = causes_at(comparison->causes, comparison->cause_of[blame])->theme;
+		for (guint place = 0; place < writer->told[i]->len; place++)
+			if (((const Score *)writer->told[i]->pdata[place])->index == theme)
+				fields |= (place + 1) << (FIELD_BITS * i);
 	}
-	return id - 1;
+	return fields;
 }
 
 static uint32_t add_chain(Writer *writer, BlameId blame)
@@ -86,103 +82,168 @@ static uint32_t add_chain(Writer *writer, BlameId blame)
 	uint32_t next = table_row_count(writer->chains) + 1, id = id_table_intern(&writer->chain_ids, blame, 0, next);
 	if (id == next) {
 		Chain chain = { writer->trees->blames, blame };
-		const LeafTotal *total = &g_array_index(writer->trees->totals, LeafTotal, blame);
-		uint32_t cause = add_cause(writer, chain);
-		table_add(writer->chains, cause, page_stack(writer->page, blame_context(chain.blames, blame)),
-		          add_phrase(writer, chain, cause), chain_last(chain)->state, chain_last(chain)->own_state,
-		          llround(MIN(total->ns, 0x1p62)), llround(MIN(total->uncertain_ns, 0x1p62)));
+		table_add(writer->chains,
+		          causes_add(writer->causes, chain, g_array_index(writer->trees->totals, LeafTotal, blame).ns),
+		          page_stack(writer->report->page, blame_context(chain.blames, blame)),
+		          chain_last(chain)->state, chain_last(chain)->own_state, themes_of(writer, blame));
 	}
 	return id - 1;
 }
 
-static void put_trees(Page *page, const ExecutionTrees *trees, const uint32_t *weights)
+static void put_trees(Writer *writer, const uint32_t *weights)
 {
-	Writer writer = {
-		.page = page,
-		.trees = trees,
-		.keys = chain_keys_new(trees->timeline, NULL),
-		.chains = table_new("cause stack phrase state own_state ns uncertain_ns"),
-		.causes = table_new("key function thread"),
-	};
-	Table *leaves = table_new("chain ns"), *keys = table_new("parent name");
+	Page *page = writer->report->page;
+	const ExecutionTrees *trees = writer->trees;
+	g_autoptr(Causes) causes = writer->causes = causes_new(trees->timeline, NULL);
+	writer->chains = table_new("cause stack state own_state themes");
+	Table *leaves = table_new("chain ns"), *phrases = table_new("phrase function thread");
 	for (uint32_t i = 0; i < trees->count; i++) {
 		for (size_t leaf = trees->first_leaf[i]; weights[i] && leaf < trees->first_leaf[i + 1]; leaf++) {
-			uint32_t chain = add_chain(&writer, trees->leaves[leaf].blame);
+			uint32_t chain = add_chain(writer, trees->leaves[leaf].blame);
 			table_add(leaves, chain, trees->leaves[leaf].ns);
 		}
 	}
-	const ContextTree *key_tree = chain_keys_tree(writer.keys);
-	for (ContextId key = 0; key < context_count(key_tree); key++)
-		table_add(keys, context_get(key_tree, key)->parent, page_name(page, context_get(key_tree, key)->name));
-
+	for (guint i = 0; i < causes->causes->len; i++) {
+		Chain chain = causes_at(causes, i)->example;
+		g_autofree char *phrase = chain_describe(chain, NULL);
+		table_add(phrases, page_name(page, phrase), page_name(page, chain_location(chain)->function),
+		          page_name(page, chain_last(chain)->thread));
+	}
 	page_put_table(page, "leaves", leaves);
-	page_put_table(page, "chains", writer.chains);
-	page_put_table(page, "causes", writer.causes);
-	page_put_table(page, "keys", keys);
-	page_put(page, "sample_period_ns", json_integer(trees->timeline->sample_period_ns));
+	page_put_table(page, "chains", writer->chains);
+	page_put_table(page, "causes", phrases);
 	page_end_section(page, "trees");
-	chain_keys_free(writer.keys);
-	id_table_clear(&writer.chain_ids);
-	id_table_clear(&writer.cause_ids);
-	id_table_clear(&writer.phrase_ids);
+	id_table_clear(&writer->chain_ids);
 }
 
-/* Returns the group of each execution when they are split unaided. */
-static uint8_t *put_split(Page *page, const ExecutionTrees *trees)
+/* By execution: its group in each comparison. */
+static uint16_t *find_groups(const Report *report, uint32_t count)
 {
-	uint8_t *group_of = g_new0(uint8_t, trees->count);
-	Comparison unscored = { 0 };
-	const Groups *groups = &unscored.groups;
-	bool formed = groups_form(&unscored.groups, trees, trees, NULL, NULL, NULL);
-	for (uint32_t i = 0; i < groups->fast.member_count; i++)
-		group_of[groups->fast.members[i]] = GROUP_FAST;
-	for (uint32_t i = 0; i < groups->slow.member_count; i++)
-		group_of[groups->slow.members[i]] = GROUP_SLOW;
-	page_put(page, "split", json_take_text(formed ? comparison_split_sentence(&unscored) : NULL));
-	groups_clear(&unscored.groups);
-	return group_of;
+	uint16_t *fields = g_new0(uint16_t, count);
+	for (int i = 0; i < MAX_COMPARISONS; i++) {
+		if (!report->comparisons[i])
+			continue;
+		const Group *fast = &report->comparisons[i]->groups.fast, *slow = &report->comparisons[i]->groups.slow;
+		for (uint32_t member = 0; member < fast->member_count; member++)
+			fields[fast->members[member]] |= GROUP_FAST << (FIELD_BITS * i);
+		for (uint32_t member = 0; member < slow->member_count; member++)
+			fields[slow->members[member]] |= GROUP_SLOW << (FIELD_BITS * i);
+	}
+	return fields;
 }
 
-static void put_list(Page *page, const Executions *executions, const ExecutionTrees *trees, const uint32_t *weights)
+static void put_list(const Report *report, const uint32_t *weights)
 {
-	g_autofree uint8_t *group_of = trees ? put_split(page, trees) : NULL;
-	Table *list = table_new("+id +start duration thread tid switches faults lost leaves weight group");
+	Page *page = report->page;
+	const Executions *executions = report->summary->executions;
+	const ExecutionTrees *trees = report->summary->trees;
+	const Kinds *kinds = executions->kinds;
+	g_autofree uint16_t *groups = find_groups(report, executions->finished->len);
+	Table *list = table_new("+id +start duration thread tid name switches faults lost leaves weight groups");
 	for (uint32_t i = 0; trees && i < trees->count; i++) {
 		const Execution *execution = executions_at(executions, i);
 		const Thread *thread = &executions->timeline->threads[execution->thread];
 		if (weights[i])
 			table_add(list, execution->id, execution->start_ns, execution->duration_ns,
-			          page_name(page, thread->name), thread->tid, trees->switches[i],
+			          page_name(page, thread->name), thread->tid,
+			          page_name(page, kinds ? kinds->at[kinds->of[i]].name : ""), trees->switches[i],
 			          execution->faults == FAULTS_UNKNOWN ? 0 : execution->faults, execution->lost_events,
-			          trees->first_leaf[i + 1] - trees->first_leaf[i], weights[i], group_of[i]);
+			          trees->first_leaf[i + 1] - trees->first_leaf[i], weights[i], groups[i]);
 	}
+	page_put_table(page, "list", list);
+}
+
+/* The executions that began in each of equal parts of the window. These are of all, and not of those in the page. */
+static void put_periods(Page *page, const Executions *executions, const Spread *spread)
+{
+	const Timeline *timeline = executions->timeline;
+	int64_t period_ns = timeline_duration_ns(timeline) / PERIODS + 1;
+	struct {
+		uint32_t count, seen;
+		int64_t p50_ns, p99_ns, max_ns;
+	} periods[PERIODS] = { 0 };
+	for (int pass = 0; spread && pass < 2; pass++) {
+		for (uint32_t rank = 0; rank < spread->count; rank++) {
+			const Execution *execution = executions_at(executions, spread->order[rank]);
+			int64_t index = (execution->start_ns - timeline->start_ns) / period_ns,
+				ns = execution->duration_ns;
+			typeof(*periods) *period = &periods[CLAMP(index, 0, PERIODS - 1)];
+			if (!pass) {
+				period->count++;
+				continue;
+			}
+			period->p50_ns = period->seen <= percentile_rank(period->count, 50) ? ns : period->p50_ns;
+			period->p99_ns = period->seen++ <= percentile_rank(period->count, 99) ? ns : period->p99_ns;
+			period->max_ns = ns;
+		}
+	}
+	Table *table = table_new("count p50 p99 max");
+	for (int i = 0; i < PERIODS; i++)
+		table_add(table, periods[i].count, periods[i].p50_ns, periods[i].p99_ns, periods[i].max_ns);
+	page_put_table(page, "periods", table);
+	page_put(page, "period_ns", json_integer(period_ns));
+}
+
+static void put_kinds(Page *page, const Kinds *kinds)
+{
+	Table *table = table_new("name count total p50 p90 p99 max");
+	for (uint32_t i = 0; kinds && i < MIN(kinds->count, MAX_KINDS); i++) {
+		const Kind *kind = &kinds->at[i];
+		table_add(table, page_name(page, kind->name), kind->count, page_time(kind->total_ns), kind->p50_ns,
+		          kind->p90_ns, kind->p99_ns, kind->max_ns);
+	}
+	page_put_table(page, "kinds", table);
+	page_put(page, "kind_count", json_integer(kinds ? kinds->count : 0));
+}
+
+static void put_descriptions(Page *page, const Executions *executions, const GError *why_not_compared)
+{
 	json_t *states = json_array();
 	for (int state = 0; state < LEAF_STATE_COUNT; state++)
 		json_array_append_new(states,
 		                      json_pack("{s:s, s:s}", "name", state_name(state), "key", state_key(state)));
-	g_autoptr(GPtrArray) caveats = executions_caveats(executions);
-	page_put_table(page, "list", list);
-	page_put(page, "count", json_integer(executions->finished->len));
-	page_put(page, "definition", json_string(executions->definition));
-	page_put(page, "caveats", json_texts(caveats));
 	page_put(page, "states", states);
-	page_end_section(page, "executions");
+	g_autoptr(GPtrArray) caveats = executions_caveats(executions);
+	page_put(page, "caveats", json_texts(caveats));
+	page_put(page, "count", json_integer(executions->finished->len));
+	page_put(page, "filtered_out", json_integer(executions->filtered_out));
+	page_put(page, "definition", json_string(executions->definition));
+
+	/* Without a definition, the reason would only say that none was asked for. */
+	g_autoptr(GError) why_none = NULL;
+	if (*executions->definition)
+		executions_require_some(executions, &why_none);
+	const GError *problem = why_none ?: why_not_compared;
+	page_put(page, "problem", problem ? json_string(problem->message) : json_null());
 }
 
-GArray *html_put_executions(Page *page, const Executions *executions)
+void html_put_executions(Report *report, const GError *why_not_compared)
 {
-	GArray *listed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	if (!executions->finished->len) {
-		put_list(page, executions, NULL, NULL);
-		return listed;
+	Page *page = report->page;
+	const Executions *executions = report->summary->executions;
+	const ExecutionTrees *trees = report->summary->trees;
+	g_autoptr(Spread) spread = trees ? spread_new(executions) : NULL;
+	g_autofree uint32_t *weights = trees ? choose_weights(trees, spread) : NULL;
+	Writer writer = { .report = report, .trees = trees };
+	json_t *comparisons = json_array();
+	for (int i = 0; i < MAX_COMPARISONS; i++) {
+		const Comparison *comparison = report->comparisons[i];
+		writer.told[i] = comparison ? html_told_themes(report, comparison) : g_ptr_array_new();
+		json_array_append_new(comparisons,
+		                      comparison ? html_comparison(report, comparison, writer.told[i]) : json_null());
 	}
-	g_autoptr(ExecutionTrees) trees = execution_trees_new(executions->timeline, executions);
-	g_autoptr(Spread) spread = spread_new(executions);
-	g_autofree uint32_t *weights = choose_weights(trees, spread);
-	put_list(page, executions, trees, weights);
-	put_trees(page, trees, weights);
-	for (uint32_t rank = spread->count; rank-- > 0;)
+	page_put(page, "comparisons", comparisons);
+	put_list(report, weights);
+	put_periods(page, executions, spread);
+	put_kinds(page, executions->kinds);
+	put_descriptions(page, executions, why_not_compared);
+	page_end_section(page, "executions");
+
+	if (trees)
+		put_trees(&writer, weights);
+	for (int i = 0; i < MAX_COMPARISONS; i++)
+		g_ptr_array_unref(writer.told[i]);
+	for (uint32_t rank = trees ? spread->count : 0; rank-- > 0;)
 		if (weights[spread->order[rank]])
-			g_array_append_val(listed, spread->order[rank]);
-	return listed;
+			g_array_append_val(report->listed, spread->order[rank]);
 }

@@ -1,20 +1,13 @@
 #include "view/html/page.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <zlib.h>
 
 enum {
 	MAX_STACKS = 600000,
 	COMPRESSION_LEVEL = 3, /* Higher levels take several times as long on digits, and save little. */
 };
-
-/* As in page/data.js. */
-typedef enum {
-	FRAME_OWN,
-	FRAME_SYSTEM,
-	FRAME_KERNEL,
-	FRAME_LABEL,
-} FrameKind;
 
 typedef struct {
 	GString *digits;
@@ -94,6 +87,11 @@ bool page_finish(Page *page, GError **error)
 	return !failed || fail(error, "cannot encode the data of the page");
 }
 
+json_int_t page_time(double ns)
+{
+	return llround(MIN(ns, 0x1p62));
+}
+
 uint32_t page_name(Page *page, const char *text)
 {
 	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(page->name_ids, text));
@@ -105,7 +103,7 @@ uint32_t page_name(Page *page, const char *text)
 	return id - 1;
 }
 
-static FrameKind kind_of(const Context *context)
+FrameKind page_frame_kind(const Context *context)
 {
 	if (!context->module || context->module->kind == MODULE_LABEL)
 		return FRAME_LABEL;
@@ -119,7 +117,7 @@ static uint32_t add_stack(Page *page, ContextId id)
 	uint32_t next = table_row_count(page->stacks), index = id_table_intern(&page->stack_ids, id, 0, next);
 	if (index == next)
 		table_add(page->stacks, index - id_table_find(&page->stack_ids, context->parent, 0),
-		          page_name(page, context->name), kind_of(context));
+		          page_name(page, context->name), page_frame_kind(context));
 	return index;
 }
 

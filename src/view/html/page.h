@@ -1,6 +1,6 @@
 /*
  * The data inside the page. Each section is a JSON object, compressed and in base64, so that no name can act as markup
- * and a view unpacks only what it shows. page/data.js reads them, and page/sections.d.ts gives their fields.
+ * and a view unpacks only what it shows. page/base/data.js reads them, and page/sections.d.ts gives their fields.
  */
 #pragma once
 
@@ -23,6 +23,19 @@ Page *page_new(ContextTree *contexts, FILE *out);
 
 /* Writes the section of names and stacks, and frees the page. */
 bool page_finish(Page *page, GError **error);
+
+/* As in page/base/data.js. */
+typedef enum {
+	FRAME_OWN,
+	FRAME_SYSTEM,
+	FRAME_KERNEL,
+	FRAME_LABEL,
+} FrameKind;
+
+FrameKind page_frame_kind(const Context *context);
+
+/* A sum of thread time, which could pass any integer. */
+json_int_t page_time(double ns);
 
 /* The index of a text among the page's names. */
 uint32_t page_name(Page *page, const char *text);

@@ -1,11 +1,14 @@
 #include "view/html/report.h"
 
 #include "view/html/sections.h"
-#include "view/json/bottlenecks.h"
 #include "view/json/summary.h"
+#include "view/words/bottlenecks.h"
+#include "view/words/findings.h"
+#include "view/words/requests.h"
+#include "view/words/summary.h"
 
 enum {
-	MAX_ROWS = 500
+	MAX_STUCK = 500
 };
 
 /* From page/, by way of the embed script. */
@@ -36,61 +39,106 @@ static void write_head(FILE *out)
 	        script_hash, style_hash, (const char *)html_style);
 }
 
-/* Returns how many rows the list had. */
-static size_t keep_first_rows(json_t *object, const char *key)
-{
-	json_t *rows = json_object_get(object, key);
-	size_t count = json_array_size(rows);
-	for (size_t i = count; i > MAX_ROWS; i--)
-		json_array_remove(rows, i - 1);
-	return count;
-}
-
-static void put_criticality(Page *page, const Bottlenecks *bottlenecks)
-{
-	g_autoptr(json_t) answer = bottlenecks_json(bottlenecks);
-	page_put(page, "thread_count", json_integer((json_int_t)keep_first_rows(answer, "threads")));
-	page_put(page, "finding_count", json_integer((json_int_t)keep_first_rows(answer, "findings")));
-	static const char *const keys[] = { "threads", "findings", "parallelism", "threshold", "idle_ns" };
-	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
-		page_put(page, keys[i], json_incref(json_object_get(answer, keys[i])));
-	page_end_section(page, "criticality");
-}
-
-static void put_overview(Page *page, const Summary *summary, json_t *annotated)
+static json_t *stuck_json(const Summary *summary)
 {
 	const Timeline *timeline = summary->timeline;
-	json_t *answer = summary_json(summary);
-	keep_first_rows(answer, "stuck");
-	g_autoptr(GPtrArray) limitations = trust_limitations(timeline);
-	page_put(page, "summary", answer);
+	json_t *rows = json_array();
+	for (guint i = 0; summary->hang && i < MIN(summary->hang->stuck->len, MAX_STUCK); i++) {
+		const StuckThreads *group = &g_array_index(summary->hang->stuck, StuckThreads, i);
+		char *outline = stack_outline(timeline->contexts, timeline_context(timeline, group->span->stack));
+		json_array_append_new(rows, json_pack("{so so}", "phrase",
+		                                      json_take_text(stuck_threads_phrase(timeline, group)), "outline",
+		                                      json_take_text(outline)));
+	}
+	return rows;
+}
+
+/* By topic. */
+static json_t *limitations_json(const Trace *trace)
+{
+	g_autoptr(GPtrArray) keys = trace_property_keys(trace, PROPERTY_LIMITATION);
+	json_t *rows = json_array();
+	for (guint i = 0; i < keys->len; i++) {
+		const char *key = keys->pdata[i];
+		json_array_append_new(rows, json_pack("{ss ss}", "topic", key + strlen(PROPERTY_LIMITATION), "sentence",
+		                                      trace_property(trace, key)));
+	}
+	return rows;
+}
+
+static void put_overview(const Report *report, json_t *annotated)
+{
+	Page *page = report->page;
+	const Summary *summary = report->summary;
+	const Timeline *timeline = summary->timeline;
+	g_autoptr(GPtrArray) caveats = summary_caveats(summary);
+	page_put(page, "headline", json_take_text(summary_headline(summary)));
+	page_put(page, "service", json_take_text(service_headline(summary)));
+	page_put(page, "verdict", json_take_text(summary_verdict(summary)));
+	page_put(page, "findings", html_findings(report));
+	page_put(page, "wall", summary_wall_json(summary->bottlenecks));
+	page_put(page, "stuck", stuck_json(summary));
+	page_put(page, "caveats", json_texts(caveats));
+	page_put(page, "limitations", limitations_json(timeline->trace));
+	page_put(page, "noun", json_string(executions_noun(summary->executions)));
 	page_put(page, "arguments", json_string(summary->arguments));
 	page_put(page, "version", json_string(WHYSLOW_VERSION));
 	page_put(page, "start_ns", json_integer(timeline->start_ns));
 	page_put(page, "end_ns", json_integer(timeline->end_ns));
 	page_put(page, "events", json_integer((json_int_t)timeline->event_count));
+	page_put(page, "is_narrowed",
+	         json_boolean(timeline_duration_ns(timeline) < timeline->recorded_ns ||
+	                      summary->trust.unselected_threads));
 	page_put(page, "has_schedule", json_boolean(timeline->has_schedule));
 	page_put(page, "has_wakers", json_boolean(timeline->has_wakers));
 	page_put(page, "has_stacks", json_boolean(timeline->has_stacks));
-	page_put(page, "limitations", json_texts(limitations));
 	page_put(page, "annotated", annotated);
 	page_end_section(page, "overview");
 }
 
-bool html_write_report(const Summary *summary, FILE *out, GError **error)
+static void put_sections(Page *page, const Summary *summary)
 {
 	const Timeline *timeline = summary->timeline;
-	write_head(out);
-	Page *page = page_new(timeline->contexts, out);
-	put_overview(page, summary, html_put_source(page, timeline));
-	put_criticality(page, summary->bottlenecks);
+	g_autoptr(SourceText) source = source_text_new(trace_number(timeline->trace, PROPERTY_START_TIME));
+	g_autoptr(GPtrArray) examples = g_ptr_array_new();
+	g_autoptr(GArray) listed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	g_autofree uint8_t *lock_numbers = g_new0(uint8_t, timeline->locks->len);
+	g_autofree bool *marked_stacks = g_new0(bool, timeline->trace->stacks->len);
 
-	/* The timeline comes last, since it suffers least if the page runs out of room for stacks. */
-	html_put_flame(page, timeline);
-	html_put_latency(page, timeline);
-	g_autoptr(Executions) executions = executions_by_default(timeline);
-	g_autoptr(GArray) listed = html_put_executions(page, executions);
-	html_put_timeline(page, executions, listed);
+	g_autoptr(GError) problem = NULL;
+	const Comparison *own = summary->comparison;
+	bool is_unaided = own && own->groups.split != SPLIT_BY_FILTERS;
+	g_autoptr(Comparison) unaided = summary->trees && !is_unaided ? compare_new(summary->trees, summary->trees,
+	                                                                            &(CompareOptions){ 0 }, &problem)
+	                                                              : NULL;
+	Report report = { page,
+		          summary,
+		          timeline,
+		          source,
+		          { is_unaided ? own : unaided, is_unaided ? NULL : own },
+		          examples,
+		          listed,
+		          lock_numbers,
+		          .marked_stacks = marked_stacks };
+
+	/* The flame graph comes first, so that the numbers of its stacks, which links hold, depend on nothing else. */
+	html_put_profile(&report);
+	html_put_evidence(&report);
+	html_put_criticality(&report);
+	html_put_locks(&report);
+	html_put_latency(&report);
+	html_put_executions(&report, problem);
+	/* The timeline suffers least if the page runs out of room for stacks. */
+	html_put_timeline(&report);
+	put_overview(&report, html_put_source(&report));
+	id_table_clear(&report.marks);
+}
+
+bool html_write_report(const Summary *summary, FILE *out, GError **error)
+{
+	write_head(out);
+	Page *page = page_new(summary->timeline->contexts, out);
+	put_sections(page, summary);
 	if (!page_finish(page, error))
 		return false;
 	fprintf(out, "<script type=\"module\">%s</script>\n</body>\n</html>\n", (const char *)html_script);

@@ -1,7 +1,8 @@
 /* The source view's data: the hottest functions line by line, and the most frequent branches. */
 #include "analysis/edges/edges.h"
 #include "view/html/sections.h"
-#include "view/text/hot/hot.h"
+#include "view/text/edges.h"
+#include "view/words/hot.h"
 
 enum {
 	MAX_FUNCTIONS = 40,
@@ -15,7 +16,7 @@ static const double LEAST_SHARE = 0.002;
 
 typedef struct {
 	const HotProfile *profile;
-	SourceText *source;
+	const Report *report;
 	json_t *annotations; /* By name. */
 } Annotator;
 
@@ -27,16 +28,22 @@ static bool is_source_file(const char *path)
 	                            path, G_REGEX_CASELESS, 0);
 }
 
+char *html_source_line(const Report *report, const char *file, uint32_t line)
+{
+	return is_source_file(file) ? source_text_line(report->source, file, line) : NULL;
+}
+
 static json_t *figures_json(const HotFigures *figures)
 {
-	return json_pack("{sI sI sI sI sI}", "raw_ns", figures->raw, "self_ns", figures->self, "low_ns", figures->low,
-	                 "high_ns", figures->high, "estimated_ns", figures->estimated);
+	char mark = hot_mark(figures);
+	return json_pack("{sI sI sI sI ss#}", "raw_ns", figures->raw, "self_ns", figures->self, "low_ns", figures->low,
+	                 "high_ns", figures->high, "mark", &mark, mark != ' ');
 }
 
 static void add_line(const Annotator *annotator, json_t *lines, const char *file, uint32_t line,
                      const HotFigures *figures)
 {
-	char *text = is_source_file(file) ? source_text_line(annotator->source, file, line) : NULL;
+	char *text = html_source_line(annotator->report, file, line);
 	if (!text && !figures)
 		return;
 	json_t *object = figures_json(figures ?: &(HotFigures){ 0 });
@@ -92,7 +99,17 @@ static json_t *instructions_json(const Annotation *annotation)
 	return list;
 }
 
-static void annotate(const Annotator *annotator, const char *function)
+static char *describe_problem(const Report *report, const Annotation *annotation, const Module *module)
+{
+	const char *file = annotation->lines->len ? g_array_index(annotation->lines, AnnotatedLine, 0).file : "";
+	if (!*file)
+		return hot_why_no_lines(report->timeline, module, annotation->function);
+	const char *problem = is_source_file(file) ? source_text_problem(report->source, file)
+	                                           : "the file's name is not that of source code";
+	return problem ? g_strdup_printf("The source is missing or in doubt: %s.", problem) : NULL;
+}
+
+static void annotate(const Annotator *annotator, const char *function, const Module *module)
 {
 	if (json_object_get(annotator->annotations, function) ||
 	    json_object_size(annotator->annotations) >= 2 * (size_t)MAX_FUNCTIONS)
@@ -100,12 +117,9 @@ static void annotate(const Annotator *annotator, const char *function)
 	g_autoptr(Annotation) annotation = annotation_new(annotator->profile, function, NULL);
 	if (!annotation)
 		return;
-	const char *file = annotation->lines->len ? g_array_index(annotation->lines, AnnotatedLine, 0).file : "";
-	const char *problem = !*file                 ? "the program has no line information, so build it with -g"
-	                      : is_source_file(file) ? source_text_problem(annotator->source, file)
-	                                             : "the file's name is not that of source code";
 	json_object_set_new(annotator->annotations, function,
-	                    json_pack("{ss? so so}", "problem", problem, "lines",
+	                    json_pack("{so so so}", "problem",
+	                              json_take_text(describe_problem(annotator->report, annotation, module)), "lines",
 	                              lines_json(annotator, annotation->lines), "instructions",
 	                              instructions_json(annotation)));
 }
@@ -122,34 +136,37 @@ static json_t *functions_json(const Annotator *annotator)
 		json_t *object = json_add_location(figures_json(&row->figures), row->location);
 		json_object_set_new(object, "module", json_string(row->module->name));
 		json_array_append_new(functions, object);
-		annotate(annotator, row->location->function);
+		annotate(annotator, row->location->function, row->module);
 	}
 	return functions;
 }
 
-static json_t *branches_json(const Annotator *annotator)
+static json_t *branches_json(const Annotator *annotator, const EdgeReport *report)
 {
 	json_t *branches = json_array();
-	g_autoptr(EdgeReport) report = edge_report_new(annotator->profile->timeline, NULL, NULL);
 	for (guint i = 0; report && i < MIN(report->branches->len, MAX_BRANCHES); i++) {
 		const BranchRow *row = &g_array_index(report->branches, BranchRow, i);
 		json_array_append_new(branches, json_pack("{ss ss sI sI sI}", "function", row->site.function, "file",
 		                                          row->site.file, "line", (json_int_t)row->site.line, "taken",
 		                                          row->taken, "not_taken", row->not_taken));
-		annotate(annotator, row->site.function);
+		annotate(annotator, row->site.function, row->site.module);
 	}
 	return branches;
 }
 
-json_t *html_put_source(Page *page, const Timeline *timeline)
+json_t *html_put_source(Report *report)
 {
+	Page *page = report->page;
+	const Timeline *timeline = report->timeline;
 	g_autoptr(HotProfile) profile = hot_profile_new(timeline, NULL, NULL);
-	g_autoptr(SourceText) source = source_text_new(trace_number(timeline->trace, PROPERTY_START_TIME));
-	Annotator annotator = { profile, source, json_object() };
+	g_autoptr(EdgeReport) edges = edge_report_new(timeline, NULL, NULL);
+	Annotator annotator = { profile, report, json_object() };
 	page_put(page, "total_ns", json_integer(profile->total));
 	page_put(page, "function_count", json_integer(profile->functions->len));
 	page_put(page, "functions", functions_json(&annotator));
-	page_put(page, "branches", branches_json(&annotator));
+	page_put(page, "branches", branches_json(&annotator, edges));
+	page_put(page, "branch_basis", json_take_text(edges ? edges_headline(edges) : NULL));
+	page_put(page, "branch_doubt", json_take_text(edges_doubt_coverage(timeline->trace)));
 
 	json_t *names = json_array(), *annotations = json_array();
 	for (void *at = json_object_iter(annotator.annotations); at;

@@ -22,6 +22,7 @@ static bool absorb(Piece *last, const Piece *next, int64_t resolution_ns)
 	last->duration_ns += next->duration_ns;
 	last->running_ns += next->running_ns;
 	last->runnable_ns += next->runnable_ns;
+	last->marks |= next->marks;
 	last->merged = true;
 	if (next->longest_ns > last->longest_ns) {
 		last->longest_ns = next->longest_ns;

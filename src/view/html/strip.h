@@ -13,14 +13,15 @@ typedef struct {
 	int64_t running_ns;
 	int64_t runnable_ns;
 	int64_t longest_ns;
-	uint32_t row; /* Pieces of different rows never merge. */
+	uint32_t row;   /* Pieces of different rows never merge. */
+	uint16_t marks; /* Those of all its parts. */
 	bool merged;
 	bool pinned; /* It never merges. */
 	struct {
 		ContextId context;
 		ThreadId thread;
+		WaitId wait;
 		uint8_t state;
-		uint8_t wait;
 		bool estimated;
 	} what;
 } Piece;

@@ -22,9 +22,8 @@ static json_t *json_rows(const Timeline *timeline, const GArray *rows, RowWriter
 	return array;
 }
 
-static json_t *write_thread(G_GNUC_UNUSED const Timeline *timeline, const void *data)
+static json_t *write_thread(const ThreadCriticality *row)
 {
-	const ThreadCriticality *row = data;
 	return json_pack("{s:i, s:i, s:s, s:I, s:I, s:I, s:b}", "pid", row->thread->pid, "tid", row->thread->tid,
 	                 "name", row->thread->name, "criticality_ns", (json_int_t)row->criticality_ns,
 	                 "blocked_share_ns", (json_int_t)row->blocked_ns, "runnable_share_ns",
@@ -105,7 +104,15 @@ static json_t *write_lock(const Timeline *timeline, const void *data)
 	return object;
 }
 
-static json_t *write_parallelism(const Parallelism *parallelism)
+json_t *bottlenecks_threads_json(const Bottlenecks *bottlenecks, guint most)
+{
+	json_t *rows = json_array();
+	for (guint i = 0; i < MIN(bottlenecks->threads->len, most); i++)
+		json_array_append_new(rows, write_thread(&g_array_index(bottlenecks->threads, ThreadCriticality, i)));
+	return rows;
+}
+
+json_t *bottlenecks_parallelism_json(const Parallelism *parallelism)
 {
 	json_t *running = json_array(), *runnable = json_array();
 	for (guint i = 0; i < parallelism->curve->len; i++) {
@@ -131,7 +138,7 @@ json_t *bottlenecks_json(const Bottlenecks *bottlenecks)
 	json_object_set_new(answer, "locks", json_rows(timeline, bottlenecks->locks, write_lock));
 	json_object_set_new(answer, "spinning", json_rows(timeline, bottlenecks->spins, write_site));
 	json_object_set_new(answer, "idle", json_rows(timeline, bottlenecks->idle, write_idle));
-	json_object_set_new(answer, "threads", json_rows(timeline, bottlenecks->threads, write_thread));
-	json_object_set_new(answer, "parallelism", write_parallelism(&bottlenecks->parallelism));
+	json_object_set_new(answer, "threads", bottlenecks_threads_json(bottlenecks, G_MAXUINT));
+	json_object_set_new(answer, "parallelism", bottlenecks_parallelism_json(&bottlenecks->parallelism));
 	return answer;
 }

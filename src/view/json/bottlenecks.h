@@ -5,3 +5,7 @@
 #include "view/json/json.h"
 
 json_t *bottlenecks_json(const Bottlenecks *bottlenecks);
+
+/* Two of its parts. */
+json_t *bottlenecks_threads_json(const Bottlenecks *bottlenecks, guint most);
+json_t *bottlenecks_parallelism_json(const Parallelism *parallelism);

@@ -20,7 +20,6 @@ static json_t *json_group(const Group *group)
 
 static json_t *json_score(const Score *score, Chain chain, char *sentence)
 {
-	static const char *const verdicts[] = { "noise", "moved", "likely", "real" };
 	const Difference *difference = &score->difference;
 	json_t *object = json_chain(chain);
 	json_object_update_new(
@@ -29,7 +28,7 @@ static json_t *json_score(const Score *score, Chain chain, char *sentence)
 	                  "fast_mean_ns", llround(difference->fast_mean_ns), "slow_mean_ns",
 	                  llround(difference->slow_mean_ns), "fast_count", (json_int_t)difference->fast_present,
 	                  "slow_count", (json_int_t)difference->slow_present, "z", difference->z, "p", difference->p,
-	                  "verdict", verdicts[score->verdict], "sentence", sentence));
+	                  "verdict", verdict_name(score->verdict), "sentence", sentence));
 	g_free(sentence);
 	return object;
 }
@@ -66,6 +65,8 @@ void compare_print_json(FILE *out, const Comparison *comparison)
 			continue;
 		json_t *object = json_score(score, cause->example, comparison_cause_sentence(comparison, score));
 		json_object_set_new(object, "theme", json_integer(place_of[cause->theme]));
+		json_object_set(object, "theme_p",
+		                json_object_get(json_array_get(themes, place_of[cause->theme]), "p"));
 		json_array_append_new(causes, object);
 	}
 	json_t *answer = json_pack(

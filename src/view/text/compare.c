@@ -6,10 +6,6 @@
 
 #include <math.h>
 
-enum {
-	MAX_EACH_WAY = 5
-};
-
 static void print_theme(const Screen *screen, const Comparison *comparison, const Score *score, unsigned number)
 {
 	const Causes *causes = comparison->causes;
@@ -21,26 +17,15 @@ static void print_theme(const Screen *screen, const Comparison *comparison, cons
 	screen_paragraph(screen, "     ", "%s%s%s", screen->dim, outline, screen->plain);
 }
 
-/* Those that go the way of the whole difference come first, and on each side the largest. */
 static void print_themes(const Screen *screen, const Comparison *comparison, bool causes, const char *heading)
 {
-	const GArray *scores = comparison->theme_scores;
-	unsigned number = 0;
-	for (int side = 0; side < 2; side++) {
-		bool growing = (comparison->total.delta_ns >= 0) != side;
-		for (guint i = 0, shown = 0; i < scores->len && shown < MAX_EACH_WAY; i++) {
-			const Score *score = &g_array_index(scores, Score, growing ? i : scores->len - 1 - i);
-			if ((score->difference.delta_ns > 0) != growing || score_is_cause(score) != causes ||
-			    !comparison_matters(comparison, score))
-				continue;
-			if (!number && heading)
-				screen_heading(screen, "%s", heading);
-			else if (!number)
-				fputc('\n', screen->out);
-			print_theme(screen, comparison, score, ++number);
-			shown++;
-		}
-	}
+	g_autoptr(GPtrArray) told = comparison_told_themes(comparison, causes);
+	if (told->len && heading)
+		screen_heading(screen, "%s", heading);
+	else if (told->len)
+		fputc('\n', screen->out);
+	for (guint i = 0; i < told->len; i++)
+		print_theme(screen, comparison, told->pdata[i], i + 1);
 }
 
 static void print_row(const Screen *screen, const char *name, double fast_ns, double slow_ns)
@@ -59,7 +44,7 @@ static void print_states(const Screen *screen, const Comparison *comparison)
 	screen_heading(screen, "%-22s %10s %10s %11s", "On the critical path", two ? "Before" : "Fast",
 	               two ? "After" : "Slow", "Difference");
 	for (int state = 0; state < LEAF_STATE_COUNT; state++)
-		if (fast->path_ns[state] > fast->mean_ns / 1000 || slow->path_ns[state] > slow->mean_ns / 1000)
+		if (comparison_tells_state(comparison, state))
 			print_row(screen, state_name(state), fast->path_ns[state], slow->path_ns[state]);
 	print_row(screen, "total", fast->mean_ns, slow->mean_ns);
 }
@@ -79,10 +64,9 @@ void compare_print(const Screen *screen, const Comparison *comparison, const cha
 	print_states(screen, comparison);
 	fputc('\n', screen->out);
 	screen_paragraph(screen, "", "%s", split);
-	const ExecutionTrees *trees = comparison->groups.slow.trees;
-	if (trees->walked < trees->count)
-		screen_paragraph(screen, "", "The paths of %s stand for all %s, so counts and means are estimates.",
-		                 format_count(trees->walked).text, format_count(trees->count).text);
+	g_autofree char *estimate = comparison_estimate_sentence(comparison);
+	if (estimate)
+		screen_paragraph(screen, "", "%s", estimate);
 	if (comparison->example)
 		fprintf(screen->out, "To see one execution with the first cause: whyslow path%s --id %u\n", arguments,
 		        comparison->example->id);

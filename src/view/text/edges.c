@@ -150,17 +150,21 @@ static const char *caveat(const EdgeReport *report)
 	return "";
 }
 
+char *edges_headline(const EdgeReport *report)
+{
+	if (!report->has_totals)
+		return g_strdup_printf("From %s recorded branches. The counts are of those, and not of the whole run.",
+		                       format_count(report->observed_branches).text);
+	g_autofree char *coverage = edges_describe_coverage(&report->totals);
+	return g_strdup_printf("Estimated from %s branches in %s burst%s. %s%s",
+	                       format_count(report->observed_branches).text, format_count(report->batch_count).text,
+	                       plural(report->batch_count), coverage, caveat(report));
+}
+
 void edges_print(const Screen *screen, const EdgeReport *report, unsigned limit)
 {
-	if (report->has_totals) {
-		g_autofree char *coverage = edges_describe_coverage(&report->totals);
-		screen_paragraph(screen, "", "Estimated from %s branches in %s burst%s. %s%s",
-		                 format_count(report->observed_branches).text, format_count(report->batch_count).text,
-		                 plural(report->batch_count), coverage, caveat(report));
-	} else {
-		screen_paragraph(screen, "", "From %s recorded branches.",
-		                 format_count(report->observed_branches).text);
-	}
+	g_autofree char *headline = edges_headline(report);
+	screen_paragraph(screen, "", "%s", headline);
 	print_branches(screen, report, limit);
 	print_loops(screen, report, limit);
 	print_indirect(screen, report, limit);

@@ -8,6 +8,9 @@
 void edges_print(const Screen *screen, const EdgeReport *report, unsigned limit);
 json_t *edges_json(const EdgeReport *report);
 
+/* What the counts rest on. */
+char *edges_headline(const EdgeReport *report);
+
 /* A sentence on how much of the CPU time the counts stand for. */
 char *edges_describe_coverage(const BurstTotals *totals);
 

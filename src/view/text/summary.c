@@ -1,8 +1,7 @@
 #include "view/text/summary.h"
 
 #include "base/units.h"
-#include "timeline/ownership.h"
-#include "timeline/places.h"
+#include "view/words/bottlenecks.h"
 #include "view/words/findings.h"
 #include "view/words/phrases.h"
 #include "view/words/requests.h"
@@ -11,7 +10,6 @@
 enum {
 	BAR_COLUMNS = 24,
 	MAX_STUCK_SHOWN = 12,
-	MAX_FRAMES_SHOWN = 12,
 };
 
 static const double LEAST_ROW_SHARE = 0.005;
@@ -33,44 +31,17 @@ void summary_print_wall(const Screen *screen, const Bottlenecks *bottlenecks)
 	}
 }
 
-void summary_print_stack(const Screen *screen, const char *lead, const ContextTree *tree, ContextId context)
-{
-	g_autoptr(GPtrArray) names = g_ptr_array_new();
-	guint outermost = 0, innermost = 0; /* Of the program's own frames, counting from 1 at the inner end. */
-	for (const Context *frame = context_get(tree, context);
-	     frame->depth && !g_str_has_prefix(frame->name, "__libc_start"); frame = context_get(tree, frame->parent)) {
-		if (frame->module && frame->module->kind == MODULE_KERNEL)
-			continue;
-		g_ptr_array_add(names, (void *)frame->name);
-		outermost = frame->own ? names->len : outermost;
-		innermost = innermost ? innermost : outermost;
-	}
-	guint hidden = innermost > 2 ? innermost - 2 : 0;
-	guint count = (outermost ? outermost : names->len) - hidden;
-	g_autoptr(GString) text = g_string_new(count > MAX_FRAMES_SHOWN ? "... > " : NULL);
-	for (guint i = MIN(count, MAX_FRAMES_SHOWN); i-- > 0;)
-		g_string_append_printf(text, "%s%s", (const char *)names->pdata[hidden + i], i ? " > " : "");
-	if (count > 1)
-		screen_paragraph(screen, lead, "%s%s%s", screen->dim, text->str, screen->plain);
-}
-
 static void print_stuck(const Screen *screen, const Timeline *timeline, const GArray *stuck)
 {
 	screen_heading(screen, "Threads still waiting");
 	for (guint i = 0; i < MIN(stuck->len, MAX_STUCK_SHOWN); i++) {
 		const StuckThreads *group = &g_array_index(stuck, StuckThreads, i);
-		const Span *span = group->span;
-		ContextId context = timeline_context(timeline, span->stack);
-		g_autoptr(GString) how = g_string_new(NULL);
-		say_mechanism(how, timeline, span_wait(timeline, span)->mechanism, span_wait(timeline, span)->object);
-		g_autofree char *others =
-			group->threads > 1 ? g_strdup_printf(" and %u more", group->threads - 1) : g_strdup("");
-		g_autofree char *place = place_describe_in(timeline->contexts, context,
-		                                           stack_culprit(timeline->trace, span->stack).location);
-		screen_paragraph(screen, "  ", "%s (tid %d%s): %s%s%s in %s", group->thread->name, group->thread->tid,
-		                 others, span->flags & SPAN_BEGAN_EARLIER ? "over " : "",
-		                 format_time(span_duration_ns(span)).text, how->len ? how->str : " blocked", place);
-		summary_print_stack(screen, "      ", timeline->contexts, context);
+		g_autofree char *line = stuck_threads_phrase(timeline, group);
+		g_autofree char *outline =
+			stack_outline(timeline->contexts, timeline_context(timeline, group->span->stack));
+		screen_paragraph(screen, "  ", "%s", line);
+		if (outline)
+			screen_paragraph(screen, "      ", "%s%s%s", screen->dim, outline, screen->plain);
 	}
 	if (stuck->len > MAX_STUCK_SHOWN)
 		fprintf(screen->out, "  and %u more, which --json lists\n", stuck->len - MAX_STUCK_SHOWN);

@@ -188,12 +188,47 @@ char *comparison_remainder_sentence(const Comparison *comparison)
 	                       largest == STATE_RUNNING ? ", or a higher -F," : "");
 }
 
-bool comparison_matters(const Comparison *comparison, const Score *score)
+static bool matters(const Comparison *comparison, const Score *score)
 {
 	double size_ns = fabs(score->difference.delta_ns);
 	if (score_is_cause(score))
 		return size_ns >= 0.05 * fabs(comparison->total.delta_ns);
 	return score->verdict == VERDICT_MOVED && size_ns >= 0.1 * comparison->total.fast_mean_ns;
+}
+
+/* Those that go the way of the whole difference come first, and on each side the largest. */
+GPtrArray *comparison_told_themes(const Comparison *comparison, bool causes)
+{
+	enum {
+		MAX_EACH_WAY = 5
+	};
+	const GArray *scores = comparison->theme_scores;
+	GPtrArray *told = g_ptr_array_new();
+	for (int side = 0; side < 2; side++) {
+		bool growing = (comparison->total.delta_ns >= 0) != side;
+		for (guint i = 0, limit = told->len + MAX_EACH_WAY; i < scores->len && told->len < limit; i++) {
+			Score *score = &g_array_index(scores, Score, growing ? i : scores->len - 1 - i);
+			if ((score->difference.delta_ns > 0) == growing && score_is_cause(score) == causes &&
+			    matters(comparison, score))
+				g_ptr_array_add(told, score);
+		}
+	}
+	return told;
+}
+
+bool comparison_tells_state(const Comparison *comparison, State state)
+{
+	const Group *fast = &comparison->groups.fast, *slow = &comparison->groups.slow;
+	return fast->path_ns[state] > fast->mean_ns / 1000 || slow->path_ns[state] > slow->mean_ns / 1000;
+}
+
+char *comparison_estimate_sentence(const Comparison *comparison)
+{
+	const ExecutionTrees *trees = comparison->groups.slow.trees;
+	if (trees->walked >= trees->count)
+		return NULL;
+	return g_strdup_printf("The paths of %s stand for all %s, so counts and means are estimates.",
+	                       format_count(trees->walked).text, format_count(trees->count).text);
 }
 
 static char *say_unfinished(const Executions *executions)

@@ -18,8 +18,14 @@ char *comparison_split_sentence(const Comparison *comparison);
 /* On what the causes leave unexplained, or NULL if that is little. */
 char *comparison_remainder_sentence(const Comparison *comparison);
 
-/* Whether a theme is large enough for text. */
-bool comparison_matters(const Comparison *comparison, const Score *score);
+/* The themes (const Score) that are large enough to tell, in order: the causes, or else the time that only moved. */
+GPtrArray *comparison_told_themes(const Comparison *comparison, bool causes);
+
+/* Whether a state of the critical path has enough time in either group to be listed. */
+bool comparison_tells_state(const Comparison *comparison, State state);
+
+/* That only some paths were walked, or NULL. */
+char *comparison_estimate_sentence(const Comparison *comparison);
 
 /* Sentences on executions that are unfinished, cut off or touched by lost events. */
 GPtrArray *executions_caveats(const Executions *executions);

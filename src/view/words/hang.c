@@ -1,4 +1,6 @@
 /* Sentences on deadlocks and hangs. */
+#include "timeline/ownership.h"
+#include "timeline/places.h"
 #include "view/words/findings.h"
 #include "view/words/phrases.h"
 
@@ -73,4 +75,20 @@ void say_hang(GString *text, const Timeline *timeline, const Hang *hang)
 		    hang->on_locks - 1, hang->on_locks > 2 ? "threads wait" : "thread waits");
 	else if (span_wait(timeline, suspect->span)->mechanism == WAIT_CONDITION && hang->stuck->len > 1)
 		g_string_append(text, " If its signal came before it slept, test the condition under the mutex.");
+}
+
+char *stuck_threads_phrase(const Timeline *timeline, const StuckThreads *group)
+{
+	const Span *span = group->span;
+	GString *text = g_string_new(NULL);
+	SAY(text, "%s (tid %d", group->thread->name, group->thread->tid);
+	if (group->threads > 1)
+		SAY(text, " and %u more", group->threads - 1);
+	SAY(text, "): %s%s", span->flags & SPAN_BEGAN_EARLIER ? "over " : "", format_time(span_duration_ns(span)).text);
+	gsize length = text->len;
+	say_mechanism(text, timeline, span_wait(timeline, span)->mechanism, span_wait(timeline, span)->object);
+	g_autofree char *place = place_describe_in(timeline->contexts, timeline_context(timeline, span->stack),
+	                                           stack_culprit(timeline->trace, span->stack).location);
+	SAY(text, "%s in %s", text->len > length ? "" : " blocked", place);
+	return g_string_free(text, FALSE);
 }

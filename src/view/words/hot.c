@@ -1,5 +1,7 @@
 #include "view/words/hot.h"
 
+#include "timeline/places.h"
+
 #include <string.h>
 
 HotTerm hot_status_term(SkidStatus status)
@@ -37,6 +39,23 @@ ShortText hot_format_amount(const HotProfile *profile, int64_t amount)
 	if (!profile->event || strstr(profile->event, "-clock"))
 		return format_time(amount);
 	return amount < 100000 ? format_count(amount) : format_estimate((double)amount);
+}
+
+char *hot_why_no_lines(const Timeline *timeline, const Module *module, const char *function)
+{
+	const char *unfound = trace_property(timeline->trace, PROPERTY_LIMITATION "symbols");
+	bool has_file = module->kind == MODULE_PROGRAM || module->kind == MODULE_LIBRARY;
+	if (!has_file)
+		return g_strdup_printf("%s has no source lines.",
+		                       module->kind == MODULE_KERNEL || module->kind == MODULE_VDSO
+		                               ? "The kernel's code"
+		                               : "Generated code");
+	if (unfound && place_is_unnamed(function))
+		return g_strdup(unfound);
+	return g_strdup_printf(
+		"%s had no line information when the trace was made. Install its debug symbols, or if it "
+		"is your own, build it with -g.",
+		module->name);
 }
 
 char hot_mark(const HotFigures *figures)

@@ -16,6 +16,9 @@ HotTerm hot_verdict_term(LoopVerdict verdict);
 
 ShortText hot_format_amount(const HotProfile *profile, int64_t amount);
 
+/* Why a function of this module has no source lines, and what would bring them. The caller frees it. */
+char *hot_why_no_lines(const Timeline *timeline, const Module *module, const char *function);
+
 /* One column: '~' if much of the figure is estimated, 'r' if much is raw, or a space. */
 char hot_mark(const HotFigures *figures);
 

@@ -1,18 +1,20 @@
 // The hottest functions, by line and by instruction, with raw and corrected time and branch counts.
-import { load } from './data.js';
-import { bar, card, command, el, fill, hint, lacking, link, notice, switcher, table } from './dom.js';
-import { HOW_TO_RECORD } from './flame_view.js';
-import { formatCount, formatLine, formatShare, formatTime } from './format.js';
+import { HOW_TO_RECORD, lacking, limitationNotices } from './base/advice.js';
+import { load } from './base/data.js';
+import { bar, card, choice, command, el, fill, hint, link, notice, switcher, table } from './base/dom.js';
+import { formatCount, formatLine, formatShare, formatTime } from './base/format.js';
+import { nameLabels, nameSpan } from './base/names.js';
+import { navigate } from './base/route.js';
 
-const FIGURE_HEADINGS = ['>Raw', '>Corrected', ''];
+const FIGURE_HEADINGS = ['>Raw', '>Corrected', ''], LISTED_NAME_LENGTH = 44;
 
 /** @param {Figures} figures @param {number} widestNs */
 function figureCells(figures, widestNs) {
   const interval = `95% interval: ${formatTime(figures.low_ns)} to ${formatTime(figures.high_ns)}`;
-  const mark = 2 * figures.estimated_ns > figures.self_ns ? '~' : '';
   return [
     figures.raw_ns > 0 && el('span', 'hint', formatTime(figures.raw_ns)),
-    figures.self_ns > 0 && el('span', { title: interval }, mark + formatTime(figures.self_ns)),
+    figures.self_ns > 0
+      && el('span', { title: interval }, formatTime(figures.self_ns), el('span', 'mark', figures.mark)),
     figures.self_ns > 0 && bar(['running', figures.self_ns / widestNs]),
   ];
 }
@@ -59,15 +61,22 @@ function instructionTable({ instructions }, branchHeading) {
 
 /** @param {Overview} overview @returns {Promise<View>} */
 export async function sourceView(overview) {
-  const { functions, branches, annotations, total_ns: totalNs, function_count: count } = await load('source');
-  if (!functions.length && !branches.length)
-    return lacking('This trace has no CPU samples', 'Annotated source needs them, and a program built with -g:',
-      HOW_TO_RECORD);
+  const source = await load('source'), { functions, branches, annotations, total_ns: totalNs } = source;
+  if (!functions.length && !branches.length) {
+    return lacking(overview, 'There are no CPU samples', {
+      topics: ['samples'], why: 'Annotated source needs them, and threads that run for long enough to be sampled:',
+      commands: [HOW_TO_RECORD],
+    });
+  }
   const level = switcher('Show', 'level', { lines: 'Lines', instructions: 'Instructions' });
-  const title = el('h2', 'name'), listing = el('div', 'listing');
+  const title = el('h2', 'name'), listing = el('div', { class: 'listing', tabindex: '0' }), callers = el('span');
+  const names = [...new Set([...functions, ...branches].map(row => row.function))];
+  const labels = nameLabels(names, () => LISTED_NAME_LENGTH);
   /** @param {string} name */
-  const nameLink = name => el('span', { class: 'name clipped', title: name },
-    overview.annotated.includes(name) ? link(name, { view: 'source', function: name }) : name);
+  const nameLink = name => {
+    const label = nameSpan(name, labels[names.indexOf(name)]);
+    return overview.annotated.includes(name) ? choice(label, () => navigate({ function: name }), name) : label;
+  };
   const list = table(['Function', '>Raw', '>Corrected', '>Share'], functions.map(row => [
     nameLink(row.function), ...figureCells(row, totalNs).slice(0, 2), formatShare(row.self_ns, totalNs),
   ]));
@@ -76,15 +85,18 @@ export async function sourceView(overview) {
   function update(fields) {
     const withText = annotations.findIndex(annotation => annotation.lines.some(line => line.text));
     const index = [overview.annotated.indexOf(fields.get('function') ?? ''), withText, 0].find(i => i >= 0) ?? 0;
-    const annotation = annotations[index], wantsLines = level.sync() === 'lines';
+    const annotation = annotations[index], hasCode = annotation?.instructions.length > 0;
+    const wantsLines = level.sync() === 'lines' || !hasCode;
+    level.element.hidden = !hasCode;
     functions.forEach((row, i) =>
       list.tBodies[0].rows[i].classList.toggle('hot', row.function === overview.annotated[index]));
     fill(title, overview.annotated[index] ?? 'No function can be annotated');
     if (!annotation) return;
+    fill(callers, link('Callers', { view: 'functions', weight: 'cpu', function: overview.annotated[index] }));
     const branchHeading = annotation.instructions.some(branchText) ? ['>Branch taken'] : [];
-    fill(listing, wantsLines && annotation.problem
-      && notice(`The source is missing or in doubt: ${annotation.problem}.`),
+    fill(listing, wantsLines && annotation.problem && notice(annotation.problem),
       (wantsLines && annotation.lines.length ? lineTable : instructionTable)(annotation, branchHeading));
+    return fields.has('function') ? title : undefined;
   }
 
   return {
@@ -92,14 +104,16 @@ export async function sourceView(overview) {
     element: el('div', 'columns narrow-first',
       el('div', '',
         functions.length > 0 && card('CPU time by function', list,
-          count > functions.length && hint(`These are the ${functions.length} hottest of ${formatCount(count)}.`)),
+          source.function_count > functions.length
+            && hint(`These are the ${functions.length} hottest of ${formatCount(source.function_count)}.`)),
         card('Most frequent branches', branches.length
-          ? table(['Function', '>Line', '>Taken'], branches.map(row =>
-            [nameLink(row.function), formatLine(row), branchText(row)]))
+          ? [hint(source.branch_basis), source.branch_doubt && notice(`Warning: ${source.branch_doubt}`),
+            ...limitationNotices(overview, 'branch_scale', 'branch_limit', 'bursts'),
+            table(['Function', '>Line', '>Taken'], branches.map(row =>
+              [nameLink(row.function), formatLine(row), branchText(row)]))]
           : [hint('This trace has no branch counts. To record them:'), command('whyslow burst -- PROGRAM')])),
-      card('', el('div', 'toolbar', title, level.element), listing,
+      card('', el('div', 'toolbar', title, callers, level.element), listing,
         hint('Raw time is where the samples landed. Corrected time is moved back to the instruction that caused it; '
-          + '~ marks a figure that is mostly an estimate.',
-          branches.length > 0 && ' Branch counts are estimates for the whole time.'))),
+          + '~ marks a figure that is partly an estimate, and r one that stayed raw. Neither includes callees.'))),
   };
 }

@@ -86,10 +86,13 @@ static void print_file(Page *page, const AnnotatedLine *lines, const AnnotatedLi
 static void print_source(Page *page)
 {
 	const GArray *lines = page->annotation->lines;
-	if (!lines->len)
-		screen_paragraph(
-			page->screen, "",
-			"There is no source to show: the code had no line information (-g) when it was recorded.");
+	const GArray *pieces = page->annotation->pieces;
+	if (!lines->len && pieces->len) {
+		g_autofree char *why =
+			hot_why_no_lines(page->profile->timeline, g_array_index(pieces, AnnotatedPiece, 0).module,
+		                         page->annotation->function);
+		screen_paragraph(page->screen, "", "There is no source to show. %s", why);
+	}
 	for (guint first = 0, end = 0; first < lines->len; first = end) {
 		const AnnotatedLine *line = &g_array_index(lines, AnnotatedLine, first);
 		while (end < lines->len && g_array_index(lines, AnnotatedLine, end).file == line->file)
