@@ -1,11 +1,15 @@
-"""The HTML report, in Chromium. tests/browser/checks.mjs does the clicking."""
+"""The HTML report, in Chromium. The checks that are named here are in tests/browser/."""
 
 import json
+import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import ROOT, WHYSLOW, build, record, run, whyslow
+from harness import PROGRAMS, WHYSLOW, ask, build, record, run, whyslow
+from pages import build_page, in_browser, read_views, server_page, write_page
+from services import postgres, postgres_client, record_load
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 
@@ -17,51 +21,71 @@ next_prio=120
 """
 
 
-@pytest.fixture(scope="module", autouse=True)
-def node_packages():
-    run(ROOT / "scripts/install-node-packages")
-
-
-def in_browser(check, *arguments):
-    return run("node", ROOT / "tests/browser/checks.mjs", check, *arguments).stdout
-
-
-def write_page(trace="whyslow.trace"):
-    page = Path(trace).with_suffix(".html")
-    whyslow("report", trace, "--html", page)
-    return str(page)
-
-
-def server_page(program=None, *arguments):
-    record(program or build("two_causes.c"), *arguments, options=["--execution", "handle_request"])
-    return write_page()
-
-
 def simulated_page(tool, *arguments):
     with open(f"{tool}.trace", "wb") as trace:
         subprocess.run([WHYSLOW.parent / "tests" / tool, *map(str, arguments)], stdout=trace, check=True)
     return write_page(trace.name)
 
 
-def read_views(page):
-    return json.loads(in_browser("read", page))[page]
+def test_mouse_keyboard_and_memory():
+    in_browser(server_page(), "links", "unaided", "dragging", "zoom", "path", "memory", "fragments")
 
 
-def test_zoom_search_and_keyboard():
-    in_browser("explore", server_page())
+def test_accessibility():
+    in_browser(server_page(), "accessibility")
 
 
-def test_dragging_a_group_changes_the_cause():
-    in_browser("drag", server_page(), WHYSLOW)
+def test_a_database():
+    with postgres() as (pid, port):
+        postgres_client(port, "CREATE TABLE t AS SELECT generate_series(1, 1000) AS n")()
+        record_load(["-p", pid, "--request-names"], lambda: postgres_client(port, "SELECT count(*) FROM t"),
+                    lambda: postgres_client(port, "BEGIN; LOCK t; SELECT pg_sleep(0.05); COMMIT"))
+    in_browser(write_page(), "links", "unaided", "randomGroups", "requests", "criticality")
 
 
-def test_comparison_equals_the_commands():
-    in_browser("compare", server_page(), WHYSLOW)
+def test_a_stripped_compressor():
+    compiler = Path(run("gcc", "-print-prog-name=cc1").stdout.strip())
+    Path("input").write_bytes(compiler.read_bytes()[:8_000_000])
+    record("pigz", "-k", "-p", "4", "input")
+    in_browser(write_page(), "links", "criticality", "callers")
+
+
+def test_a_build():
+    in_browser(build_page(30), "links", "processes", "callers")
+    compiler = next(thread for thread in ask("info", "build.trace")["threads"] if thread["name"] == "cc1")
+    segments = ask("path", "build.trace", "--thread", compiler["tid"])["segments"]
+    assert sum(segment["duration_ns"] for segment in segments) == compiler["end_ns"] - compiler["start_ns"]
+
+
+def test_an_import_without_its_binary(monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    program = build("holdups.c")
+    run("perf", "record", "--no-bpf-event", "-N", "-e", "cpu-clock", "-g", "-o", "perf.data", "--", program, "rest")
+    program.unlink()
+    whyslow("import", "perf.data")
+    views = json.loads(in_browser(write_page(), "links", "read"))
+    for view in ("findings", "flame", "functions", "source"):
+        assert "import --binaries PATH" in views[view], view
+    assert "with -g" not in views["source"]
+    assert "[no stack]" not in views["latency"] or "samples alone" in views["latency"]
+
+
+def test_locks_hangs_and_spinning():
+    program, words = build("holdups.c"), []
+    for scene, checks in {"sleep-under-lock": ["locks", "criticality"], "abandoned": [], "spin": []}.items():
+        record(program, scene, trace=f"{scene}.trace")
+        words += [write_page(f"{scene}.trace"), "links", *checks]
+    in_browser(*words)
+
+
+def test_search_and_callers():
+    record(build("spread_calls.c"))
+    in_browser(write_page(), "search", "callers")
 
 
 @pytest.mark.unprivileged
 def test_comparison_of_scattered_causes_equals_the_commands():
-    in_browser("compare", simulated_page("make_executions", 300, 4), WHYSLOW)
+    in_browser(simulated_page("make_executions", 300, 4), "unaided", "randomGroups")
 
 
 def test_names_stay_text():
@@ -71,33 +95,41 @@ def test_names_stay_text():
     page = server_page(program, "<img src=x>;\n\udcff")
     assert "<img" not in Path(page).read_text()
     views = read_views(page)
-    for view in ("flame", "compare", "latency", "threads", "source"):
+    for view in ("flame", "compare", "latency", "threads", "source", "functions", "locks"):
         assert MARKUP.replace("=", ":") + ";" in views[view], view
     assert "<img src=x>;" in views["threads"]
 
 
-def test_python_has_its_source():
-    record("/usr/bin/python3", "-B", ROOT / "tests/live/programs/scenes.py", "plain")
-    views = read_views(write_page())
-    assert "for _ in range(5000):" in views["source"]
+def test_runtimes_have_their_source():
+    record("/usr/bin/python3", "-B", PROGRAMS / "scenes.py", "plain", trace="python.trace")
+    shutil.copy(PROGRAMS / "crunch.go", ".")
+    run("/usr/bin/go", "build", "crunch.go", env={**os.environ, "GOCACHE": str(Path.cwd() / "cache")})
+    record("./crunch", trace="go.trace")
+    python, go = read_views(write_page("python.trace"), write_page("go.trace"))
+    assert "for _ in range(5000):" in python["source"] and "scenes.py:" in python["evidence"]
+    assert "main.crunch" in go["functions"] and "func crunch(" in go["source"] and "crunch.go:" in go["evidence"]
 
 
 def test_only_source_code_is_copied_into_the_page():
     Path("secret.txt").write_text("swordfish\n" * 10)
     Path("spin.c").write_text('#line 1 "secret.txt"\nint main(void) { for (volatile int i = 0; i < 1e8; i++); }\n')
     record(build(Path.cwd() / "spin.c"))
-    source = read_views(write_page())["source"]
-    assert "swordfish" not in source and "not that of source code" in source
+    views = read_views(write_page())
+    assert "swordfish" not in str(views) and "not that of source code" in views["source"]
 
 
 @pytest.mark.unprivileged
-def test_views_without_data_say_how_to_record_it():
+def test_views_without_data_give_advice_that_can_work():
     Path("switches.txt").write_text(SWITCHES_ALONE)
     whyslow("import", "switches.txt", "-o", "whyslow.trace")
-    views = read_views(write_page())
-    assert "record --execution FUNCTION" in views["compare"]
-    for view in ("flame", "timeline", "latency", "source"):
-        assert "whyslow record" in views[view], view
+    simulated_page("make_executions", 300, 4)
+    bare, narrow = read_views(write_page(), write_page("make_executions.trace", "--to", "1us", name="narrow.html"))
+    assert "record --execution FUNCTION" in bare["compare"]
+    for view in ("flame", "latency", "source", "functions"):
+        assert "whyslow record" in bare[view], view
+    assert "trace-cmd record" in bare["timeline"]
+    for view in ("compare", "executions", "latency", "source"):
+        assert "Widen the window" in narrow[view] and "whyslow record" not in narrow[view], view
 
 
 @pytest.mark.unprivileged
