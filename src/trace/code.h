@@ -1,4 +1,4 @@
-/* RECORD_CODE: the machine code of one function, as docs/hot.md describes it. */
+/* RECORD_CODE: the machine code of one function, as docs/internals/skid.md describes it. */
 #pragma once
 
 #include "base/cursor.h"

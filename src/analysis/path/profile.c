@@ -139,21 +139,21 @@ static bool next_stretch(const Timeline *timeline, const Thread *thread, const S
 
 /* The stalls of a heartbeat or a runtime's own thread are its own affair, unless the user asked about no better. */
 typedef enum {
-	STANDING_HOUSEKEEPER,
-	STANDING_HEARTBEAT,
-	STANDING_WORKER,
-} Standing;
+	INVOLVED_AS_HOUSEKEEPER,
+	INVOLVED_AS_HEARTBEAT,
+	INVOLVED_AS_WORKER,
+} Involvement;
 
-static bool takes_part(const Thread *thread, Standing least)
+static bool takes_part(const Thread *thread, Involvement least)
 {
-	Standing standing = !thread->heartbeat || thread->main  ? STANDING_WORKER
-	                    : runtimes_keep_house(thread->name) ? STANDING_HOUSEKEEPER
-	                                                        : STANDING_HEARTBEAT;
-	return thread->selected && standing >= least;
+	Involvement involvement = !thread->heartbeat || thread->main  ? INVOLVED_AS_WORKER
+	                          : runtimes_keep_house(thread->name) ? INVOLVED_AS_HOUSEKEEPER
+	                                                              : INVOLVED_AS_HEARTBEAT;
+	return thread->selected && involvement >= least;
 }
 
 /* Returns the thread time at work. */
-static double set_earnings(Profiler *profiler, Standing least)
+static double set_earnings(Profiler *profiler, Involvement least)
 {
 	const Timeline *timeline = profiler->timeline;
 	g_auto(Ticks) at_work = ticks_new(timeline);
@@ -183,12 +183,12 @@ static void share_among_workers(Profiler *profiler)
 {
 	const Timeline *timeline = profiler->timeline;
 	const Thread *end = timeline->threads + timeline->thread_count;
-	Standing least = STANDING_HOUSEKEEPER;
+	Involvement least = INVOLVED_AS_HOUSEKEEPER;
 	for (const Thread *thread = timeline->threads; thread < end; thread++) {
 		bool works =
 			!thread->heartbeat && 100 * thread->state_ns[SPAN_RUNNING] > timeline_duration_ns(timeline);
-		if (thread->span_count && takes_part(thread, STANDING_HEARTBEAT))
-			least = MAX(least, works ? STANDING_WORKER : STANDING_HEARTBEAT);
+		if (thread->span_count && takes_part(thread, INVOLVED_AS_HEARTBEAT))
+			least = MAX(least, works ? INVOLVED_AS_WORKER : INVOLVED_AS_HEARTBEAT);
 	}
 	double quantum_ns = set_earnings(profiler, least) / PROFILE_STRETCHES, credit_ns = 0;
 	for (const Thread *thread = timeline->threads; thread < end; thread++) {
