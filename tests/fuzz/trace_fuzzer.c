@@ -34,6 +34,9 @@ static const char *const command_lines[] = {
 	"export --format chrome",
 	"export --format llvm-sample",
 	"export --format bolt",
+	"whatif",
+	"whatif --json --cpus 4 --speedup compact=50",
+	"report --json",
 };
 
 static void write_chunk(ChunkWriter *file, ChunkKind kind, Cursor records)
