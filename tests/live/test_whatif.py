@@ -15,8 +15,8 @@ def predict(*arguments):
 
 
 def record_on_one_cpu(*command):
-    """The replay is then asked about more, and so about the program alone."""
-    return record("taskset", "-c", "0", *command)
+    """A replay keeps the time that other programs took, so the program goes before them."""
+    return record("chrt", "--rr", "1", "taskset", "-c", "0", *command)
 
 
 def test_only_the_slower_side_of_a_barrier_gains():
@@ -24,11 +24,10 @@ def test_only_the_slower_side_of_a_barrier_gains():
     plain = predict("--cpus", "2")
     assert (plain["recorded_cpus"], plain["cpus"]) == (1, 2)
     # Of 14 parts, `render` has 10 beside the 7 of `prepare`, and `combine` has 4.
-    own = {row["function"]: row["own_ns"] for row in predict()["functions"]}
-    gains = {function: plain["predicted_ns"] - predict("--cpus", "2", "--speedup", f"{function}=100")["predicted_ns"]
-             for function in ("prepare", "combine")}
-    assert gains["prepare"] / own["prepare"] < gains["combine"] / own["combine"]
-    assert gains["combine"] > 0.3 * own["combine"]
+    gains = {function: 1 - predict("--cpus", "2", "--speedup", f"{function}=100")["predicted_ns"]
+             / plain["predicted_ns"] for function in ("prepare", "render", "combine")}
+    assert gains == pytest.approx({"prepare": 0, "render": 3 / 14, "combine": 4 / 14}, abs=0.08)
+    assert predict("--cpus", "2", "--speedup", "render=100")["next"]["function"] == "prepare"
 
 
 def test_a_sleep_under_a_lock_limits_any_number_of_cpus():
@@ -62,5 +61,5 @@ def test_a_service_keeps_its_arrivals():
     requests = predict("--speedup", "compact=100")["executions"]
     assert requests["count"] == 400
     assert left_of(requests["p99"]) < 0.8
-    # The client asks every 1.5 ms, however fast the answers come.
-    assert predict("--speedup", "serve=100")["predicted_ns"] > 399 * 1.5e6
+    # The client asks every 1.5 ms, however fast the answers come. If it is late at the end, no sleep shows that.
+    assert predict("--speedup", "serve=100")["predicted_ns"] > 0.95 * 399 * 1.5e6

@@ -119,6 +119,13 @@ static void test_round_trips(void)
 	assert_first(take_turns("serve search@9"), MECHANISM_CPU, "search (app.c:9)");
 }
 
+static void sleep_for(Scenario *scenario, int64_t *now_ns, ThreadId thread, int64_t length_ns)
+{
+	scenario_wait(scenario, *now_ns, thread,
+	              (Sleep){ SYS_clock_nanosleep, 0, "main rest@3 libc:usleep", .timeout_ns = length_ns });
+	scenario_resume(scenario, *now_ns += length_ns, thread, WAKE_TIMER, 0);
+}
+
 /* Between sleeps it works for 2 to 5 ms. It sleeps either until the next multiple of 20 ms, or for 16 ms. */
 static Timeline *work_and_sleep(bool until_deadlines)
 {
@@ -129,10 +136,7 @@ static Timeline *work_and_sleep(bool until_deadlines)
 	for (int beat = 1; beat <= 50; beat++) {
 		scenario_compute(scenario, &now_ns, thread, MS(2 + beat % 4), "main draw");
 		beat += until_deadlines && beat == 30;
-		int64_t length_ns = until_deadlines ? MS(20) * beat - now_ns : MS(16);
-		scenario_wait(scenario, now_ns, thread,
-		              (Sleep){ SYS_clock_nanosleep, 0, "main rest@3 libc:usleep", .timeout_ns = length_ns });
-		scenario_resume(scenario, now_ns += length_ns, thread, WAKE_TIMER, 0);
+		sleep_for(scenario, &now_ns, thread, until_deadlines ? MS(20) * beat - now_ns : MS(16));
 	}
 	return finish_job(scenario, now_ns);
 }
@@ -147,6 +151,25 @@ static void test_pacing_is_no_problem_but_a_fixed_sleep_is(void)
 	g_autoptr(Summary) summary = summary_new(healthy, "");
 	g_autofree char *verdict = summary_verdict(summary);
 	g_assert_cmpstr(verdict, ==, "No stall, lock or imbalance slows the program.");
+}
+
+static void test_a_late_thread_keeps_its_pace_but_backing_off_is_none(void)
+{
+	for (int backs_off = 0; backs_off < 2; backs_off++) {
+		Scenario *scenario = scenario_new(MS(1));
+		ThreadId thread = scenario_running(scenario, "app");
+		scenario_futex(scenario, "unused");
+		int64_t now_ns = 0;
+		for (int round = 0; round < 12; round++) {
+			int64_t work_ns = backs_off ? US(1) : MS(round % 2 ? 25 : 2);
+			scenario_compute(scenario, &now_ns, thread, work_ns, "main draw");
+			sleep_for(scenario, &now_ns, thread, backs_off ? MS(1) << round : MS(20) - now_ns % MS(20));
+		}
+		g_autoptr(Timeline) timeline = finish_job(scenario, now_ns);
+		g_assert_cmpuint(timeline->paces->len, ==, !backs_off);
+		if (!backs_off)
+			g_assert_cmpint(g_array_index(timeline->paces, Pace, 0).period_ns, ==, MS(20));
+	}
 }
 
 /* 300 times, one call wakes eight workers. Each then runs for `each_ns`. */
@@ -499,6 +522,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/mechanisms/socket", test_state_of_the_socket);
 	g_test_add_func("/mechanisms/round-trips", test_round_trips);
 	g_test_add_func("/mechanisms/pacing", test_pacing_is_no_problem_but_a_fixed_sleep_is);
+	g_test_add_func("/mechanisms/late-pacing", test_a_late_thread_keeps_its_pace_but_backing_off_is_none);
 	g_test_add_func("/mechanisms/herd", test_herd);
 	g_test_add_func("/mechanisms/pool", test_saturated_pool);
 	g_test_add_func("/mechanisms/starvation", test_starved_writer);

@@ -13,11 +13,14 @@ typedef struct {
 static void add_beat(Rhythm *rhythm, int64_t start_ns, int64_t length_ns)
 {
 	int64_t deadline_ns = start_ns + length_ns, period_ns = deadline_ns - rhythm->deadline_ns;
-	int64_t drift_ns = ABS(period_ns - rhythm->period_ns);
+	int64_t beat_ns = MAX(MIN(period_ns, rhythm->period_ns), 1), longer_ns = MAX(period_ns, rhythm->period_ns);
+	/* A thread that is late skips beats. It never sleeps through one, as a thread that backs off does. */
+	int64_t beats = MAX(length_ns, rhythm->length_ns) < beat_ns ? (longer_ns + beat_ns / 2) / beat_ns : 1;
+	int64_t drift_ns = ABS(longer_ns - beats * beat_ns);
 	if (rhythm->pace.beats >= 2 && drift_ns < ABS(length_ns - rhythm->length_ns) &&
-	    (double)drift_ns < PACE_TOLERANCE * (double)period_ns) {
+	    (double)drift_ns < PACE_TOLERANCE * (double)beat_ns) {
 		rhythm->steady++;
-		rhythm->pace.period_ns += (period_ns - rhythm->pace.period_ns) / (int64_t)rhythm->steady;
+		rhythm->pace.period_ns += (beat_ns - rhythm->pace.period_ns) / (int64_t)rhythm->steady;
 	}
 	rhythm->first_deadline_ns = rhythm->pace.beats++ ? rhythm->first_deadline_ns : deadline_ns;
 	rhythm->deadline_ns = deadline_ns;
