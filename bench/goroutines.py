@@ -19,7 +19,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         program, trace = f"{folder}/hand_over", f"{folder}/trace"
         subprocess.run(["go", "build", "-o", program, HERE / "hand_over.go"], check=True)
-        ways = [[], [WHYSLOW, "record", "-o", trace, "--"], [WHYSLOW, "record", "-o", trace, "--goroutines", "--"]]
+        record = [WHYSLOW, "record", "-o", trace]
+        ways: list[list[str]] = [[], [*record, "--"], [*record, "--goroutines", "--"]]
         print("ns a hand-over  record  record --goroutines  (time against native)")
         for rounds in ("0", "100000"):
             runs = [[time_hand_over(*way, program, rounds) for way in ways] for _ in range(REPEATS)]

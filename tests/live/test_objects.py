@@ -101,6 +101,12 @@ def test_a_connection_has_both_ends(scene, address):
     assert wait.terms == HAS_TIMEOUT and wait.timeout == pytest.approx(7e9, rel=0.01)
 
 
+def test_an_end_on_which_nobody_waits_is_still_a_peer():
+    facts = play("unanswered")
+    (client,) = [socket for socket in facts.objects if socket.kind == "socket" and socket.flags == CONNECTED]
+    assert facts.objects[client.peer].flags == ACCEPTED
+
+
 def test_a_datagram_client_has_the_peer_to_which_it_sent():
     server, client = (wait.object for wait in play("datagram").waits_of("datagram", "poll"))
     assert (server.flags, client.flags) == (0, CONNECTED)

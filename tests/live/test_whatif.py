@@ -1,4 +1,4 @@
-"""Predictions from real recordings. Each is set against the recording's own replay, so a busy machine does no harm."""
+"""Predictions from real recordings. Each is set against the recording's own replay."""
 
 import pytest
 from harness import ask, build, record, whyslow
@@ -14,13 +14,13 @@ def predict(*arguments):
     return answer
 
 
-def record_on_one_cpu(*command):
-    """A replay keeps the time that other programs took, so the program goes before them."""
-    return record("chrt", "--rr", "1", "taskset", "-c", "0", *command)
+def record_undisturbed(*command):
+    """A replay keeps the time that other programs took, so this program goes before them."""
+    return record("chrt", "--rr", "1", *command)
 
 
 def test_only_the_slower_side_of_a_barrier_gains():
-    record_on_one_cpu(build("fixable.c"), "barrier", "none", "0")
+    record_undisturbed("taskset", "-c", "0", build("fixable.c"), "barrier", "none", "0")
     plain = predict("--cpus", "2")
     assert (plain["recorded_cpus"], plain["cpus"]) == (1, 2)
     # Of 14 parts, `render` has 10 beside the 7 of `prepare`, and `combine` has 4.
@@ -57,9 +57,9 @@ def test_ranking_and_mistakes():
 
 
 def test_a_service_keeps_its_arrivals():
-    record(build("queueing.c"), "0")
+    record_undisturbed(build("queueing.c"), "0")
     requests = predict("--speedup", "compact=100")["executions"]
     assert requests["count"] == 400
     assert left_of(requests["p99"]) < 0.8
-    # The client asks every 1.5 ms, however fast the answers come. If it is late at the end, no sleep shows that.
-    assert predict("--speedup", "serve=100")["predicted_ns"] > 0.95 * 399 * 1.5e6
+    # The client asks every 1.5 ms, however fast the answers come.
+    assert predict("--speedup", "serve=100")["predicted_ns"] > 399 * 1.5e6
