@@ -65,12 +65,21 @@ static const Pace *find_pace(const Timeline *timeline, const Rollup *place)
 	return NULL;
 }
 
+/* A runtime that waits or looks for work says nothing of the program. */
+static bool is_idle_runtime(const Timeline *timeline, const Rollup *place)
+{
+	const RuntimeSign *sign = stack_traits(timeline, place->typical->stack)->sign;
+	return sign && sign->sense == SENSE_IDLE;
+}
+
 static void add_waits(Summary *summary, const MechanismGroup *group, FindingKind kind, double least_ns)
 {
 	const GArray *places = roll_up(summary, group->items, least_ns);
 	for (guint i = 0; i < places->len; i++) {
 		Finding finding =
 			finding_at(summary, kind, group->diagnosis.mechanism, &g_array_index(places, Rollup, i));
+		if (kind == FINDING_IDLE && is_idle_runtime(summary->timeline, finding.place))
+			continue;
 		count_sleeps(summary, &finding);
 		finding.pace = find_pace(summary->timeline, finding.place);
 		if (kind != FINDING_IDLE)
@@ -88,6 +97,9 @@ static void add_hot(Summary *summary, const MechanismGroup *group, double least_
 	const GArray *places = roll_up(summary, group->items, enough_ns);
 	for (guint i = 0, plain = 0; i < places->len; i++) {
 		Finding finding = finding_at(summary, FINDING_HOT, MECHANISM_CPU, &g_array_index(places, Rollup, i));
+		if (is_idle_runtime(timeline, finding.place) &&
+		    finding.ns < MAJOR_COST * (double)timeline_duration_ns(timeline))
+			continue;
 		finding_explain_cpu(summary, &finding);
 		finding_explain_waiters(summary, &finding);
 		/* A remainder says little. */

@@ -21,9 +21,9 @@ def whole_share(stacks):
     return 1 - cut / time_under(stacks)
 
 
-def causes_of_jobs():
-    return [(cause["stack"], cause["total_ns"]) for job in ask("executions")["executions"]
-            for cause in ask("path", "--id", job["id"])["causes"]]
+def causes_of_jobs(*options):
+    return [(cause["stack"], cause["total_ns"]) for job in ask("executions", *options)["executions"]
+            for cause in ask("path", "--id", job["id"], *options)["causes"]]
 
 
 def test_functions_agree_with_their_own_clocks(timed):
@@ -80,6 +80,18 @@ def test_no_stranger_is_blamed(timed, options):
     blamed = sum(ns for stack, ns in causes if "main.stranger" in stack and "[runnable]" not in stack)
     assert blamed < 0.01 * time_under(causes)
     assert ("--goroutines" in whyslow("report").stdout) == (not options)
+
+
+def test_a_call_is_seen_without_following(timed):
+    truth = record(timed, "jobs", options=["--execution", "main.job"])
+    assert 100 * MS < time_under(causes_of_jobs(), "[call]") < 1.02 * truth["main.ask"]
+
+
+def test_a_call_through_the_http_client_is_told_from_a_strangers(timed):
+    truth = record(timed, "tiers")
+    calling, sleeping = (causes_of_jobs("--service", truth[name]) for name in ("main.caller", "main.sleeper"))
+    assert 50 * MS < time_under(calling, "[call]") < 1.1 * truth["main.get"], calling
+    assert time_under(sleeping, "[call]") < 0.1 * time_under(sleeping), sleeping
 
 
 def test_attaching_leaves_the_program_running(timed):

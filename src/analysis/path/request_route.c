@@ -1,20 +1,10 @@
 /* The legs of a request. They follow the request, through the threads that work for it and the peers that it calls. */
-#include "analysis/path/route.h"
+#include "analysis/path/router.h"
 #include "analysis/path/thresholds.h"
-
-typedef struct {
-	const Timeline *timeline;
-	const Traffic *traffic;
-	GArray *legs;
-	uint8_t depth;
-	int64_t at_ns; /* The legs so far reach to here. */
-	int64_t end_ns;
-} Router;
 
 static void route_from(Router *router, TransferId id);
 
-/* Adds a leg up to this time, if that leaves it any length. */
-static bool extend(Router *router, int64_t until_ns, Leg leg)
+bool router_extend(Router *router, int64_t until_ns, Leg leg)
 {
 	leg.start_ns = router->at_ns;
 	leg.end_ns = MIN(until_ns, router->end_ns);
@@ -28,7 +18,7 @@ static bool extend(Router *router, int64_t until_ns, Leg leg)
 
 static void follow_thread(Router *router, ThreadId thread, int64_t until_ns)
 {
-	extend(router, until_ns, (Leg){ .thread = thread });
+	router_extend(router, until_ns, (Leg){ .thread = thread });
 }
 
 /* The legs that cover `wait` come right after it, one deeper. */
@@ -42,7 +32,7 @@ static Router beneath(const Router *router)
 static void wait_for_thread(Router *router, int64_t until_ns, Leg wait, ThreadId blocker)
 {
 	wait.state = STATE_THREAD;
-	if (!extend(router, until_ns, wait))
+	if (!router_extend(router, until_ns, wait))
 		return;
 	Router inner = beneath(router);
 	follow_thread(&inner, blocker, until_ns);
@@ -87,8 +77,7 @@ static int64_t turned_away_ns(const Router *router, TransferId id)
 	return traffic_transfer(router->traffic, links->next_on_thread)->time_ns;
 }
 
-/* Goes on in the request that the peer made of the call, if that is recorded. */
-static bool follow_call(Router *router, TransferId reply, int64_t until_ns, Leg wait)
+bool router_follow_call(Router *router, TransferId reply, int64_t until_ns, Leg wait)
 {
 	const TransferLinks *links = router->traffic->links;
 	TransferId id = links[reply].answer;
@@ -96,7 +85,7 @@ static bool follow_call(Router *router, TransferId reply, int64_t until_ns, Leg 
 	    traffic_request(router->traffic, links[id].request)->flags & REQUEST_STREAMS)
 		return false;
 	wait.state = STATE_THREAD;
-	if (!extend(router, until_ns, wait))
+	if (!router_extend(router, until_ns, wait))
 		return true;
 	Router inner = beneath(router);
 	while (links[id].previous && traffic_transfer(router->traffic, id)->time_ns > inner.at_ns)
@@ -123,8 +112,8 @@ static void await_bytes(Router *router, TransferId id, const Span *sleep)
 			return;
 		}
 	}
-	if (!is_reply || !follow_call(router, id, read->ready_ns, wait))
-		extend(router, read->ready_ns, wait);
+	if (!is_reply || !router_follow_call(router, id, read->ready_ns, wait))
+		router_extend(router, read->ready_ns, wait);
 }
 
 static void route_to_read(Router *router, TransferId from, TransferId to)
@@ -167,8 +156,8 @@ static void route_on_loop(Router *router, const Transfer *before, const Transfer
 		return;
 	follow_thread(router, write->thread, first->start_ns);
 	if (before->is_write && before->socket == write->socket && before->flags & TRANSFER_LARGE) {
-		extend(router, span_end_ns(last),
-		       (Leg){ .thread = write->thread, .wait = WAIT_ID_SET_ASIDE, .state = STATE_NETWORK });
+		router_extend(router, span_end_ns(last),
+		              (Leg){ .thread = write->thread, .wait = WAIT_ID_SET_ASIDE, .state = STATE_NETWORK });
 		return;
 	}
 	const Wait *ended = span_wait(router->timeline, last);
@@ -178,7 +167,7 @@ static void route_on_loop(Router *router, const Transfer *before, const Transfer
 		wait_for_thread(router, span_end_ns(last), wait, last->blocker);
 	} else {
 		wait.state = ended->state == STATE_TIMER ? STATE_TIMER : STATE_UNKNOWN;
-		extend(router, span_end_ns(last), wait);
+		router_extend(router, span_end_ns(last), wait);
 	}
 }
 
@@ -207,9 +196,25 @@ static void route_to_write(Router *router, TransferId from, TransferId to)
 	follow_thread(router, write->thread, write->ready_ns);
 }
 
+/* Go's HTTP server may take a request's first byte in a helper. The goroutine that serves it reads the rest. */
+static bool follow_server_task(Router *router, RequestId request)
+{
+	TransferId first = traffic_request(router->traffic, request)->first, next = router->traffic->links[first].next;
+	const Transfer *read = traffic_transfer(router->traffic, first);
+	const Transfer *rest = traffic_transfer(router->traffic, next ?: first);
+	if (!router->timeline->threads[read->thread].stay_count)
+		return false;
+	if (!rest->is_write && rest->socket == read->socket && rest->flags & TRANSFER_LEFT_OVER)
+		read = rest;
+	lie_unread(router, read);
+	return router_follow_task(router, read->thread, read->time_ns);
+}
+
 static void route_from(Router *router, TransferId id)
 {
 	const TransferLinks *links = router->traffic->links;
+	if (follow_server_task(router, links[id].request))
+		return;
 	if (!links[id].previous)
 		lie_unread(router, traffic_transfer(router->traffic, id));
 	for (; links[id].next && router->at_ns < router->end_ns; id = links[id].next)

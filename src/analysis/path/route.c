@@ -129,10 +129,10 @@ void path_route(const Timeline *timeline, const Execution *execution, GArray *le
 	legs->len = 0;
 	if (!execution) {
 		route_run(timeline, legs);
-	} else if (path_route_task(timeline, execution, legs)) {
-		return;
 	} else if (execution->request) {
 		path_route_request(timeline, execution, legs);
+	} else if (path_route_task(timeline, execution, legs)) {
+		return;
 	} else if (trace_handovers(timeline, execution, legs)) {
 		Leg *all = (Leg *)legs->data;
 		for (guint low = 0, high = legs->len - 1; low < high; low++, high--) {

@@ -22,8 +22,8 @@ void path_route(const Timeline *timeline, const Execution *execution, GArray *le
 /* Its part for an execution that is a request. */
 void path_route_request(const Timeline *timeline, const Execution *execution, GArray *legs);
 
-/* Its part for an execution in a goroutine that was not followed. False for any other. */
+/* Its part for a marked execution in a goroutine that was not followed. False for any other. */
 bool path_route_task(const Timeline *timeline, const Execution *execution, GArray *legs);
 
-/* For how much of the execution such a goroutine was out of sight. */
-int64_t path_unfollowed_ns(const Timeline *timeline, const Execution *execution);
+/* For what share of the finished executions' time their goroutines were out of sight. */
+double path_unfollowed_share(const Executions *executions);

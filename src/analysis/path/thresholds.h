@@ -18,6 +18,9 @@
 /* A request is followed through so many waits within waits, each for a recorded peer. */
 #define MOST_TIERS 8
 
+/* A goroutine that another has just readied runs within microseconds. One that comes this much later is a stranger. */
+#define HELPER_LAG_NS NS_PER_MS
+
 /*
  * Paths are walked for all executions while that takes about this many segments, or a second. Past that, the slowest
  * are, and ever fewer of the faster ones. The cost is judged from a few of them.

@@ -249,16 +249,12 @@ static void add_goroutine_caveat(GPtrArray *caveats, const Executions *execution
 	enum {
 		NOTABLE_PERCENT = 2
 	};
-	double all_ns = 0, unknown_ns = 0;
-	for (uint32_t i = 0; i < executions->finished->len; i++) {
-		all_ns += (double)executions_at(executions, i)->duration_ns;
-		unknown_ns += (double)path_unfollowed_ns(executions->timeline, executions_at(executions, i));
-	}
-	if (unknown_ns * 100 > all_ns * NOTABLE_PERCENT)
+	double share = path_unfollowed_share(executions);
+	if (share * 100 > NOTABLE_PERCENT)
 		g_ptr_array_add(caveats,
 		                g_strdup_printf("For %s of the %ss' time their goroutines were parked or out of sight, "
 		                                "and the cause is unknown. Record with --goroutines to follow them.",
-		                                format_share(unknown_ns, all_ns).text, executions_noun(executions)));
+		                                format_share(share, 1).text, executions_noun(executions)));
 }
 
 GPtrArray *executions_caveats(const Executions *executions)

@@ -12,6 +12,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"runtime"
 	"sync"
@@ -161,6 +162,35 @@ func jobs(count int) {
 	}
 }
 
+func serveHTTP(work func()) *net.TCPAddr {
+	listener, _ := net.Listen("tcp", "127.0.0.1:0")
+	go http.Serve(listener, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { work() }))
+	return listener.Addr().(*net.TCPAddr)
+}
+
+func get(server *net.TCPAddr) {
+	reply, _ := http.Get("http://" + server.String())
+	reply.Body.Close()
+}
+
+// One service calls a backend and one sleeps, while a stranger keeps calling another backend.
+func tiers() {
+	backend, other := serveHTTP(nap), serveHTTP(func() { time.Sleep(7 * time.Millisecond) })
+	caller := serveHTTP(func() { offCPU("get", func() { get(backend) }) })
+	sleeper := serveHTTP(func() { time.Sleep(25 * time.Millisecond) })
+	go func() {
+		for {
+			get(other)
+		}
+	}()
+	for i := 0; i < 20; i++ {
+		get(caller)
+		get(sleeper)
+	}
+	add("caller", int64(caller.Port))
+	add("sleeper", int64(sleeper.Port))
+}
+
 //go:noinline
 func descend(depth int) int {
 	if depth == 0 {
@@ -193,6 +223,8 @@ func main() {
 		runtime.GOMAXPROCS(1)
 		go stranger()
 		jobs(6)
+	case "tiers":
+		tiers()
 	case "deep":
 		descend(1000)
 		descend(200000)
