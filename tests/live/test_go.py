@@ -30,8 +30,7 @@ def test_functions_agree_with_their_own_clocks(timed):
     truth = record(timed, "cpu")
     stacks = folded("cpu")
     assert len(truth) == 4 and whole_share(stacks) > 0.98
-    # Short of CPUs, the two clocks differ on who pays for interrupts and switches.
-    assert {name: time_under(stacks, "main.main", name) for name in truth} == pytest.approx(truth, rel=0.1)
+    assert {name: time_under(stacks, "main.main", name) for name in truth} == pytest.approx(truth, rel=0.05)
     assert time_under(stacks, "main.callC", "runtime.asmcgocall", "spin_in_c") > 0.85 * truth["main.callC"]
     assert time_under(stacks, "main.allocate", "runtime.systemstack") > 0
     assert time_under(stacks, "main.callThroughC", "main.compute") > 0.85 * truth["main.callThroughC"]

@@ -13,7 +13,8 @@ def test_top_functions_agree_on_gofmt(tmp_path, monkeypatch):
     whyslow("record", "--", f"{root}/bin/gofmt", "-cpuprofile", "own.pprof", "-l", f"{root}/src/net/",
             f"{root}/src/runtime/", status=None)
     table = run("go", "tool", "pprof", "-top", "-cum", "-show=^go/", f"{root}/bin/gofmt", "own.pprof").stdout
-    rows = [line.split() for line in table.partition("cum%")[2].strip().splitlines()[:TOP]]
+    # Debian's gofmt has no DWARF, so its inlined functions count towards their callers here.
+    rows = [line.split() for line in table.partition("cum%")[2].strip().splitlines() if "inline)" not in line][:TOP]
     stacks = folded("cpu")
     ours = Counter()
     for frames, ns in stacks:

@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"time"
 )
@@ -79,9 +80,12 @@ func calledBack() { compute(10e6) }
 //go:noinline
 func callThroughC() { C.call_back() }
 
+// Collections come between the timings. They park the goroutine, and its thread's clock would count the scheduler.
 func cpu() {
 	runtime.LockOSThread()
+	debug.SetGCPercent(-1)
 	for i := 0; i < 12; i++ {
+		runtime.GC()
 		onCPU("callC", callC)
 		onCPU("readClock", readClock)
 		onCPU("allocate", allocate)
