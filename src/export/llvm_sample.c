@@ -108,6 +108,56 @@ static int compare_steps(gconstpointer left, gconstpointer right)
 	return COMPARE(a->address, b->address) ?: COMPARE(a->frame != NULL, b->frame != NULL);
 }
 
+/* Instructions in a row that have one line. */
+typedef struct {
+	Node *function; /* NULL if that is unknown. */
+	const Location *location;
+	double runs;
+	bool is_early; /* It comes before an earlier line of the same block. */
+} Stretch;
+
+static double count_at(GTreeNode *at)
+{
+	return at ? ((const Node *)g_tree_node_value(at))->count : 0;
+}
+
+/*
+ * An instruction that the compiler hoisted out of a cold block keeps its line. Clang gives a block the count of its
+ * busiest line, so it would take that block for hot. A line that it is not told of does no such harm.
+ */
+static bool seems_hoisted(const Stretch *stretch)
+{
+	GTree *lines = stretch->function->lines;
+	Key key = key_of(stretch->location, NULL);
+	GTreeNode *next = lines ? g_tree_lower_bound(lines, &key) : NULL;
+	return next && stretch->runs > 2 * MAX(count_at(next), count_at(g_tree_node_previous(next)));
+}
+
+static void count_lines(const GArray *stretches, bool are_early)
+{
+	for (guint i = 0; i < stretches->len; i++) {
+		const Stretch *stretch = &g_array_index(stretches, Stretch, i);
+		if (!stretch->function || stretch->is_early != are_early || (are_early && seems_hoisted(stretch)))
+			continue;
+		Node *line = child(&stretch->function->lines, key_of(stretch->location, NULL));
+		line->count = MAX(line->count, stretch->runs * duplication_factor(stretch->location));
+	}
+}
+
+static bool is_transfer(const EdgeSet *set, const Frame *frame)
+{
+	size_t count;
+	const Edge *edges = edge_set_range(set, frame->module, frame->address, frame->address + 1, &count);
+	return count && edges[count - 1].kind != EDGE_BLOCK;
+}
+
+/* Bursts begin and end within blocks, so the counts along one differ a little. */
+static bool runs_into_earlier_line(const Stretch *first, const Stretch *second)
+{
+	return first->function == second->function && second->location->line < first->location->line &&
+	       fabs(first->runs - second->runs) < first->runs / 100;
+}
+
 static void add_lines(const Trace *trace, const EdgeSet *set, ModuleId module, GTree **functions)
 {
 	g_autoptr(GArray) steps = g_array_new(false, false, sizeof(Step));
@@ -127,17 +177,26 @@ static void add_lines(const Trace *trace, const EdgeSet *set, ModuleId module, G
 	}
 	g_array_sort(steps, compare_steps);
 
+	g_autoptr(GArray) stretches = g_array_new(false, false, sizeof(Stretch));
 	double runs = 0;
+	bool runs_on = false;
 	for (guint i = 0; i < steps->len; i++) {
 		const Step *step = &g_array_index(steps, Step, i);
 		runs += step->change;
-		Node *function = step->frame ? function_of(trace, functions, step->frame) : NULL;
-		if (!function)
+		if (!step->frame)
 			continue;
-		const Location *location = frame_innermost(trace, step->frame);
-		Node *line = child(&function->lines, key_of(location, NULL));
-		line->count = MAX(line->count, runs * duplication_factor(location));
+		Stretch stretch = { .function = function_of(trace, functions, step->frame),
+			            .location = frame_innermost(trace, step->frame),
+			            .runs = runs };
+		if (runs_on) {
+			Stretch *last = &g_array_index(stretches, Stretch, stretches->len - 1);
+			last->is_early = runs_into_earlier_line(last, &stretch);
+		}
+		g_array_append_val(stretches, stretch);
+		runs_on = !is_transfer(set, step->frame);
 	}
+	count_lines(stretches, false);
+	count_lines(stretches, true);
 }
 
 static void add_call(const Trace *trace, const Edge *edge, ModuleId module, GTree **functions)
