@@ -358,6 +358,5 @@ BurstResult burst_run(Space *space, const ThreadStatus *status, const BurstPlan 
 	burst.result.is_still_attached = !tracee_release(&burst.tracee);
 	burst.result.delay_ns = monotonic_ns() - caught_ns - burst.waited_ns;
 	burst.result.tracer_ns = thread_cpu_ns() - tracer_ns;
-	burst.result.missed_share = (double)burst.missed_ns / MAX(burst.result.tracer_ns, 1);
 	return burst.result;
 }

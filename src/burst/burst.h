@@ -27,7 +27,6 @@ typedef struct {
 	int64_t native_ns;     /* What that would have taken, if the thread's system calls tell. Else 0. */
 	int64_t delay_ns;      /* From the first stop to the last, less the thread's own calls. */
 	int64_t tracer_ns;     /* Our CPU time in that span. */
-	double missed_share;   /* Of that, what went on misses. */
 	double unready_share;  /* How much of its length it lost for want of translations. */
 	bool is_paced;         /* The thread was making system calls often. */
 	bool is_sampled;       /* Whether `sample` was sought, at a random moment of the burst's full length. */

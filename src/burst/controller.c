@@ -13,8 +13,6 @@
 
 /* Translation is done once, and holds no thread up. It may take this share of the target's CPU time meanwhile. */
 #define GUESSING_SHARE 0.05
-/* Each miss comes only once too, and bursts are of little use until most have come. */
-#define MISS_DISCOUNT 0.67
 
 enum {
 	MIN_CPU_TICK_NS = 251 * NS_PER_US,
@@ -206,6 +204,8 @@ static void report_held_bursts(Controller *controller)
 			.edges = (Edge *)burst->edges->data,
 			.edge_count = burst->edges->len,
 		};
+		if (!burst->turn.result.native_ns)
+			controller->totals.cold_ns += burst->weight_ns * slowdown_cold_share(&controller->slowdown);
 		controller->options.on_burst(&counts, controller->options.data);
 		g_array_unref(burst->edges);
 	}
@@ -302,7 +302,7 @@ static void finish_turn(Controller *controller)
 	/* On a crowded machine most of the delay is spent in queues, while the rest of the target runs. */
 	int64_t delay_ns = MIN(result->delay_ns, result->translated_ns + 2 * result->tracer_ns);
 	int64_t between_ns = take_own_ns(controller) - result->tracer_ns;
-	int64_t cost_ns = delay_ns - native_ns + between_ns - delay_ns * result->missed_share * MISS_DISCOUNT;
+	int64_t cost_ns = delay_ns - native_ns + between_ns;
 	controller->cost_ns += (MAX(cost_ns, controller->options.burst_ns / 2) - controller->cost_ns) / COST_MEMORY;
 	if (turn->space) {
 		exchange_samples(controller, turn);

@@ -1,5 +1,10 @@
 #include "burst/slowdown.h"
 
+enum {
+	/* A few samples that happen to agree must not give a large share. */
+	MIN_TELLING_SAMPLES = 16
+};
+
 typedef struct {
 	double events[ROLE_COUNT]; /* Those of ROLE_OWN are bytes. No block's first run counts for its other roles. */
 	double bytes;
@@ -48,6 +53,14 @@ double slowdown_native_ns(const Slowdown *slowdown, const Edge *edges, size_t co
 		expected_ns += work.events[role] * event_ns(slowdown, role);
 	if (own_ns <= 0 || own_ns >= expected_ns)
 		return translated_ns;
-	/* Time beyond what is expected is the program's own, as when it waits for memory. A gain is shared by all. */
-	return MAX(translated_ns - (expected_ns - own_ns), translated_ns * own_ns / expected_ns);
+	if (translated_ns < expected_ns)
+		return translated_ns * own_ns / expected_ns;
+	/* Time beyond what is expected went on waiting for memory: for the program's data, or for cold copies. */
+	double cold_ns = work.events[ROLE_FIRST_RUN] * event_ns(slowdown, ROLE_FIRST_RUN);
+	return own_ns + (translated_ns - expected_ns) * own_ns / (own_ns + cold_ns);
+}
+
+double slowdown_cold_share(const Slowdown *slowdown)
+{
+	return (double)slowdown->samples[ROLE_FIRST_RUN] / MAX(slowdown->sample_count, MIN_TELLING_SAMPLES);
 }

@@ -22,3 +22,6 @@ typedef struct {
 void slowdown_add(Slowdown *slowdown, const Edge *edges, size_t count, int64_t translated_ns, CodeRole sample);
 
 double slowdown_native_ns(const Slowdown *slowdown, const Edge *edges, size_t count, int64_t translated_ns);
+
+/* The share of the bursts' time that went on the first runs of blocks. */
+double slowdown_cold_share(const Slowdown *slowdown);

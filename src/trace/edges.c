@@ -159,7 +159,7 @@ const Edge *edge_set_range(const EdgeSet *set, ModuleId module, uint64_t start, 
 	{                                                                                                              \
 		&(totals)->burst_count, &(totals)->translated_ns, &(totals)->cpu_ns, &(totals)->covered_ns,            \
 			&(totals)->kernel_ns, &(totals)->untranslatable_ns, &(totals)->refused_ns,                     \
-			&(totals)->unready_ns                                                                          \
+			&(totals)->unready_ns, &(totals)->cold_ns                                                      \
 	}
 
 void burst_totals_write(TraceWriter *writer, const BurstTotals *totals)
@@ -180,7 +180,8 @@ bool burst_totals_read(const Trace *trace, BurstTotals *totals)
 	Cursor in = cursor_over(g_bytes_get_data(record, NULL), g_bytes_get_size(record));
 	uint64_t *fields[] = TOTALS_FIELDS(totals);
 	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
-		*fields[i] = cursor_varint(&in);
+		bool is_absent = fields[i] == &totals->cold_ns && cursor_left(&in) == 0;
+		*fields[i] = is_absent ? 0 : cursor_varint(&in);
 		if (*fields[i] > INT64_MAX / G_N_ELEMENTS(fields))
 			cursor_fail(&in);
 	}

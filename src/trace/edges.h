@@ -71,12 +71,19 @@ typedef struct {
 	uint64_t untranslatable_ns; /* In generated or modified code, or in restartable sequences. */
 	uint64_t refused_ns;        /* In threads that could not be entered safely. */
 	uint64_t unready_ns;        /* Whose bursts were cut short by code that had no translation yet. */
+	uint64_t cold_ns;           /* Of `covered_ns`, the share that its bursts spent on the first runs of blocks. */
 } BurstTotals;
 
 /* Whether bursts cover too little of the user time for their counts to stand for the program. */
 static inline bool burst_totals_are_thin(const BurstTotals *totals)
 {
 	return totals->covered_ns < (totals->cpu_ns - MIN(totals->kernel_ns, totals->cpu_ns)) / 3 * 2;
+}
+
+/* Whether bursts repeated so little that their speed says little of the native one. */
+static inline bool burst_totals_are_cold(const BurstTotals *totals)
+{
+	return totals->cold_ns > totals->covered_ns / 4;
 }
 
 /* The last totals written win. */

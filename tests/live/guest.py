@@ -26,6 +26,8 @@ poweroff -f
 
 def debian_kernel():
     """Unpacks the kernel from its package, without installing it: 6.1 on Debian 12, and 6.12 on 13."""
+    if "GUEST_KERNEL" in os.environ:
+        return os.environ["GUEST_KERNEL"]
     cache = ROOT / "build/kernel"
     if not list(cache.glob("boot/vmlinuz-*")):
         run("apt-get", "update")

@@ -224,6 +224,57 @@ static void test_slowdown(void)
 	g_assert_cmpfloat(slowdown_native_ns(&slowdown, edges, 1, 1000000), ==, 1000000);
 }
 
+/* Half of each burst goes on a thousand blocks that run once. */
+static void test_cold_slowdown(void)
+{
+	Edge edges[1001] = { { .kind = EDGE_BLOCK, .to = 1000, .observed = 100001 } };
+	for (size_t i = 1; i < G_N_ELEMENTS(edges); i++)
+		edges[i] = (Edge){ .kind = EDGE_BLOCK, .to = 1, .observed = 1 };
+	Slowdown slowdown = { 0 };
+	for (int i = 0; i < 999; i++) {
+		slowdown_add(&slowdown, edges, G_N_ELEMENTS(edges), 1000000, i % 2 ? ROLE_OWN : ROLE_FIRST_RUN);
+		if (i == 0)
+			g_assert_cmpfloat(slowdown_cold_share(&slowdown), <, 0.1);
+	}
+	g_assert_cmpfloat_with_epsilon(slowdown_cold_share(&slowdown), 0.5, 0.01);
+	g_assert_cmpfloat_with_epsilon(slowdown_native_ns(&slowdown, edges, G_N_ELEMENTS(edges), 3000000), 1500000,
+	                               1000);
+}
+
+static char *doubt_about(uint64_t covered_ns, uint64_t cold_ns)
+{
+	Scenario *scenario = start_scenario();
+	burst_totals_write(
+		scenario->writer,
+		&(BurstTotals){ .burst_count = 9, .cpu_ns = 100, .covered_ns = covered_ns, .cold_ns = cold_ns });
+	g_autoptr(Timeline) timeline = scenario_finish(scenario, 1000);
+	return edges_doubt_coverage(timeline->trace);
+}
+
+static void test_doubts(void)
+{
+	g_autofree char *thin = doubt_about(50, 25), *cold = doubt_about(90, 45), *sound = doubt_about(90, 9);
+	g_assert_nonnull(strstr(thin, "not to be trusted"));
+	g_assert_nonnull(strstr(cold, "several times too low"));
+	g_assert_nonnull(strstr(cold, "50%"));
+	g_assert_null(sound);
+}
+
+/* Line 21 was hoisted from between two cold lines. Line 12 is only out of order, and line 31 is a call. */
+static void test_hoisted_line(void)
+{
+	static const uint32_t lines[] = { 21, 11, 12, 11, 31, 11, 20, 22, 30, 32 };
+	const Edge edges[] = { OPEN_BLOCK(0x100, 0x105, 900), BRANCH(CALL, 0x104, 0x200, 900), BLOCK(0x105, 0x106, 900),
+		               BLOCK(0x106, 0x10a, 5) };
+	Scenario *scenario = start_scenario();
+	for (size_t i = 0; i < G_N_ELEMENTS(lines); i++)
+		add_frame(scenario, 0x100 + i, "walk", lines[i], 0, 0);
+	add_edges(scenario, (EdgeBatch){ .scale = 1 }, edges, G_N_ELEMENTS(edges));
+	g_autoptr(Timeline) timeline = scenario_finish(scenario, 1000);
+	g_autofree char *llvm = export_text(export_llvm_sample, timeline, NULL, NULL);
+	g_assert_cmpstr(llvm, ==, "walk:2720:0\n 1: 900\n 2: 900\n 10: 5\n 12: 5\n 20: 5\n 21: 900\n 22: 5\n");
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -233,5 +284,8 @@ int main(int argc, char **argv)
 	g_test_add_func("/edges/random-records", test_random_records);
 	g_test_add_func("/bursts/obstacles", test_obstacles);
 	g_test_add_func("/edges/slowdown", test_slowdown);
+	g_test_add_func("/edges/cold-slowdown", test_cold_slowdown);
+	g_test_add_func("/edges/doubts", test_doubts);
+	g_test_add_func("/edges/hoisted-line", test_hoisted_line);
 	return g_test_run();
 }

@@ -40,10 +40,12 @@ static void ignore_signal(G_GNUC_UNUSED int signal)
 bool tracer_begin(void)
 {
 	sigaction(SIGRTMIN, &(struct sigaction){ .sa_handler = ignore_signal }, NULL);
-	sigset_t alarm_only;
-	sigemptyset(&alarm_only);
-	sigaddset(&alarm_only, SIGRTMIN);
-	pthread_sigmask(SIG_UNBLOCK, &alarm_only, NULL);
+	sigset_t wanted;
+	sigemptyset(&wanted);
+	sigaddset(&wanted, SIGRTMIN);
+	/* Each stop raises this. Unless it is blocked, the kernel drops it and wakes no other thread of ours. */
+	sigaddset(&wanted, SIGCHLD);
+	pthread_sigmask(SIG_UNBLOCK, &wanted, NULL);
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
 		                  .sigev_signo = SIGRTMIN,
 		                  ._sigev_un._tid = gettid() };

@@ -73,7 +73,8 @@ static json_t *json_coverage(const BurstTotals *totals)
 {
 	json_t *coverage = with(with(json_object(), "cpu_ns", totals->cpu_ns), "covered_ns", totals->covered_ns);
 	with(with(coverage, "kernel_ns", totals->kernel_ns), "untranslatable_ns", totals->untranslatable_ns);
-	with(coverage, "unready_ns", totals->unready_ns);
+	with(with(coverage, "unready_ns", totals->unready_ns), "cold_ns", totals->cold_ns);
+	json_object_set_new(coverage, "too_cold", json_boolean(burst_totals_are_cold(totals)));
 	json_object_set_new(coverage, "too_low", json_boolean(burst_totals_are_thin(totals)));
 	return with(with(coverage, "refused_ns", totals->refused_ns), "translated_ns", totals->translated_ns);
 }

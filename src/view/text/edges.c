@@ -43,13 +43,23 @@ char *edges_describe_coverage(const BurstTotals *totals)
 char *edges_doubt_coverage(const Trace *trace)
 {
 	BurstTotals totals;
-	if (!burst_totals_read(trace, &totals) || !totals.burst_count || !burst_totals_are_thin(&totals))
+	if (!burst_totals_read(trace, &totals) || !totals.burst_count)
 		return NULL;
-	g_autofree char *coverage = edges_describe_coverage(&totals);
-	bool is_cold = totals.unready_ns > totals.untranslatable_ns + totals.refused_ns;
+	if (burst_totals_are_thin(&totals)) {
+		g_autofree char *coverage = edges_describe_coverage(&totals);
+		bool is_unready = totals.unready_ns > totals.untranslatable_ns + totals.refused_ns;
+		return g_strdup_printf(
+			"these counts are not to be trusted, as they leave out much of the program. %s%s", coverage,
+			is_unready ? " Record for longer, with a larger --budget, or with this trace as --prefill."
+				   : "");
+	}
+	if (!burst_totals_are_cold(&totals))
+		return NULL;
 	return g_strdup_printf(
-		"these counts are not to be trusted, as they leave out much of the program. %s%s", coverage,
-		is_cold ? " Record for longer, with a larger --budget, or with this trace as --prefill." : "");
+		"these counts can be several times too low, and shares between functions are rough. The "
+		"code is so wide that bursts spent %s of their time on blocks that they had not yet run. "
+		"Ratios at one site hold. Record with a longer --burst and a larger --budget.",
+		format_share(totals.cold_ns, totals.covered_ns).text);
 }
 
 static void print_position(const Screen *screen, const CodeSite *site)

@@ -14,5 +14,5 @@ char *edges_headline(const EdgeReport *report);
 /* A sentence on how much of the CPU time the counts stand for. */
 char *edges_describe_coverage(const BurstTotals *totals);
 
-/* A warning if bursts covered too little of the trace's user time for their counts to be trusted. Else NULL. */
+/* A warning if bursts covered too little user time, or ran too cold, for their counts to be trusted. Else NULL. */
 char *edges_doubt_coverage(const Trace *trace);
