@@ -22,7 +22,6 @@ public class Work {
         try (client) {
             client.setTcpNoDelay(true);
             for (int size; (size = client.getInputStream().read(request)) > 0;) {
-                if (new String(request, 0, size).contains("shutdown")) Runtime.getRuntime().halt(0);
                 for (int i = 0; i < size; i++)
                     if (request[i] == '*') client.getOutputStream().write(nil);
             }

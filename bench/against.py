@@ -35,7 +35,7 @@ def take_turns(commands: list[list[str]]) -> list[list[int]]:
 
 
 def measure(other: Path) -> None:
-    subprocess.run(["gcc", "-O2", "-g", "-pthread", ROOT / "bench/turns.c", "-o", "turns"], check=True)
+    subprocess.run(["gcc", "-O2", "-g", "-pthread", ROOT / "bench/storm_turns.c", "-o", "turns"], check=True)
     points = []
     for index in range(ROUNDS):
         native_ns = statistics.median(take_turns([STORM])[0])

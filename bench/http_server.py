@@ -1,7 +1,6 @@
-"""Usage: http_server.py PORT. A threaded server for overhead.py, which ends it with a DELETE."""
+"""Usage: http_server.py PORT. A threaded server for overhead.py."""
 
 import json
-import os
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -14,11 +13,9 @@ class Handler(BaseHTTPRequestHandler):
         body = json.dumps([{"id": number, "name": f"item {number}"} for number in range(50)]).encode()
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
+        self.send_header("Connection", "keep-alive")
         self.end_headers()
         self.wfile.write(body)
-
-    def do_DELETE(self) -> None:
-        os._exit(0)
 
     def log_message(self, *_: object, **__: object) -> None:
         pass

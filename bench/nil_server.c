@@ -13,13 +13,10 @@ static void *answer(void *data)
 	int client = (int)(intptr_t)data;
 	char request[4096];
 	setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
-	for (ssize_t size; (size = read(client, request, sizeof request)) > 0;) {
-		if (memmem(request, size, "shutdown", strlen("shutdown")))
-			_exit(0);
+	for (ssize_t size; (size = read(client, request, sizeof request)) > 0;)
 		for (ssize_t i = 0; i < size; i++)
 			if (request[i] == '*')
 				send(client, nil, strlen(nil), MSG_NOSIGNAL);
-	}
 	close(client);
 	return NULL;
 }

@@ -1,4 +1,7 @@
-/* The recorder's worst case: two threads that share a CPU and pass a byte to and fro, for 200,000 switches. */
+/*
+ * The recorder's worst case: two threads that share a CPU and pass a byte to and fro, for 200,000 switches. With an
+ * argument they never stop.
+ */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -13,13 +16,14 @@ enum {
 };
 
 static int pipes[2][2];
+static int step;
 
 __attribute__((noinline)) static void play(long side, int depth)
 {
 	char ball = 0;
 	if (depth)
 		play(side, depth - 1);
-	for (int i = 0; !depth && i < PASSES; i++)
+	for (int i = 0; !depth && i < PASSES; i += step)
 		if (read(pipes[side][0], &ball, 1) != 1 || write(pipes[!side][1], &ball, 1) != 1)
 			abort();
 	__asm__ volatile("");
@@ -31,8 +35,10 @@ static void *second_player(void *unused)
 	return unused;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+	(void)argv;
+	step = argc == 1;
 	cpu_set_t here;
 	CPU_ZERO(&here);
 	CPU_SET(sched_getcpu(), &here);

@@ -19,10 +19,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from workloads import AS_POSTGRES, DATABASE, PORT, POSTGRES_OPTIONS, REDIS, WHYSLOW, WORKLOADS, rate_in, shell
-
-NGINX = (f"daemon off; pid nginx.pid; events {{}} http {{ access_log off; keepalive_requests 1000000; "
-         f"server {{ listen 127.0.0.1:{PORT}; return 200 ok; }} }}")
+from workloads import (AS_POSTGRES, CONFIGURE_NGINX, DATABASE, NGINX, PORT, POSTGRES_OPTIONS, REDIS, WHYSLOW, WORKLOADS,
+                       rate_in, shell)
 
 
 @dataclass
@@ -36,7 +34,7 @@ class Server:
 SERVERS = {
     "redis": Server("true", f"{REDIS} --maxclients 20000 --tcp-backlog 4096",
                     f"redis-benchmark -p {PORT} -q -n 60000 -t get", r"([\d.]+) requests per second"),
-    "nginx": Server(f"echo '{NGINX}' >nginx.conf", 'taskset -c 0 nginx -e stderr -p "$PWD" -c nginx.conf',
+    "nginx": Server(CONFIGURE_NGINX, NGINX,
                     f"ab -q -k -c 50 -n 60000 http://127.0.0.1:{PORT}/", r"Requests per second: +([\d.]+)"),
     "postgres": Server(WORKLOADS["postgres"].setup, f"taskset -c 0 {AS_POSTGRES}postgres -D data {POSTGRES_OPTIONS}",
                        f"pgbench -n -S -c 4 -t 4000 {DATABASE}", r"tps = ([\d.]+)"),
