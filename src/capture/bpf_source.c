@@ -33,6 +33,7 @@ struct BpfSource {
 	struct recorder_bpf *skeleton;
 	RingMemory memory;
 	Timers *timers;
+	MappingHooks *mapping_hooks;
 	Planter *planter;
 	GSList *function_links;
 	bool sees_transfers;
@@ -228,6 +229,8 @@ static bool load(BpfSource *source, GError **error)
 	    !(memory->events = map_memory(skeleton->maps.event_rings, PROT_READ)) ||
 	    !(memory->stacks = map_memory(skeleton->maps.stack_rings, PROT_READ)))
 		return fail_errno(error, "cannot map the rings");
+	/* Hooks run in the order of attachment, and no stack of a new program may come before its mappings. */
+	source->mapping_hooks = mapping_hooks_new(memory->settings.pid_namespace, memory->cpu_count);
 	attach_to_functions(source);
 	return recorder_bpf__attach(skeleton) == 0 || fail_errno(error, "cannot attach to the kernel's tracepoints");
 }
@@ -260,6 +263,7 @@ BpfSource *bpf_source_new(const CaptureOptions *options, GError **error)
 void bpf_source_detach(BpfSource *source)
 {
 	g_clear_pointer(&source->timers, timers_free);
+	g_clear_pointer(&source->mapping_hooks, mapping_hooks_free);
 	g_clear_slist(&source->function_links, destroy_link);
 	if (source->skeleton)
 		recorder_bpf__detach(source->skeleton);
@@ -287,6 +291,11 @@ const RingMemory *bpf_source_memory(const BpfSource *source)
 Timers *bpf_source_timers(const BpfSource *source)
 {
 	return source->timers;
+}
+
+MappingHooks *bpf_source_mapping_hooks(const BpfSource *source)
+{
+	return source->mapping_hooks;
 }
 
 bool bpf_source_await_exec(BpfSource *source, int pidfd, GError **error)
@@ -390,17 +399,17 @@ void bpf_source_losses(const BpfSource *source, uint64_t losses[LOSS_KIND_COUNT]
 			losses[kind] += __atomic_load_n(&source->memory.cpus[cpu].losses[kind], __ATOMIC_RELAXED);
 }
 
-void bpf_source_adapt(BpfSource *source, int64_t now_ns, bool overloaded)
+void bpf_source_adapt(BpfSource *source, int64_t now_ns, bool overloaded, const AddressSpaces *spaces)
 {
 	if (source->skeleton->bss->overloaded != overloaded)
 		source->skeleton->bss->overloaded = overloaded;
-	uint64_t switches = 0, samples = 0;
+	TargetCounts counts = { .threads = source->skeleton->bss->last_key };
 	for (uint32_t cpu = 0; cpu < source->memory.cpu_count; cpu++) {
-		switches += source->memory.cpus[cpu].switches;
-		samples += source->memory.cpus[cpu].samples;
+		counts.switches += source->memory.cpus[cpu].switches;
+		counts.samples += source->memory.cpus[cpu].samples;
 	}
 	if (source->timers)
-		timers_adapt(source->timers, now_ns, switches, samples);
+		timers_adapt(source->timers, now_ns, counts, spaces);
 }
 
 int64_t bpf_source_signalled_ns(const BpfSource *source, int signal_number)

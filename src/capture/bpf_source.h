@@ -1,6 +1,7 @@
 /* The life of the kernel side: open, load, attach, close. It pins nothing, so all of it goes with our process. */
 #pragma once
 
+#include "capture/code/mapping_hooks.h"
 #include "capture/options.h"
 #include "capture/perf/timers.h"
 #include "capture/ring_reader.h"
@@ -17,6 +18,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(BpfSource, bpf_source_free)
 
 const RingMemory *bpf_source_memory(const BpfSource *source);
 Timers *bpf_source_timers(const BpfSource *source);
+
+/* NULL where the kernel has no cheap hooks for mappings. */
+MappingHooks *bpf_source_mapping_hooks(const BpfSource *source);
 
 /* Whether reads and writes on connections were asked for, and the kernel has hooks for them. */
 bool bpf_source_sees_transfers(const BpfSource *source);
@@ -41,7 +45,7 @@ void bpf_source_take_sleepers(BpfSource *source);
 void bpf_source_losses(const BpfSource *source, uint64_t losses[LOSS_KIND_COUNT]);
 
 /* Call once a round. */
-void bpf_source_adapt(BpfSource *source, int64_t now_ns, bool overloaded);
+void bpf_source_adapt(BpfSource *source, int64_t now_ns, bool overloaded, const AddressSpaces *spaces);
 
 /* When the launched process was last sent this signal by anybody but us, or 0. */
 int64_t bpf_source_signalled_ns(const BpfSource *source, int signal_number);

@@ -32,7 +32,8 @@ struct Capture {
 	Modules *modules;
 	AddressSpaces *spaces;
 	Emitter *emitter;
-	PerfRings *perf;
+	PerfRings *perf; /* One of these two reports the mappings. */
+	MappingHooks *mapping_hooks;
 	BpfSource *bpf;
 	RingReader *reader;
 	GoroutineProbes *goroutines;
@@ -115,7 +116,7 @@ static void report_blind_spots(Capture *capture, int64_t horizon_ns)
 	capture_unlock(capture);
 }
 
-/* perf does not report mremap, and stops reporting after a set-uid exec. /proc fills such holes. */
+/* Nothing reports mremap, and perf stops reporting after a set-uid exec. /proc fills such holes. */
 static void reread_unmapped(Capture *capture, const GPtrArray *batches, int64_t horizon_ns)
 {
 	if (horizon_ns - capture->reread_since_ns > NS_PER_S) {
@@ -132,6 +133,24 @@ static void reread_unmapped(Capture *capture, const GPtrArray *batches, int64_t 
 	}
 }
 
+static void read_mappings(Capture *capture, int64_t horizon_ns)
+{
+	capture->saw_mappings = false;
+	if (capture->perf)
+		perf_rings_drain(capture->perf, horizon_ns, on_perf_record, capture);
+	if (!capture->mapping_hooks)
+		return;
+	blind_spots_expect_events(capture->blind_spots, timers_are_on_threads(bpf_source_timers(capture->bpf)));
+	capture->saw_mappings =
+		mapping_hooks_drain(capture->mapping_hooks, horizon_ns, capture->spaces, capture->blind_spots);
+	capture->losses[LOSS_MAPPINGS] = mapping_hooks_losses(capture->mapping_hooks);
+}
+
+static int64_t short_round_ns(const Capture *capture)
+{
+	return capture->perf ? MIN(SHORT_ROUND_NS, perf_rings_patience_ns(capture->perf)) : SHORT_ROUND_NS;
+}
+
 /* New files must be opened while their processes live, and some callers act on each mapping, sample or flush. */
 static int64_t choose_round_ns(const Capture *capture)
 {
@@ -139,7 +158,7 @@ static int64_t choose_round_ns(const Capture *capture)
 	bool is_awaited = options->mapped || options->goroutines || options->keep_sample || options->flush_interval_ns;
 	return capture->bpf && !capture->saw_mappings && !is_awaited && ring_reader_is_calm(capture->reader)
 	               ? LONG_ROUND_NS
-	               : MIN(SHORT_ROUND_NS, perf_rings_patience_ns(capture->perf));
+	               : short_round_ns(capture);
 }
 
 static void run_round(Capture *capture)
@@ -147,13 +166,12 @@ static void run_round(Capture *capture)
 	GPtrArray *batches = g_ptr_array_new_with_free_func((GDestroyNotify)batch_free);
 	g_mutex_lock(&capture->round_lock);
 	int64_t horizon_ns = monotonic_ns();
-	capture->saw_mappings = false;
-	perf_rings_drain(capture->perf, horizon_ns, on_perf_record, capture);
+	read_mappings(capture, horizon_ns);
 	report_losses(capture, horizon_ns);
 	report_blind_spots(capture, horizon_ns);
 	if (capture->bpf) {
 		ring_reader_drain(capture->reader, horizon_ns, batches);
-		bpf_source_adapt(capture->bpf, horizon_ns, emitter_is_behind(capture->emitter));
+		bpf_source_adapt(capture->bpf, horizon_ns, emitter_is_behind(capture->emitter), capture->spaces);
 	}
 	g_ptr_array_add(batches, capture->own_batch);
 	capture->own_batch = batch_new();
@@ -267,8 +285,8 @@ static bool open_sources(Capture *capture, GError **error)
 	struct perf_event_attr sideband = { .type = PERF_TYPE_SOFTWARE,
 		                            .config = PERF_COUNT_SW_DUMMY,
 		                            .exclude_kernel = 1 };
-	capture->perf = perf_rings_new(sideband, SIDEBAND_PAGES, error);
-	if (!capture->perf)
+	capture->mapping_hooks = bpf_source_mapping_hooks(capture->bpf);
+	if (!capture->mapping_hooks && !(capture->perf = perf_rings_new(sideband, SIDEBAND_PAGES, error)))
 		return false;
 	capture->reader =
 		ring_reader_new(bpf_source_memory(capture->bpf), capture->spaces, options->keep_sample, options->data);
@@ -322,15 +340,20 @@ Capture *capture_new(const CaptureOptions *options, TraceWriter *writer, GError 
 	if (!open_sources(capture, error))
 		return NULL;
 	capture->last_round_ns = monotonic_ns();
-	capture->round_ns = MIN(SHORT_ROUND_NS, perf_rings_patience_ns(capture->perf));
+	capture->round_ns = short_round_ns(capture);
 	capture->collector = g_thread_new("whyslow-read", collect, capture);
 	return g_steal_pointer(&capture);
 }
 
 static bool follow_thread(Capture *capture, int32_t tid, bool from_exec, GError **error)
 {
-	return perf_rings_follow(capture->perf, tid, from_exec, error) &&
+	return (!capture->perf || perf_rings_follow(capture->perf, tid, from_exec, error)) &&
 	       (!capture->bpf || bpf_source_follow(capture->bpf, tid, error));
+}
+
+static bool follow_mappings(Capture *capture, int32_t pid, GError **error)
+{
+	return !capture->mapping_hooks || mapping_hooks_follow(capture->mapping_hooks, pid, error);
 }
 
 bool capture_follow_launch(Capture *capture, const Launch *launch, GError **error)
@@ -338,7 +361,7 @@ bool capture_follow_launch(Capture *capture, const Launch *launch, GError **erro
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&capture->round_lock);
 	if (capture->goroutines && !goroutine_probes_await(capture->goroutines, launch->pid, launch->program, error))
 		return false;
-	return follow_thread(capture, launch->pid, true, error) &&
+	return follow_mappings(capture, launch->pid, error) && follow_thread(capture, launch->pid, true, error) &&
 	       (!capture->bpf || bpf_source_await_exec(capture->bpf, launch->pidfd, error));
 }
 
@@ -354,6 +377,8 @@ static bool follow_process(Capture *capture, int32_t pid, bool must_be_readable,
 		                    ? "Root needs CAP_SYS_PTRACE for that, and a security module may forbid it"
 		                    : "If it belongs to another user, run whyslow with sudo or give it CAP_SYS_PTRACE");
 
+	if (!follow_mappings(capture, pid, error))
+		return false;
 	g_autoptr(GArray) threads = procfs_threads(pid);
 	for (guint i = 0; i < threads->len; i++) {
 		int32_t tid = g_array_index(threads, int32_t, i);
@@ -416,6 +441,7 @@ void capture_stop(Capture *capture)
 	stop_collector(capture);
 	run_round(capture);
 	g_clear_pointer(&capture->goroutines, goroutine_probes_free);
+	capture->mapping_hooks = NULL;
 	if (capture->bpf)
 		bpf_source_detach(capture->bpf);
 	g_clear_pointer(&capture->perf, perf_rings_free);

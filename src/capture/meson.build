@@ -6,6 +6,7 @@ sources += files(
   'code/code_notes.c',
   'code/copies.c',
   'code/frames.c',
+  'code/mapping_hooks.c',
   'code/modules.c',
   'emitter.c',
   'goroutines.c',
@@ -35,7 +36,7 @@ clang = find_program('clang')
 bpftool = find_program('bpftool', '/usr/sbin/bpftool')
 multiarch = host_machine.cpu_family() + '-linux-gnu'
 
-foreach name : ['recorder', 'markers', 'bursts']
+foreach name : ['recorder', 'mappings', 'markers', 'bursts']
   object = custom_target(
     input: 'bpf' / name + '.bpf.c',
     output: name + '.bpf.o',

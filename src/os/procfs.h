@@ -13,6 +13,7 @@ typedef struct {
 	const char *path;
 	const char *build_id; /* Hexadecimal, or NULL. */
 	uint64_t inode;       /* 0 if unknown. Without this or a build id, no file is trusted to be the one mapped. */
+	uint64_t modified_ns; /* 0 if unknown. It tells the file from a later one with the same inode. */
 } MappedFile;
 
 /* An O_PATH descriptor, or -1. */

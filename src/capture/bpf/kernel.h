@@ -68,7 +68,11 @@ struct mm_struct {
 	unsigned long start_code, end_code, start_data, end_data, start_stack, arg_start, arg_end;
 	struct {
 		uint64_t ctx_id;
+		void *vdso;
 	} context;
+	struct {
+		void *ma_root;
+	} mm_mt;
 };
 
 struct cfs_rq {
@@ -125,7 +129,9 @@ struct task_struct {
 	struct task_struct *group_leader, *real_parent;
 	struct list_head children, sibling;
 	int *clear_child_tid;
+	struct fs_struct *fs;
 	struct files_struct *files;
+	void *perf_event_ctxp;
 	struct nsproxy *nsproxy;
 	struct signal_struct *signal;
 	sigset_t blocked;

@@ -54,10 +54,13 @@ struct qstr {
 struct dentry {
 	struct dentry *d_parent;
 	struct qstr d_name;
+	struct inode *d_inode;
+	struct super_block *d_sb;
 };
 
 struct vfsmount {
 	struct dentry *mnt_root;
+	struct super_block *mnt_sb;
 };
 
 struct mount {
@@ -69,6 +72,14 @@ struct mount {
 struct path {
 	struct vfsmount *mnt;
 	struct dentry *dentry;
+};
+
+struct fs_struct {
+	struct path root;
+};
+
+struct backing_file {
+	struct path user_path;
 };
 
 struct super_block {
@@ -100,6 +111,8 @@ struct inode {
 	struct super_block *i_sb;
 	unsigned long i_ino;
 	uint32_t i_rdev, i_generation;
+	long long i_mtime_sec;
+	uint32_t i_mtime_nsec;
 	struct file_lock_context *i_flctx;
 	struct pipe_inode_info *i_pipe;
 };
@@ -114,7 +127,7 @@ struct file {
 };
 
 struct vm_area_struct {
-	unsigned long vm_start, vm_flags, vm_pgoff;
+	unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
 	struct file *vm_file;
 };
 

@@ -328,6 +328,16 @@ void address_spaces_forget(AddressSpaces *spaces, int64_t now_ns)
 	modules_recycle_generated(spaces->modules, generated, now_ns);
 }
 
+GArray *address_spaces_pids(const AddressSpaces *spaces)
+{
+	GArray *pids = g_array_new(FALSE, FALSE, sizeof(int32_t));
+	GHashTableIter iterator;
+	void *space = NULL;
+	for (g_hash_table_iter_init(&iterator, spaces->by_pid); g_hash_table_iter_next(&iterator, NULL, &space);)
+		g_array_append_val(pids, ((AddressSpace *)space)->pid);
+	return pids;
+}
+
 AddressView address_spaces_view(const AddressSpaces *spaces, int32_t pid, int64_t time_ns)
 {
 	return (AddressView){ find_space(spaces, pid), time_ns };

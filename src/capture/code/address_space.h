@@ -30,6 +30,9 @@ bool address_spaces_read_live(AddressSpaces *spaces, int32_t pid, int64_t time_n
 /* Drops replaced mappings, and live processes that have gone. */
 void address_spaces_forget(AddressSpaces *spaces, int64_t now_ns);
 
+/* The processes (int32_t), some of which may have gone in the last seconds. */
+GArray *address_spaces_pids(const AddressSpaces *spaces);
+
 /* One process at one moment. */
 typedef struct {
 	const AddressSpace *space;

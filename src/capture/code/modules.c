@@ -105,7 +105,9 @@ static Binary *open_if_same(int fd, const MappedFile *file, const char *path)
 	struct stat status;
 	if (fd < 0)
 		return NULL;
-	bool same_inode = fstat(fd, &status) == 0 && file->inode && status.st_ino == file->inode;
+	bool same_inode = fstat(fd, &status) == 0 && file->inode && status.st_ino == file->inode &&
+	                  (!file->modified_ns ||
+	                   file->modified_ns == (uint64_t)status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec);
 	g_autoptr(Binary) binary = binary_open_fd(fd, path, NULL);
 	bool same = binary && (file->build_id ? g_str_equal(file->build_id, binary_build_id(binary)) : same_inode);
 	return same ? g_steal_pointer(&binary) : NULL;
@@ -137,7 +139,8 @@ CodeModule *modules_open(Modules *modules, const MappedFile *file, ModuleKind ki
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
 	g_autofree char *path = mapped_code_path(file);
 	bool is_vdso = g_str_equal(path, "[vdso]");
-	g_autofree char *identity = identity_of(path, file->build_id, is_vdso ? file->start > UINT32_MAX : file->inode);
+	g_autofree char *identity =
+		identity_of(path, file->build_id, is_vdso ? file->start > UINT32_MAX : file->inode + file->modified_ns);
 	CodeModule *module = find_intact(modules, identity);
 	if (module)
 		return module;

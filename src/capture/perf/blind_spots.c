@@ -24,6 +24,8 @@ struct BlindSpots {
 	GHashTable *execs; /* By process, the name of a new program that has mapped nothing yet. */
 	char *first_lost;
 	uint64_t lost_count;
+	bool expects_events;
+	bool keeps_mappings; /* Of the processes that were lost. */
 
 	int64_t started_ns, polled_ns;
 	double allowed_samples; /* For a CPU that was busy throughout. */
@@ -56,17 +58,44 @@ void blind_spots_free(BlindSpots *spots)
 	g_free(spots);
 }
 
+void blind_spots_see_birth(BlindSpots *spots, int32_t pid, int32_t tid)
+{
+	g_hash_table_insert(spots->born, GINT_TO_POINTER(tid), GINT_TO_POINTER(pid));
+}
+
+void blind_spots_see_death(BlindSpots *spots, int32_t tid)
+{
+	g_hash_table_remove(spots->born, GINT_TO_POINTER(tid));
+}
+
+static void lose_process(BlindSpots *spots, int32_t pid, const char *program)
+{
+	if (!spots->lost_count++)
+		spots->first_lost = g_strdup_printf("%s (process %d)", program, pid);
+	spots->has_news = true;
+}
+
+void blind_spots_expect_events(BlindSpots *spots, bool are_expected)
+{
+	spots->expects_events = are_expected;
+}
+
+void blind_spots_see_bare_exec(BlindSpots *spots, int32_t pid, const char *program)
+{
+	g_autofree char *name = text_clean(program, -1);
+	spots->keeps_mappings = true;
+	if (spots->expects_events)
+		lose_process(spots, pid, name);
+}
+
 /* When the kernel drops a process at its exec, it reports an exit before the program's first mapping. */
 static void see_exit(BlindSpots *spots, const PerfRecord *record)
 {
 	const char *program = g_hash_table_lookup(spots->execs, GINT_TO_POINTER(record->tid));
-	if (!program) {
-		g_hash_table_remove(spots->born, GINT_TO_POINTER(record->tid));
-		return;
-	}
-	if (!spots->lost_count++)
-		spots->first_lost = g_strdup_printf("%s (process %d)", program, record->pid);
-	spots->has_news = true;
+	if (program)
+		lose_process(spots, record->pid, program);
+	else
+		blind_spots_see_death(spots, record->tid);
 	g_hash_table_remove(spots->execs, GINT_TO_POINTER(record->tid));
 }
 
@@ -75,7 +104,7 @@ void blind_spots_see(BlindSpots *spots, PerfRecord record)
 	if (record.type == PERF_RECORD_FORK) {
 		PerfTask task;
 		cursor_copy(&record.body, &task, sizeof task);
-		g_hash_table_insert(spots->born, GINT_TO_POINTER(task.tid), GINT_TO_POINTER(task.pid));
+		blind_spots_see_birth(spots, task.pid, task.tid);
 	} else if (record.type == PERF_RECORD_COMM && record.misc & PERF_RECORD_MISC_COMM_EXEC) {
 		cursor_u64(&record.body);
 		g_hash_table_insert(spots->execs, GINT_TO_POINTER(record.pid),
@@ -130,8 +159,9 @@ static void say_lost_processes(BlindSpots *spots, bool has_bpf, TraceWriter *wri
 		!has_bpf ? "All that it and its children did from then on is lost. Put sudo before the command."
 		: options->timer == TIMER_PER_THREAD ? "Its samples from then on are lost. Record with --timer cpu."
 		: options->counters                  ? "Its counter samples from then on are lost."
-		: geteuid() != 0                     ? "The names of its code are lost. Put sudo before the command."
-						     : NULL;
+		: geteuid() != 0 && !spots->keeps_mappings
+			? "The names of its code are lost. Put sudo before the command."
+			: NULL;
 	if (loss)
 		say(spots, writer, TOPIC_EXEC,
 		    "The kernel stopped reporting on %s%s at its exec, as it does for a set-uid, set-gid, capable or "

@@ -12,6 +12,14 @@ void blind_spots_free(BlindSpots *spots);
 /* Call for each record, in order of time. */
 void blind_spots_see(BlindSpots *spots, PerfRecord record);
 
+/* In place of that, where BPF reports the mappings. A bare exec is one after which the process has no perf events. */
+void blind_spots_see_birth(BlindSpots *spots, int32_t pid, int32_t tid);
+void blind_spots_see_death(BlindSpots *spots, int32_t tid);
+void blind_spots_see_bare_exec(BlindSpots *spots, int32_t pid, const char *program);
+
+/* Says whether the target's threads should have perf events from now on, so that a bare exec means a loss. */
+void blind_spots_expect_events(BlindSpots *spots, bool are_expected);
+
 /* Whether the kernel has taken its per-thread events off a process that runs on, as it does at a set-uid exec. */
 bool blind_spots_lost_a_process(const BlindSpots *spots);
 

@@ -4,6 +4,7 @@
 #include "capture/perf/counter.h"
 #include "capture/perf/perf_rings.h"
 #include "os/clock.h"
+#include "os/procfs.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -11,11 +12,20 @@
 #include <unistd.h>
 
 enum {
-	MIN_CPUS_TO_ADAPT = 8,
+	MANY_CPUS = 8,
 	/* Switches for each second of CPU time. Reprogramming the timer costs a few microseconds at each. */
 	CALM_SWITCH_RATE = 1000,
-	BUSY_SWITCH_RATE = 4000,
+	TOLERANCE_ONCE_MOVED = 4,
 };
+
+/* Of one CPU. With few CPUs there are few other tasks to spare, so only a target that is idle is worth the move. */
+#define IDLE_SHARE 0.003
+
+typedef enum {
+	ON_CPUS,
+	READY_ON_THREADS,
+	ON_THREADS,
+} Place;
 
 struct Timers {
 	const CaptureOptions *options;
@@ -24,9 +34,9 @@ struct Timers {
 	int counter_programs[RAW_MAX_COUNTERS];
 	GArray *per_cpu, *per_thread, *counters; /* Descriptors. */
 	bool adapts;
-	bool on_threads;
+	Place place;
 	int64_t judged_ns;
-	uint64_t switches, samples;
+	TargetCounts judged;
 };
 
 static void close_entry(void *fd)
@@ -69,12 +79,12 @@ Timers *timers_new(const CaptureOptions *options, int timer_program, const int *
 		.per_cpu = descriptors_new(),
 		.per_thread = descriptors_new(),
 		.counters = descriptors_new(),
-		.adapts = options->timer == TIMER_AUTO && sysconf(_SC_NPROCESSORS_ONLN) >= MIN_CPUS_TO_ADAPT,
-		.on_threads = options->timer == TIMER_PER_THREAD,
+		.adapts = options->timer == TIMER_AUTO,
+		.place = options->timer == TIMER_PER_THREAD ? ON_THREADS : ON_CPUS,
 		.judged_ns = monotonic_ns(),
 	};
 	memcpy(timers->counter_programs, counter_programs, sizeof timers->counter_programs);
-	for (int cpu = 0; cpu < cpu_count && !timers->on_threads; cpu++) {
+	for (int cpu = 0; cpu < cpu_count && timers->place == ON_CPUS; cpu++) {
 		if (!add_event(timers->per_cpu, timers->clock, -1, cpu, timer_program, true)) {
 			fail_errno(error, "cannot start the sampling timer on CPU %d", cpu);
 			timers_free(timers);
@@ -94,8 +104,8 @@ void timers_free(Timers *timers)
 
 bool timers_follow(Timers *timers, int32_t tid, GError **error)
 {
-	if ((timers->on_threads || timers->adapts) &&
-	    !add_event(timers->per_thread, timers->clock, tid, -1, timers->timer_program, timers->on_threads))
+	if (timers->place != ON_CPUS &&
+	    !add_event(timers->per_thread, timers->clock, tid, -1, timers->timer_program, timers->place == ON_THREADS))
 		return fail_errno(error, "cannot start the sampling timer on thread %d", tid);
 	for (guint i = 0; timers->options->counters && i < timers->options->counters->len; i++) {
 		const Counter *counter = &g_array_index(timers->options->counters, Counter, i);
@@ -113,35 +123,79 @@ static void set_enabled(const GArray *fds, bool enabled)
 		ioctl(g_array_index(fds, int, i), enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-static void move_timers(Timers *timers, bool on_threads)
+bool timers_are_on_threads(const Timers *timers)
 {
-	if (on_threads == timers->on_threads)
-		return;
-	timers->on_threads = on_threads;
-	set_enabled(on_threads ? timers->per_thread : timers->per_cpu, true);
-	set_enabled(on_threads ? timers->per_cpu : timers->per_thread, false);
+	return timers->per_thread->len || timers->counters->len;
+}
+
+/* Even a timer that is off is switched with its thread, so those on threads exist only while they are wanted. */
+static void move_to_cpus(Timers *timers)
+{
+	if (timers->place == ON_THREADS)
+		set_enabled(timers->per_cpu, true);
+	g_array_set_size(timers->per_thread, 0);
+	timers->place = ON_CPUS;
+}
+
+static void prepare_threads(Timers *timers, const AddressSpaces *spaces)
+{
+	g_autoptr(GArray) pids = address_spaces_pids(spaces);
+	bool is_ready = true;
+	for (guint i = 0; i < pids->len; i++) {
+		g_autoptr(GArray) tids = procfs_threads(g_array_index(pids, int32_t, i));
+		for (guint j = 0; j < tids->len && is_ready; j++)
+			is_ready = add_event(timers->per_thread, timers->clock, g_array_index(tids, int32_t, j), -1,
+			                     timers->timer_program, false);
+	}
+	timers->place = READY_ON_THREADS;
+	timers->adapts = is_ready;
+	if (!is_ready || !timers->per_thread->len)
+		move_to_cpus(timers);
+}
+
+static void move_to_threads(Timers *timers)
+{
+	set_enabled(timers->per_thread, true);
+	set_enabled(timers->per_cpu, false);
+	timers->place = ON_THREADS;
 }
 
 void timers_stay_on_cpus(Timers *timers)
 {
 	if (timers->adapts)
-		move_timers(timers, false);
+		move_to_cpus(timers);
 	timers->adapts = false;
 }
 
-void timers_adapt(Timers *timers, int64_t now_ns, uint64_t switches, uint64_t samples)
+/* Judges what the target has done since the last judgement, as if that were at least a second ago. */
+static bool suits_threads(const Timers *timers, int64_t now_ns, TargetCounts counts)
 {
-	if (!timers->adapts || now_ns - timers->judged_ns < NS_PER_S)
-		return;
-	double cpu_s = (double)(samples - timers->samples) / timers->options->frequency_hz;
-	double share = cpu_s * NS_PER_S / (double)(now_ns - timers->judged_ns) / timers->per_cpu->len;
+	double tolerance = timers->place == ON_CPUS ? 1 : TOLERANCE_ONCE_MOVED;
+	double length_s = MAX((double)(now_ns - timers->judged_ns) / NS_PER_S, 1);
+	double cpu_s = (double)(counts.samples - timers->judged.samples) / timers->options->frequency_hz;
+	double switches = (double)(counts.switches - timers->judged.switches);
 	/* A target that hardly runs counts as calm, however short its turns. */
-	double switch_rate = (double)(switches - timers->switches) / MAX(cpu_s, 0.1);
-	timers->judged_ns = now_ns;
-	timers->switches = switches;
-	timers->samples = samples;
+	if (switches > tolerance * CALM_SWITCH_RATE * MAX(cpu_s, 0.1))
+		return false;
+	double most_cpus = timers->per_cpu->len >= MANY_CPUS ? timers->per_cpu->len / 2.0 : IDLE_SHARE;
+	return cpu_s / length_s < tolerance * most_cpus;
+}
 
-	bool on_threads =
-		timers->on_threads ? switch_rate < BUSY_SWITCH_RATE : switch_rate < CALM_SWITCH_RATE && share < 0.5;
-	move_timers(timers, on_threads);
+void timers_adapt(Timers *timers, int64_t now_ns, TargetCounts counts, const AddressSpaces *spaces)
+{
+	if (!timers->adapts)
+		return;
+	bool is_due = now_ns - timers->judged_ns >= NS_PER_S;
+	/* A thread that was born while the timers were being opened may have none, or two. */
+	bool has_same_threads = counts.threads == timers->judged.threads;
+	if (!suits_threads(timers, now_ns, counts) || (timers->place == READY_ON_THREADS && !has_same_threads))
+		move_to_cpus(timers);
+	else if (timers->place == READY_ON_THREADS)
+		move_to_threads(timers);
+	else if (timers->place == ON_CPUS && is_due && has_same_threads)
+		prepare_threads(timers, spaces);
+	if (is_due) {
+		timers->judged_ns = now_ns;
+		timers->judged = counts;
+	}
 }

@@ -12,8 +12,16 @@ void timers_free(Timers *timers);
 /* Covers the thread and all its later descendants. */
 bool timers_follow(Timers *timers, int32_t tid, GError **error);
 
-/* With TIMER_AUTO, moves to the cheaper kind of timer. The counts are the target's so far. */
-void timers_adapt(Timers *timers, int64_t now_ns, uint64_t switches, uint64_t samples);
+/* Whether the target's threads have any of these events now. */
+bool timers_are_on_threads(const Timers *timers);
+
+/* The target's, so far. */
+typedef struct {
+	uint64_t switches, samples, threads;
+} TargetCounts;
+
+/* With TIMER_AUTO, moves to the cheaper kind of timer. Call once a round, when `spaces` is up to date. */
+void timers_adapt(Timers *timers, int64_t now_ns, TargetCounts counts, const AddressSpaces *spaces);
 
 /* Ends that choice, for a target that no longer has a timer on each thread. */
 void timers_stay_on_cpus(Timers *timers);
