@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "capture/bpf/bursts.h"
+#include "capture/bpf/bursts/bursts.h"
 #include "capture/bpf_source.h"
 #include "os/task_files.h"
 

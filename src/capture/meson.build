@@ -36,9 +36,10 @@ clang = find_program('clang')
 bpftool = find_program('bpftool', '/usr/sbin/bpftool')
 multiarch = host_machine.cpu_family() + '-linux-gnu'
 
-foreach name : ['recorder', 'mappings', 'markers', 'bursts']
+foreach path : ['recorder', 'markers', 'mappings/mappings', 'bursts/bursts']
+  name = path.split('/')[-1]
   object = custom_target(
-    input: 'bpf' / name + '.bpf.c',
+    input: 'bpf' / path + '.bpf.c',
     output: name + '.bpf.o',
     depfile: name + '.bpf.d',
     command: [

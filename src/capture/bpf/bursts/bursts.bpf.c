@@ -1,5 +1,5 @@
 /* Draws the thread for each burst, times its native work, and stops it where that is harmless. */
-#include "capture/bpf/bursts.h"
+#include "capture/bpf/bursts/bursts.h"
 
 /* Only visible_id() is wanted. */
 #pragma clang diagnostic ignored "-Wunused-function"
