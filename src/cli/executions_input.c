@@ -42,11 +42,16 @@ bool input_check_executions(const Executions *executions, const char *path, GErr
 	return true;
 }
 
+char *execution_choice_as_argument(const ExecutionChoice *choice)
+{
+	if (!choice->function && !choice->service)
+		return g_strdup("");
+	g_autofree char *word = text_shell_word(choice->function ?: choice->service);
+	return g_strconcat(choice->function ? " --execution " : " --service ", word, NULL);
+}
+
 char *input_arguments_with_choice(const Input *input, const char *path, const ExecutionChoice *choice)
 {
-	g_autofree char *arguments = input_as_arguments(input, path);
-	if (!choice->function && !choice->service)
-		return g_steal_pointer(&arguments);
-	g_autofree char *word = text_shell_word(choice->function ?: choice->service);
-	return g_strconcat(arguments, choice->function ? " --execution " : " --service ", word, NULL);
+	g_autofree char *arguments = input_as_arguments(input, path), *flag = execution_choice_as_argument(choice);
+	return g_strconcat(arguments, flag, NULL);
 }

@@ -26,5 +26,8 @@ Executions *input_executions(const Timeline *timeline, const ExecutionChoice *ch
 /* Fails if no execution finished, and otherwise warns of those that are left out or damaged. */
 bool input_check_executions(const Executions *executions, const char *path, GError **error);
 
+/* The flag that makes the choice, with a space before it, or nothing. */
+char *execution_choice_as_argument(const ExecutionChoice *choice);
+
 /* input_as_arguments(), and the flag of the choice. */
 char *input_arguments_with_choice(const Input *input, const char *path, const ExecutionChoice *choice);

@@ -76,7 +76,6 @@ unsigned findings_add_typical(Summary *summary, const Group *group)
 
 void findings_from_executions(Summary *summary)
 {
-	summary->executions = executions_by_default(summary->timeline);
 	if (!summary->executions->finished->len)
 		return;
 	summary->trees = execution_trees_new(summary->timeline, summary->executions);

@@ -10,6 +10,7 @@
 /* In the order in which the summary leads with them. The kinds from PATH to IDLE rank together. */
 typedef enum {
 	FINDING_SLOW_EXECUTIONS, /* Why the slow executions are slower. */
+	FINDING_HELD_REPLIES,    /* Time that a service's clients wait after it has answered. Ranks with the above. */
 	FINDING_HANG,            /* Threads that never woke. */
 	FINDING_REQUESTS,        /* What the typical request of a service does, when that is no problem. */
 	FINDING_PATH,            /* What holds up a job of several processes. */

@@ -3,6 +3,8 @@
 
 static FindingKind rank_class(const Finding *finding)
 {
+	if (finding->kind == FINDING_HELD_REPLIES)
+		return FINDING_SLOW_EXECUTIONS;
 	return finding->kind > FINDING_PATH && finding->kind <= FINDING_IDLE ? FINDING_PATH : finding->kind;
 }
 
@@ -91,7 +93,7 @@ static bool repeats(const Finding *later, const Finding *earlier)
 static bool is_told_by_requests(const Timeline *timeline, const Finding *later, const Finding *earlier)
 {
 	if (later->kind == FINDING_IDLE || later->kind == FINDING_VARIATION ||
-	    (later->kind == FINDING_HOT && later->ns < MAJOR_COST * (double)timeline_duration_ns(timeline)))
+	    (finding_has_cost(later) && later->ns < MAJOR_COST * (double)timeline_duration_ns(timeline)))
 		return true;
 	if (!earlier->executions.causes || later->kind < FINDING_PATH)
 		return false;

@@ -187,6 +187,8 @@ void findings_from_run(Summary *summary)
 {
 	const Timeline *timeline = summary->timeline;
 	summary->profile = run_profile_new(timeline);
+	if (summary->service_leads)
+		blames_set_requests(summary->profile->blames, summary->executions->service->answered);
 	g_autoptr(GArray) groups = mechanism_groups_new(summary);
 	double window_ns = (double)timeline_duration_ns(timeline), at_work_ns = 0;
 	for (guint i = 0; i < groups->len; i++)

@@ -5,8 +5,8 @@
 const char *finding_kind_name(FindingKind kind)
 {
 	static const char *const names[] = {
-		"slow_executions", "hang",         "requests", "path",      "bottleneck", "hot", "lock",
-		"spinning",        "cpu_shortage", "idle",     "variation",
+		"slow_executions", "held_replies", "hang", "requests",  "path", "bottleneck", "hot", "lock",
+		"spinning",        "cpu_shortage", "idle", "variation",
 	};
 	return names[kind];
 }
@@ -34,12 +34,20 @@ static void clear_finding(void *finding)
 
 Summary *summary_new(const Timeline *timeline, const char *arguments)
 {
+	return summary_new_for(executions_by_default(timeline), arguments, "");
+}
+
+Summary *summary_new_for(Executions *executions, const char *arguments, const char *choice)
+{
+	const Timeline *timeline = executions->timeline;
 #if WHYSLOW_LATENCY
 	VariationSearch *variations = findings_start_latency(timeline);
 #endif
 	Summary *summary = g_new0(Summary, 1);
 	summary->timeline = timeline;
 	summary->arguments = arguments;
+	summary->choice = choice;
+	summary->executions = executions;
 	summary->trust = trust_measure(timeline);
 	summary->interpreter = interpreters_find(timeline);
 	summary->bottlenecks = bottlenecks_find(timeline, 0);

@@ -7,6 +7,7 @@
 typedef struct {
 	const Timeline *timeline;
 	const char *arguments; /* The file and filters, from input_as_arguments(). */
+	const char *choice;    /* The flag that chose the executions, with a space before it, or nothing. */
 	Trust trust;
 	const char *interpreter;  /* See interpreters_find(). */
 	Bottlenecks *bottlenecks; /* With the default threshold. */
@@ -27,5 +28,7 @@ typedef struct {
 } Summary;
 
 Summary *summary_new(const Timeline *timeline, const char *arguments);
+/* Takes `executions`, which stand in for the default ones. */
+Summary *summary_new_for(Executions *executions, const char *arguments, const char *choice);
 void summary_free(Summary *summary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Summary, summary_free)

@@ -55,6 +55,10 @@
 /* A program that calls itself only so often is no service. */
 #define FEWEST_OWN_REQUESTS 20
 
+/* Replies that Nagle's rule holds back are a finding once they are enough to show in the 99th percentile. */
+#define FEWEST_HELD 3
+#define LEAST_HELD 0.01
+
 /*
  * Ranking. Time that idles other threads is lost several times over, and a known mechanism has a known cure, so both
  * lead plain CPU time once they have the given share of the window. Idleness comes last unless it is nearly all.

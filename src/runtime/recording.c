@@ -146,3 +146,12 @@ void runtime_unwind(RuntimeProcess *process, Unwinder *unwinder, UnwindInput *in
 	if (runtime->add_frames)
 		runtime->add_frames(process, notes, stack);
 }
+
+SourceLocation runtimes_split_name(const char *name, GStringChunk *strings)
+{
+	SourceLocation location = { .function = name };
+	for (const Runtime *const *runtime = runtimes; *runtime; runtime++)
+		if ((*runtime)->split_name && (*runtime)->split_name(name, strings, &location))
+			break;
+	return location;
+}

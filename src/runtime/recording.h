@@ -45,6 +45,9 @@ void runtime_process_free(RuntimeProcess *process);
 void runtime_unwind(RuntimeProcess *process, Unwinder *unwinder, UnwindInput *input, RuntimeNotes notes,
                     UnwoundStack *stack);
 
+/* What a name from a perf map says. Its parts are kept in `strings`. */
+SourceLocation runtimes_split_name(const char *name, GStringChunk *strings);
+
 /* For a frame whose module came from an AddManagedModule. It lives as long as its build. */
 static inline const ManagedFrame *managed_frame(uint64_t elf_address)
 {

@@ -15,6 +15,8 @@ typedef struct {
 	/* Called once for each binary, so it must refuse quickly. An unknown version gets a caveat and no `state`. */
 	bool (*recognise)(RuntimeBuild *build);
 	const char *without_perf_map; /* The caveat for generated code that no perf map names. */
+	/* Reads a name from its perf map. False, with no change, if the name is not of that form. */
+	bool (*split_name)(const char *name, GStringChunk *strings, SourceLocation *location);
 	void (*free_build)(void *state);
 	void (*free_process)(void *state);
 	/* Offered every frame of a process, from the innermost outwards. */

@@ -114,14 +114,27 @@ bool ownership_override(Trace *trace, const char *pattern, Owner owner)
 	return assign(trace, compiled, owner);
 }
 
+static bool has_managed_code(const Trace *trace)
+{
+	for (ModuleId id = 1; id < trace->modules->len; id++)
+		if (trace_module(trace, id)->kind == MODULE_MANAGED)
+			return true;
+	return false;
+}
+
+/* Where the user writes for a runtime, a library without source has come with some package. */
 void ownership_settle(Trace *trace)
 {
+	bool is_managed = has_managed_code(trace);
 	for (FrameId id = 1; id < trace->frames->len; id++) {
 		const Frame *frame = trace_frame(trace, id);
+		const Module *module = trace_module(trace, frame->module);
 		for (uint32_t i = 0; i < frame->location_count; i++) {
 			Location *location = &g_array_index(trace->locations, Location, frame->first_location + i);
-			location->owner =
-				is_own_code(trace_module(trace, frame->module), location) ? OWNER_USER : OWNER_SYSTEM;
+			bool is_package = is_managed && module->kind == MODULE_LIBRARY && !location->line;
+			if (location->owner == OWNER_UNSTATED)
+				location->owner =
+					!is_package && is_own_code(module, location) ? OWNER_USER : OWNER_SYSTEM;
 		}
 	}
 }

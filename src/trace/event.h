@@ -135,6 +135,7 @@ typedef enum {
 	TRANSFER_ENDS = 4,      /* No bytes: the other end, or for a write this one, has closed. */
 	TRANSFER_LEFT_OVER = 8, /* The bytes were there already at the last read. */
 	TRANSFER_ACCEPTED = 16, /* The object has OBJECT_ACCEPTED. This is for those who see the events alone. */
+	TRANSFER_HELD = 32,     /* Nagle's rule keeps the end of this write back, and acknowledgements are slow. */
 } TransferFlags;
 
 enum {

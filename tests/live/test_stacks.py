@@ -186,7 +186,7 @@ def test_jit_functions_are_named(wrapper):
     truth = record(*wrapper, "node", "--perf-basic-prof", "--no-turbo-inlining", "-e", script)
     if not wrapper:
         os.unlink(f"/tmp/perf-{truth['pid']}.map")
-    named = [(frames, ns) for frames, ns in folded() if any(re.search(r"[*~^]crunch ", frame) for frame in frames)]
+    named = [(frames, ns) for frames, ns in folded() if "crunch" in frames]
     total = sum(ns for _, ns in named)
     assert total > 150 * MS
     assert sum(ns for frames, ns in named if is_whole(frames)) >= 0.95 * total

@@ -84,8 +84,8 @@ static Variation judge(const Timeline *timeline, const Tally *tally, ContextId c
 	if (!variation.counted || 100 * tally->evidence.barely_apart > MAX_BARELY_APART_PERCENT * busy->count)
 		limit_ns = MAX(limit_ns, MERGED_FACTOR * durations_quantile(busy, 0.75));
 
-	/* A long batch of quick calls is no slow call. A long wait is, wherever it falls. */
-	bool are_batches = call_evidence_is_of_batches(&tally->evidence);
+	/* Quick calls that run together are no slow call. A long wait is, wherever it falls. */
+	bool are_batches = !variation.counted || call_evidence_is_of_batches(&tally->evidence);
 	DurationSum slow = durations_between(are_batches ? &tally->waiting : busy, limit_ns, INT64_MAX);
 	int64_t excess_ns = slow.total_ns - (int64_t)slow.count * variation.usual_ns;
 	if (slow.count < MIN_SLOW_CALLS ||

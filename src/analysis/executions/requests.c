@@ -135,6 +135,18 @@ static RequestId on_call(Reader *reader, TransferId id, const Transfer *write, C
 	return connection->request = request;
 }
 
+/* The next write or a close sends what was held, and the client's next request shows that it has arrived. */
+static void note_held_reply(Reader *reader, const Transfer *next, const Connection *connection)
+{
+	const Transfer *write = connection->latest ? traffic_transfer(reader->traffic, connection->latest) : NULL;
+	if (!write || !(write->flags & TRANSFER_HELD) || (next->is_write && !(next->flags & TRANSFER_ENDS)) ||
+	    next->ready_ns - write->time_ns < HELD_LEAST_NS)
+		return;
+	Service *service = service_of(reader, write->socket);
+	service->held++;
+	service->held_ns += (double)MIN(next->ready_ns - write->time_ns, DELAYED_ACKNOWLEDGEMENT_NS);
+}
+
 static void read_transfer(Reader *reader, TransferId id)
 {
 	const Transfer *transfer = traffic_transfer(reader->traffic, id);
@@ -142,6 +154,7 @@ static void read_transfer(Reader *reader, TransferId id)
 	Connection *connection = &reader->connections[transfer->socket];
 	TransferLinks *links = reader->traffic->links;
 	if (socket->flags & OBJECT_ACCEPTED && *socket->name) {
+		note_held_reply(reader, transfer, connection);
 		links[id].request = (transfer->is_write ? on_answer : on_question)(reader, id, transfer, connection);
 		/* A close must not hide the reply before it from the caller, who may read that later. */
 		if (transfer->flags & TRANSFER_ENDS && !links[id].request)

@@ -42,7 +42,9 @@ typedef struct {
 	uint32_t own_clients; /* Made by a recorded thread for reasons of its own. */
 	uint32_t given_up;    /* Closed with no reply, after a long time. */
 	uint32_t pushes;      /* Writes that answer nothing. */
+	uint32_t held;        /* Replies whose end Nagle's rule kept back. */
 	double ns, irregular_ns;
+	double held_ns; /* The most that they can have lost. */
 } Service;
 
 typedef struct {

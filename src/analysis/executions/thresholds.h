@@ -31,3 +31,7 @@
 /* A request is ordinary for its kind up to this many times the median, or up to this much above it. */
 #define USUAL_SPREAD 2.0
 #define USUAL_JITTER_NS (500 * NS_PER_US)
+
+/* A reply that Nagle's rule holds back counts if its connection is then silent for a while. Linux delays by 40 ms. */
+#define HELD_LEAST_NS (5 * NS_PER_MS)
+#define DELAYED_ACKNOWLEDGEMENT_NS (40 * NS_PER_MS)

@@ -3,6 +3,7 @@
 #include "analysis/path/keys.h"
 #include "analysis/path/thresholds.h"
 #include "timeline/ownership.h"
+#include "timeline/places.h"
 
 #include <math.h>
 
@@ -83,6 +84,7 @@ typedef struct {
 	double unclaimed_ns;
 	uint32_t functions; /* How many causes make up `unclaimed_ns`. */
 	ContextId gatherer; /* This key or the nearest above it that stands for its callees. */
+	ContextId job;      /* The outermost key, this or one above, whose callees without source are one job. */
 } KeyNode;
 
 /* Numbers the combinations of a kind and a function, from 1. */
@@ -109,6 +111,74 @@ static void choose_gatherers(const ContextTree *tree, KeyNode *nodes, double sma
 		if (outer && (!nodes[key].gatherer || fabs(nodes[key].unclaimed_ns) < 3 * small_ns))
 			nodes[key].gatherer = outer;
 	}
+}
+
+typedef enum {
+	CODE_WITH_SOURCE,
+	CODE_OF_PROGRAM, /* Without source, like the next. */
+	CODE_OF_LIBRARY,
+} Provenance;
+
+static Provenance provenance_of(Chain chain)
+{
+	const Trace *trace = blames_timeline(chain.blames)->trace;
+	StackId stack = blame_get(chain.blames, blame_culprit(chain.blames, chain.id))->stack;
+	StackPlace place = stack_culprit(trace, stack ?: STACK_MISSING);
+	const Module *module = trace_module(trace, stack_leaf(trace, place.stack)->module);
+	if (!is_own_code(module, place.location))
+		return CODE_OF_LIBRARY;
+	return place.location->line             ? CODE_WITH_SOURCE
+	       : module->kind == MODULE_LIBRARY ? CODE_OF_LIBRARY
+	                                        : CODE_OF_PROGRAM;
+}
+
+typedef struct {
+	ContextId key;
+	Provenance provenance;
+	double ns;
+} Slab;
+
+/* The nearest named caller of both, if that is close. A program's own functions are one job only if one calls the
+ * other. */
+static ContextId common_job(const ContextTree *tree, const Slab *a, const Slab *b)
+{
+	ContextId left = a->key, right = b->key;
+	while (left != right)
+		*(left > right ? &left : &right) = context_get(tree, MAX(left, right))->parent;
+	bool is_nested = left == a->key || left == b->key;
+	uint32_t depth = context_get(tree, left)->depth;
+	uint32_t distance = MAX(context_get(tree, a->key)->depth, context_get(tree, b->key)->depth) - depth;
+	if (a->ns * b->ns < 0 || distance > MIN(JOB_MOST_FRAMES, depth) ||
+	    (!is_nested && (a->provenance != CODE_OF_LIBRARY || b->provenance != CODE_OF_LIBRARY)))
+		return 0;
+	while (left && place_is_unnamed(context_get(tree, left)->name))
+		left = context_get(tree, left)->parent;
+	return context_get(tree, left)->depth > 1 ? left : 0;
+}
+
+/* A user cannot tell the helpers of code without source apart, so large ones under one close caller go by its name. */
+static void choose_jobs(const Causes *causes, KeyNode *nodes, const ContextId *anchors, double small_ns)
+{
+	const ContextTree *tree = chain_keys_tree(causes->keys->chains);
+	g_autofree Slab *slabs = g_new0(Slab, context_count(tree));
+	for (uint32_t i = 0; i < causes->causes->len; i++) {
+		Provenance provenance = provenance_of(causes_at(causes, i)->example);
+		if (provenance != CODE_WITH_SOURCE)
+			slabs[anchors[i]] =
+				(Slab){ anchors[i], provenance, slabs[anchors[i]].ns + causes_at(causes, i)->ns };
+	}
+	uint32_t count = 0;
+	for (ContextId key = 1; key < context_count(tree) && count < MOST_JOB_PARTS; key++)
+		if (fabs(slabs[key].ns) > small_ns / 2)
+			slabs[count++] = slabs[key];
+	for (uint32_t a = 0; a < count; a++) {
+		for (uint32_t b = 0; b < a; b++) {
+			ContextId job = common_job(tree, &slabs[a], &slabs[b]);
+			nodes[job].job = job;
+		}
+	}
+	for (ContextId key = 1; key < context_count(tree); key++)
+		nodes[key].job = nodes[context_get(tree, key)->parent].job ?: nodes[key].job;
 }
 
 static void join_theme(Causes *causes, uint32_t index, uint32_t theme_index)
@@ -227,11 +297,19 @@ void causes_find_themes(Causes *causes, double small_ns)
 		}
 	}
 	choose_gatherers(tree, nodes, small_ns);
+	g_autofree ContextId *anchors = g_new(ContextId, count);
+	for (uint32_t i = 0; i < count; i++) {
+		ContextId key = detail_of(causes, i)->culprit_key;
+		anchors[i] = (fabs(function_ns[function_of[i]]) < small_ns ? nodes[key].gatherer : 0) ?: key;
+	}
+	choose_jobs(causes, nodes, anchors, small_ns);
 
 	g_auto(IdTable) theme_ids = { 0 };
 	for (uint32_t i = 0; i < count; i++) {
 		ContextId key = detail_of(causes, i)->culprit_key;
 		ContextId gatherer = fabs(function_ns[function_of[i]]) < small_ns ? nodes[key].gatherer : 0;
+		if (nodes[anchors[i]].job && provenance_of(causes_at(causes, i)->example) != CODE_WITH_SOURCE)
+			gatherer = nodes[anchors[i]].job;
 		uint32_t function = gatherer ? function_number(&numbers, tree, nodes, gatherer) : function_of[i];
 		uint32_t index = id_table_intern(&theme_ids, function, 0, causes->themes->len + 1) - 1;
 		join_theme(causes, i, index);

@@ -35,6 +35,11 @@
 /* Parts of a theme below this share do not change how it is told. */
 #define NOTABLE_SHARE 0.1
 
+/* Large functions without source are one job if a caller of both is within so many frames, in the stack's inner half.
+ */
+#define JOB_MOST_FRAMES 6u
+#define MOST_JOB_PARTS 64
+
 /* A step must last this fraction of the path to stand alone, and may absorb interruptions of that one of itself. */
 #define STEP_DIVISOR 25
 #define BLIP_DIVISOR 20

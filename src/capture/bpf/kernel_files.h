@@ -198,7 +198,7 @@ struct inet_sock {
 };
 
 struct tcp_sock {
-	uint32_t copied_seq, snd_una, snd_nxt, snd_wnd, write_seq, mss_cache, total_retrans;
+	uint32_t copied_seq, snd_una, snd_nxt, snd_wnd, write_seq, mss_cache, total_retrans, srtt_us;
 	uint8_t nonagle : 4;
 };
 

@@ -126,19 +126,10 @@ static __always_inline bool talks_to_this_machine(struct sock_common *socket)
 /* As the wait begins, since whatever holds data back is gone by its end. */
 static __always_inline SocketState tcp_state(uint64_t address)
 {
-	struct tcp_sock *tcp = (struct tcp_sock *)address;
 	/* A listener on this machine has answered a connect before it sleeps, unless it had no room. */
 	if (READ_FIELD(struct sock, address, __sk_common.skc_state) == TCP_SYN_SENT)
 		return talks_to_this_machine((struct sock_common *)address) ? SOCKET_ACCEPT_QUEUE_FULL : 0;
-	uint32_t next = READ_FIELD(struct tcp_sock, tcp, snd_nxt);
-	uint32_t unsent = READ_FIELD(struct tcp_sock, tcp, write_seq) - next;
-	if (!unsent)
-		return 0;
-	uint32_t in_flight = next - BPF_CORE_READ(tcp, snd_una), segment = BPF_CORE_READ(tcp, mss_cache);
-	if (BPF_CORE_READ(tcp, snd_wnd) < in_flight + (unsent < segment ? unsent : segment))
-		return SOCKET_WINDOW_CLOSED;
-	bool obeys_nagle = !(BPF_CORE_READ_BITFIELD_PROBED(tcp, nonagle) & TCP_NAGLE_OFF);
-	return in_flight && unsent < segment && obeys_nagle ? SOCKET_NAGLE : 0;
+	return why_unsent(address);
 }
 
 static __always_inline void watch_socket(struct raw_wait *wait, struct sock *socket)

@@ -6,7 +6,9 @@
 #include "capture/bpf/payloads.h"
 
 enum {
-	ARRIVALS_IN_BUCKET = 4, /* One cache line. */
+	ARRIVALS_IN_BUCKET = 4,         /* One cache line. */
+	SLOW_ACKNOWLEDGEMENT_US = 2000, /* One that is delayed by 40 ms lifts the kernel's mean past this. */
+	SRTT_FRACTION_BITS = 3,
 };
 
 /* `place` is where the reader stood in the stream. Later bytes find it unchanged, and so leave the time alone. */
@@ -103,6 +105,27 @@ static __always_inline void take_arrival(struct sock *socket, struct raw_event *
 	read->detail |= TRANSFER_TIMED;
 }
 
+static __always_inline SocketState why_unsent(uint64_t address)
+{
+	struct tcp_sock *tcp = (struct tcp_sock *)address;
+	uint32_t next = READ_FIELD(struct tcp_sock, tcp, snd_nxt);
+	uint32_t unsent = READ_FIELD(struct tcp_sock, tcp, write_seq) - next;
+	if (!unsent)
+		return 0;
+	uint32_t in_flight = next - BPF_CORE_READ(tcp, snd_una), segment = BPF_CORE_READ(tcp, mss_cache);
+	if (BPF_CORE_READ(tcp, snd_wnd) < in_flight + (unsent < segment ? unsent : segment))
+		return SOCKET_WINDOW_CLOSED;
+	bool obeys_nagle = !(BPF_CORE_READ_BITFIELD_PROBED(tcp, nonagle) & TCP_NAGLE_OFF);
+	return in_flight && unsent < segment && obeys_nagle ? SOCKET_NAGLE : 0;
+}
+
+/* Held bytes leave with the next acknowledgement, so they matter only where those take long. */
+static __always_inline bool is_held_long(uint64_t address)
+{
+	return READ_FIELD(struct tcp_sock, address, srtt_us) >= SLOW_ACKNOWLEDGEMENT_US << SRTT_FRACTION_BITS &&
+	       why_unsent(address) == SOCKET_NAGLE;
+}
+
 static __always_inline void send_transfer(const struct raw_thread *thread, struct sock *socket, EventKind kind,
                                           int size)
 {
@@ -114,6 +137,8 @@ static __always_inline void send_transfer(const struct raw_thread *thread, struc
 	event.detail = !size ? TRANSFER_ENDS : size >= TRANSFER_LARGE_BYTES ? TRANSFER_LARGE : 0;
 	if (kind == EVENT_RECEIVE)
 		take_arrival(socket, &event);
+	else if (size && socket->sk_protocol == IPPROTO_TCP && is_held_long((uint64_t)socket))
+		event.detail |= TRANSFER_HELD;
 	/* As a number, since the key is computed from it. */
 	uint64_t file = READ_FIELD(struct timespec64, &socket->sk_socket->file, tv_sec);
 	event.value = file_object(cpu, (struct file *)file, event.time_ns);

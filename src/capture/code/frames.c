@@ -196,7 +196,13 @@ static FrameId intern_generated(FrameWriter *frames, const CodeModule *module, M
 		names->id = define_module(frames, module);
 		id_table_set(&frames->generated_names, names->id, address, name_id);
 	}
-	return add_named_frame(frames, names->id, address, name, start, size);
+	FrameId known = trace_writer_find_frame(frames->writer, names->id, address);
+	if (known)
+		return known;
+	g_autoptr(GStringChunk) strings = g_string_chunk_new(64);
+	SourceLocation location = runtimes_split_name(name, strings);
+	return trace_writer_add_frame(frames->writer, names->id, address, &(SourceInfo){ start, size, &location, 1 },
+	                              0);
 }
 
 static SourceLocation *as_system_code(const SourceInfo *source)

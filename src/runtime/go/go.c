@@ -39,7 +39,8 @@ static bool recognise(RuntimeBuild *build)
 		return false;
 	GoTable *table = go_table_read(build->binary);
 	if (table)
-		build->state = g_memdup2(&(GoBuild){ .table = table, .wrapper_kind = go_table_wrapper_kind(table) }, sizeof(GoBuild));
+		build->state = g_memdup2(&(GoBuild){ .table = table, .wrapper_kind = go_table_wrapper_kind(table) },
+		                         sizeof(GoBuild));
 	else
 		runtime_caveat(build, "This version of Go is not known, so stacks may end early. Go 1.18 to 1.26 are.");
 	return true;

@@ -16,7 +16,28 @@ static bool recognise(RuntimeBuild *build)
 	return build->is_plumbing = engine.start;
 }
 
-/* A perf map's name is a kind of code, a function and a place, as in "JS:*parse /srv/app.js:12:3". */
+/*
+ * A perf map's name is a kind of code, a mark for the compiler's tier, a function and where it begins, as in
+ * "JS:*parse /srv/app.js:12:3". The tiers of one function must get one name.
+ */
+static bool split_name(const char *name, GStringChunk *strings, SourceLocation *location)
+{
+	static GRegex *form;
+	if (g_once_init_enter(&form))
+		g_once_init_leave(&form, g_regex_new("^(?:JS|LazyCompile|Function|Script|Eval):[~^+*]?"
+		                                     "(.*?) (?:file://)?(/.*|\\S+):(\\d+):\\d+$",
+		                                     G_REGEX_RAW, 0, NULL));
+	g_auto(GStrv) parts = g_regex_split(form, name, 0);
+	if (g_strv_length(parts) < 4)
+		return false;
+	g_autofree char *base = g_path_get_basename(parts[2]);
+	g_autofree char *anonymous = g_strdup_printf("{%s:%s}", base, parts[3]);
+	location->function = g_string_chunk_insert(strings, *parts[1] ? parts[1] : anonymous);
+	location->file = g_string_chunk_insert(strings, parts[2]);
+	location->line = location->function_line = g_ascii_strtoull(parts[3], NULL, 10);
+	return true;
+}
+
 static bool owns(const RuntimeCode *code)
 {
 	static const char *const kinds[] = { "Builtin:", "BytecodeHandler:", "Handler:", "RegExp", "Stub:" };
@@ -26,7 +47,8 @@ static bool owns(const RuntimeCode *code)
 	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
 		if (g_str_has_prefix(name, kinds[i]))
 			return true;
-	return strstr(name, " node:") || strstr(name, "/node_modules/");
+	const char *place = *code->file ? code->file : name;
+	return g_str_has_prefix(place, "node:") || strstr(place, " node:") || strstr(place, "/node_modules/");
 }
 
 static const RuntimeSign signs[] = {
@@ -49,6 +71,7 @@ const Runtime node_runtime = {
 	.recognise = recognise,
 	.without_perf_map = "JavaScript functions have no names. For those, run node with --perf-basic-prof "
 			    "--interpreted-frames-native-stack.",
+	.split_name = split_name,
 	.owns = owns,
 	.signs = signs,
 };

@@ -111,17 +111,36 @@ static void say_rival(Speaker *speaker, BlameId id)
 	}
 }
 
-static void say_go_betweens(Speaker *speaker, BlameId last_wait)
+static bool stack_has_own_line(const Trace *trace, StackId stack)
 {
-	g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(0, NULL, TRUE);
-	for (const Blame *blame = link_at(speaker, last_wait); blame->waiter; blame = link_at(speaker, blame->waiter))
-		if (!blame->skips && (!names->len || names->pdata[0] != blame->thread))
-			g_ptr_array_insert(names, 0, (void *)blame->thread);
+	const Location *location = stack_culprit(trace, stack ?: STACK_MISSING).location;
+	return location->line && location->owner == OWNER_USER;
+}
+
+/* If the last thread has no line to show, the last go-between that has one is where the user must look. */
+static void say_go_betweens(Speaker *speaker, BlameId last)
+{
+	const Trace *trace = speaker->timeline->trace;
+	g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(0, g_free, TRUE);
+	bool has_line = stack_has_own_line(trace, link_at(speaker, last)->stack);
+	const char *previous = NULL;
+	for (const Blame *blame = link_at(speaker, link_at(speaker, last)->waiter); blame->waiter;
+	     blame = link_at(speaker, blame->waiter)) {
+		if (blame->skips || blame->thread == previous)
+			continue;
+		GString *name = g_string_new(previous = blame->thread);
+		if (!has_line && (has_line = stack_has_own_line(trace, blame->stack))) {
+			g_string_append(name, " in ");
+			say_place(name, speaker->timeline, blame->stack);
+		}
+		g_ptr_array_insert(names, 0, g_string_free(name, FALSE));
+	}
 	if (!names->len)
 		return;
 	if (names->len > MAX_GO_BETWEENS) {
 		g_ptr_array_remove_range(names, 2, names->len - MAX_GO_BETWEENS);
-		names->pdata[1] = "...";
+		g_free(names->pdata[1]);
+		names->pdata[1] = g_strdup("...");
 	}
 	g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
 	g_string_append_printf(speaker->text, " (by way of %s)", list);
@@ -189,7 +208,7 @@ char *chain_describe(Chain chain, const Theme *theme)
 
 	say_link(&speaker, first, true);
 	if (first != on_path) {
-		say_go_betweens(&speaker, link_at(&speaker, on_path)->waiter);
+		say_go_betweens(&speaker, on_path);
 		g_string_append(speaker.text, " while ");
 		say_thread(&speaker, on_path);
 		say_last_thread(&speaker, on_path);

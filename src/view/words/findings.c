@@ -59,7 +59,8 @@ static void say_stall(GString *text, const Summary *summary, const Finding *find
 		SAY(text, ", in %s %s", format_count(finding->count).text,
 		    it->mechanism == WAIT_SLEEP ? "sleeps" : "waits");
 	if (finding->count > 1 && finding->each_ns && finding->mechanism != MECHANISM_IDLE)
-		SAY(text, " of about %s", phrase_time(finding->each_ns).text);
+		SAY(text, " of about %s%s", phrase_time(finding->each_ns).text,
+		    finding->each_ns * (double)finding->count > 1.25 * finding->ns ? ", which partly overlap" : "");
 }
 
 static const char *cure_of_stall(const Finding *finding)
@@ -79,6 +80,11 @@ static void say_plain_stall(GString *text, const Summary *summary, const Finding
 	say_cure(text, cure_of_stall(finding));
 }
 
+static const StackTraits *traits_of_place(const Timeline *timeline, const Finding *finding)
+{
+	return stack_traits(timeline, finding->place->typical->seen);
+}
+
 static void say_lock_sites(GString *text, const Timeline *timeline, const Finding *finding)
 {
 	const ContendedLock *lock = finding->lock;
@@ -88,7 +94,7 @@ static void say_lock_sites(GString *text, const Timeline *timeline, const Findin
 	SAY(text, "%s thread%s waited for it %s, in ", format_count(lock->total.threads).text,
 	    plural(lock->total.threads), phrase_times(finding->count).text);
 	say_place(text, timeline, finding->place->typical->stack);
-	const StackTraits *traits = stack_traits(timeline, finding->place->typical->seen);
+	const StackTraits *traits = traits_of_place(timeline, finding);
 	if (traits->locks_within && phrase_call(traits->entry))
 		SAY(text, " through %s", phrase_call(traits->entry));
 	if (places > 1)
@@ -126,7 +132,10 @@ static void say_lock_finding(GString *text, const Summary *summary, const Findin
 		say_holder_priority(text, timeline, holder->typical->thread);
 	say_evidence(text, timeline, &(Diagnosis){ .mechanism = finding->mechanism });
 	bool waits = holder && holder->typical->state > STATE_THROTTLED && finding->mechanism == MECHANISM_LOCK;
-	say_cure(text, waits ? "Let go of it before waiting." : phrase_cure(finding->mechanism));
+	const RuntimeSign *sign = traits_of_place(timeline, finding)->sign;
+	say_cure(text, sign && sign->sense == SENSE_SOLE_LOCK ? "A process has only one, so use several processes."
+	               : waits                                ? "Let go of it before waiting."
+	                                                      : phrase_cure(finding->mechanism));
 }
 
 static void say_processes(GString *text, const Summary *summary, const Finding *finding)
@@ -266,6 +275,8 @@ char *finding_sentence(const Summary *summary, const Finding *finding)
 	GString *text = g_string_new(NULL);
 	if (finding->executions.causes)
 		say_executions(text, summary, finding);
+	else if (finding->kind == FINDING_HELD_REPLIES)
+		say_held_replies(text, summary, finding);
 	else if (finding->kind == FINDING_HANG)
 		say_hang(text, summary->timeline, summary->hang);
 	else if (finding->kind == FINDING_VARIATION)
@@ -323,8 +334,9 @@ static char *hot_command(const Summary *summary, const Rollup *place)
 static char *executions_command(const Summary *summary, const Finding *finding)
 {
 	if (!finding->executions.score || summary->comparison->groups.split != SPLIT_BY_FILTERS)
-		return command_for(summary, finding->executions.score ? "compare" : "executions");
-	return g_strconcat("whyslow compare", summary->arguments,
+		return g_strconcat("whyslow ", finding->executions.score ? "compare" : "executions", summary->arguments,
+		                   summary->choice, NULL);
+	return g_strconcat("whyslow compare", summary->arguments, summary->choice,
 	                   " --fast '" TYPICAL_FILTER "' --slow '" SLOWEST_FILTER "'", NULL);
 }
 
@@ -334,8 +346,9 @@ char *finding_command(const Summary *summary, const Finding *finding)
 	case FINDING_SLOW_EXECUTIONS:
 	case FINDING_REQUESTS:
 		return peer_command(summary, finding) ?: executions_command(summary, finding);
+	case FINDING_HELD_REPLIES:
 	case FINDING_HANG:
-		return NULL; /* No command shows more than the stacks that follow the findings. */
+		return NULL; /* No command shows more than the summary does. */
 	case FINDING_HOT:
 		return hot_command(summary, finding->place);
 	case FINDING_VARIATION:

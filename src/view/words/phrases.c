@@ -295,6 +295,8 @@ void say_wait(GString *text, const Timeline *timeline, VerbForm form, StackId st
 		g_string_append(text, it->state == STATE_DISK ? " for the disk" : " for pages from the disk");
 	else if (it->state == STATE_NETWORK && !it->object)
 		g_string_append(text, " for the network");
+	else if (it->mechanism == WAIT_POLL && trace_object(timeline->trace, it->object)->flags & OBJECT_ACCEPTED)
+		g_string_append(text, " for its client");
 	else if (!sleeps)
 		say_mechanism(text, timeline, it->mechanism, it->object);
 	if (outsider && !on_disk && outsider[0] != '[' && !g_str_has_prefix(outsider, "ksoftirqd"))

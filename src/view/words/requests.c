@@ -2,12 +2,21 @@
 
 #include "base/text.h"
 #include "view/words/chains.h"
+#include "view/words/mechanisms.h"
 #include "view/words/phrases.h"
 
 #include <math.h>
 
 /* A few requests of each connection are always odd: those of a handshake, and the one in flight at the start. */
 static const double NOTABLE_SHARE_OF_REQUESTS = 0.02;
+
+static const char *process_name(const Timeline *timeline, const Thread *member)
+{
+	for (const Thread *thread = timeline->threads; thread < timeline->threads + timeline->thread_count; thread++)
+		if (thread->tid == member->pid && !thread->outside && !thread->exited)
+			return thread->name;
+	return member->name;
+}
 
 char *service_headline(const Summary *summary)
 {
@@ -20,7 +29,7 @@ char *service_headline(const Summary *summary)
 	double rate = spread->count * (double)NS_PER_S / (double)MAX(timeline_duration_ns(timeline), 1);
 	GString *text = g_string_new(NULL);
 	SAY(text, "%s request%s on %s (%s), ", format_count(spread->count).text, plural(spread->count), name,
-	    timeline->threads[service->thread].name);
+	    process_name(timeline, &timeline->threads[service->thread]));
 	if (rate < 10)
 		SAY(text, "%.2g a second:", rate);
 	else
@@ -56,12 +65,22 @@ void say_typical_request(GString *text, const Summary *summary, const Finding *f
 	if (evidence->kind)
 		SAY(text, "The most time goes to \"%s\". ", evidence->kind->name);
 	SAY(text, "%s takes %s, and %s of that is %s.",
-	    evidence->kind        ? "A typical one"
+	    evidence->kind        ? "The average one"
 	    : finding->count == 1 ? "The one request"
-	                          : "A typical request",
+	    : summary->has_tail   ? "A fast request"
+	                          : "The average request",
 	    phrase_time(evidence->mean_ns).text, phrase_time(finding->ns).text, place);
 	if (finding->kind != FINDING_REQUESTS)
 		say_theme_mechanism(text, evidence->causes, evidence->theme);
+}
+
+void say_held_replies(GString *text, const Summary *summary, const Finding *finding)
+{
+	SAY(text,
+	    "Nagle's rule holds back the end of %s of the %s replies until the client acknowledges the part before. "
+	    "That adds up to %s to each, which the times here leave out. %s",
+	    format_count(finding->count).text, format_count(summary->executions->service->answered).text,
+	    phrase_time(finding->ns).text, phrase_cure(finding->mechanism));
 }
 
 static bool queues_behind_work(const Timeline *timeline, Chain chain)
@@ -92,7 +111,7 @@ void say_request_advice(GString *text, const Summary *summary, const Finding *fi
 			   summary->timeline,
 			   causes_at(evidence->causes, causes_theme(evidence->causes, evidence->theme)->main_cause)
 				   ->example)) {
-		g_string_append(text, " Requests queue behind that, so shorten it or move it to another thread.");
+		g_string_append(text, " Requests queue behind that, so shorten it, or have other threads take them.");
 	}
 }
 
@@ -145,6 +164,11 @@ void add_service_caveats(GPtrArray *caveats, const Executions *executions)
 			g_strdup_printf(
 				"%s exchange%s left out, because the client sent again before it had its reply.",
 				format_count(service->overlapping).text, service->overlapping == 1 ? " is" : "s are"));
+	if (service->held > NOTABLE_SHARE_OF_REQUESTS * service->answered + 1)
+		g_ptr_array_add(
+			caveats,
+			g_strdup(
+				"Times end when a reply is handed to the kernel, where Nagle's rule holds many back."));
 	if (service->streams)
 		g_ptr_array_add(caveats,
 		                g_strdup_printf("%s left out, being a stream of messages with pauses between them.",

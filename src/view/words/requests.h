@@ -17,3 +17,5 @@ char *peer_command(const Summary *summary, const Finding *finding);
 
 /* Adds sentences on the traffic that the requests leave out or time only in part. */
 void add_service_caveats(GPtrArray *caveats, const Executions *executions);
+
+void say_held_replies(GString *text, const Summary *summary, const Finding *finding);
