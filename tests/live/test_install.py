@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import ROOT, WATCHDOG_S, run, whyslow
@@ -55,3 +56,11 @@ def test_zsh_completion(prefix, typed, completed):
         zpty -r shell seen '*DONE*'; zpty -d shell; print -r $seen"""
     assert completed in subprocess.run(["zsh", "-fc", script], capture_output=True, text=True, errors="replace",
                                        timeout=WATCHDOG_S).stdout
+
+
+def test_systemd_accepts_the_unit(prefix):
+    unit = (prefix / "lib/systemd/system/whyslow@.service").read_text()
+    assert "ExecStart=/usr/local/bin/whyslow record" in unit
+    Path("whyslow@shop.service").write_text(unit.replace("/usr/local", str(prefix)))
+    Path("shop.service").write_text("[Service]\nExecStart=/bin/true\n")
+    assert run("systemd-analyze", "verify", "--man=no", "./whyslow@shop.service").stderr == ""
