@@ -28,7 +28,8 @@ def describe(whyslow: Path, recorder: subprocess.Popen[str]) -> str:
     recorder.send_signal(signal.SIGUSR1)
     assert recorder.stderr
     dump = next(line for line in recorder.stderr if "SIGUSR1" in line).split()[-1]
-    requests = json.loads(subprocess.check_output([whyslow, "executions", "--json", dump]))["executions"]
+    answer = subprocess.run([whyslow, "executions", "--json", dump], capture_output=True, check=True).stdout
+    requests = json.loads(answer)["executions"]
     return (f"{resident:.1f} MiB, peak {peak:.1f}, {descriptors} descriptors, {cpu_seconds(recorder.pid):.1f} s of "
             f"CPU; the dump has {os.path.getsize(dump) / 1e3:.0f} kB and {len(requests)} requests")
 

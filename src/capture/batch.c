@@ -63,9 +63,8 @@ void walker_free(Walker *walker)
 	g_free(walker);
 }
 
-void batch_locate_futex(Batch *batch, const Walker *walker, size_t offset)
+void walker_locate_futex(const Walker *walker, struct raw_object *futex)
 {
-	struct raw_object *futex = (void *)(batch->events->data + offset);
 	AddressView view =
 		address_spaces_view(walker->spaces, (int32_t)futex->event.other, (int64_t)futex->event.time_ns);
 	futex->module = futex->event.other ? address_view_find_data(&view, futex->id, &futex->offset) : NULL;
@@ -91,6 +90,24 @@ static SampledMemory sampled_memory(const AddressView *view, int32_t pid, const 
 	return memory;
 }
 
+static uint64_t stir(uint64_t hash, uint64_t word)
+{
+	hash = (hash ^ word) * UINT64_C(0xd6e8feb86659fd93);
+	return hash ^ hash >> 32;
+}
+
+static uint64_t print_callers(const UnwoundStack *unwound)
+{
+	uint64_t print = 1 + unwound->whole;
+	for (uint32_t i = 1; i < unwound->count; i++) {
+		const CodeModule *module = unwound->frames[i].module;
+		if (module->kind == MODULE_GENERATED)
+			return 0;
+		print = stir(stir(print, (uintptr_t)module), unwound->frames[i].elf_address);
+	}
+	return print;
+}
+
 TakenStack *batch_add_stack(Batch *batch, Walker *walker, const struct raw_event *event, int32_t pid,
                             UnwindInput *input)
 {
@@ -109,6 +126,7 @@ TakenStack *batch_add_stack(Batch *batch, Walker *walker, const struct raw_event
 
 	TakenStack *stack = add_entry(batch, event, unwound->whole ? STACK_NONE : STACK_TRUNCATED);
 	stack->frame_count = unwound->count;
+	stack->callers_print = print_callers(unwound);
 	g_array_append_vals(batch->frames, unwound->frames, unwound->count);
 	if (event->kind == EVENT_SAMPLE && unwound->count && !input->in_syscall)
 		stack->memory = sampled_memory(&view, pid, unwound->frames, &input->registers);

@@ -1,4 +1,4 @@
-/* What one CPU produced in one round: raw events, and stacks that have been unwound but not yet named. */
+/* What a few CPUs produced in one round: raw events, and stacks that have been unwound but not yet named. */
 #pragma once
 
 #include "capture/bpf/shared.h"
@@ -17,6 +17,7 @@ typedef struct {
 	struct raw_event event;
 	SampledMemory memory;
 	UnwoundFrame precise_leaf; /* Without a module if the first frame is the one. */
+	uint64_t callers_print;    /* A hash of the root and all frames but the first. 0 if their names may change. */
 	StackId root;
 	uint32_t first_frame;
 	uint32_t first_kernel_frame;
@@ -37,6 +38,12 @@ Batch *batch_new(void);
 void batch_free(Batch *batch);
 size_t batch_size(const Batch *batch);
 
+/* Innermost first. NULL if it has none. */
+static inline const UnwoundFrame *batch_frames(const Batch *batch, const TakenStack *stack)
+{
+	return stack->frame_count ? &g_array_index(batch->frames, UnwoundFrame, stack->first_frame) : NULL;
+}
+
 void batch_add_event(Batch *batch, struct raw_event event);
 void batch_add_identity(Batch *batch, struct raw_event event, const char *name);
 
@@ -56,8 +63,8 @@ typedef struct {
 Walker *walker_new(const AddressSpaces *spaces, SampleFilter keep_sample, void *data);
 void walker_free(Walker *walker);
 
-/* Notes the module of the futex that the record at this offset in `events` describes, while the mappings are known. */
-void batch_locate_futex(Batch *batch, const Walker *walker, size_t offset);
+/* Notes in a description of a futex which module it lies in, while the mappings are known. */
+void walker_locate_futex(const Walker *walker, struct raw_object *futex);
 
 /* Unwinds the stack, and returns its entry. Returns NULL if it was dropped. `input` needs no FindRegion. */
 TakenStack *batch_add_stack(Batch *batch, Walker *walker, const struct raw_event *event, int32_t pid,

@@ -4,6 +4,7 @@
 #include "os/clock.h"
 #include "os/procfs.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 /* Each generation names its addresses anew. So it lasts for a few windows, unless it is crowded. */
@@ -70,6 +71,8 @@ static void renew(Emitter *emitter, TraceCopier *copier)
 	if (emitter->rings)
 		ring_memory_forget_descriptions(emitter->rings);
 	emitter->renewed_ns = monotonic_ns();
+	/* The holes that the old tables leave are seldom the right size for the new ones. */
+	malloc_trim(0);
 }
 
 static void flush(Emitter *emitter)

@@ -1,5 +1,7 @@
 #include "capture/ring_reader.h"
 
+#include "capture/merge.h"
+
 enum {
 	CPUS_PER_GROUP = 8,
 	COMMIT_POLL_US = 50,
@@ -13,7 +15,7 @@ typedef struct {
 	RingReader *reader;
 	uint32_t first_cpu;
 	Walker *walker;
-	GPtrArray *batches;
+	Batch *batch;
 	bool is_calm;
 } Group;
 
@@ -76,23 +78,35 @@ static inline const struct raw_event *next_record(RingCursor *cursor, uint64_t h
 }
 
 /* Copies each contiguous run of records at once. */
-static void copy_events(RingCursor *cursor, uint64_t horizon_ns, Batch *batch, const Walker *walker)
+static GByteArray *copy_events(RingCursor *cursor, uint64_t horizon_ns)
 {
+	GByteArray *events = g_byte_array_sized_new(cursor->head - cursor->position);
 	const uint8_t *run = NULL, *run_end = NULL;
 	for (const struct raw_event *record; (record = next_record(cursor, horizon_ns));) {
 		if ((const uint8_t *)record != run_end) {
-			g_byte_array_append(batch->events, run, run_end - run);
+			g_byte_array_append(events, run, run_end - run);
 			run = (const uint8_t *)record;
 		}
 		run_end = (const uint8_t *)record + record->words * 8;
-		if (record->kind == RAW_OBJECT && record->detail == OBJECT_FUTEX) {
-			g_byte_array_append(batch->events, run, run_end - run);
-			run = run_end;
-			batch_locate_futex(batch, walker, batch->events->len - record->words * 8);
-		}
 	}
-	g_byte_array_append(batch->events, run, run_end - run);
+	g_byte_array_append(events, run, run_end - run);
 	release(cursor);
+	return events;
+}
+
+/* What is merged here, in parallel, spares the one thread that writes. */
+static void merge_events(const GPtrArray *runs, Batch *batch, const Walker *walker)
+{
+	guint size = 0;
+	for (guint i = 0; i < runs->len; i++)
+		size += ((const GByteArray *)runs->pdata[i])->len;
+	uint8_t *out = g_byte_array_set_size(batch->events, size)->data;
+	g_auto(Merge) merge = merge_begin(runs);
+	for (const struct raw_event *record; (record = merge_next(&merge)); out += (size_t)record->words * 8) {
+		memcpy(out, record, (size_t)record->words * 8);
+		if (record->kind == RAW_OBJECT && record->detail == OBJECT_FUTEX)
+			walker_locate_futex(walker, (struct raw_object *)out);
+	}
 }
 
 static void unwind_stacks(RingCursor *cursor, uint64_t horizon_ns, Batch *batch, Walker *walker)
@@ -113,6 +127,8 @@ static bool has_ample_room(const RingCursor *cursor)
 static void drain_group(Group *group)
 {
 	group->is_calm = true;
+	group->batch = batch_new();
+	g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref);
 	const RingMemory *memory = &group->reader->memory;
 	size_t event_size = memory->settings.event_ring_size, stack_size = memory->settings.stack_ring_size;
 	for (uint32_t cpu = group->first_cpu; cpu < MIN(group->first_cpu + CPUS_PER_GROUP, memory->cpu_count); cpu++) {
@@ -124,11 +140,10 @@ static void drain_group(Group *group)
 		group->is_calm &= has_ample_room(&stacks) && has_ample_room(&events);
 		if (stacks.position == stacks.head && events.position == events.head)
 			continue;
-		Batch *batch = batch_new();
-		copy_events(&events, group->reader->horizon_ns, batch, group->walker);
-		unwind_stacks(&stacks, group->reader->horizon_ns, batch, group->walker);
-		g_ptr_array_add(group->batches, batch);
+		g_ptr_array_add(runs, copy_events(&events, group->reader->horizon_ns));
+		unwind_stacks(&stacks, group->reader->horizon_ns, group->batch, group->walker);
 	}
+	merge_events(runs, group->batch, group->walker);
 }
 
 static void drain_in_pool(void *group, void *reader)
@@ -146,10 +161,8 @@ void ring_reader_drain(RingReader *reader, int64_t horizon_ns, GPtrArray *batche
 	for (uint32_t i = 1; i < reader->group_count; i++)
 		g_async_queue_pop(reader->finished);
 
-	for (uint32_t i = 0; i < reader->group_count; i++) {
-		g_ptr_array_extend(batches, reader->groups[i].batches, NULL, NULL);
-		g_ptr_array_set_size(reader->groups[i].batches, 0);
-	}
+	for (uint32_t i = 0; i < reader->group_count; i++)
+		g_ptr_array_add(batches, g_steal_pointer(&reader->groups[i].batch));
 }
 
 bool ring_reader_is_calm(const RingReader *reader)
@@ -167,8 +180,8 @@ RingReader *ring_reader_new(const RingMemory *memory, const AddressSpaces *space
 	reader->group_count = (memory->cpu_count + CPUS_PER_GROUP - 1) / CPUS_PER_GROUP;
 	reader->groups = g_new(Group, reader->group_count);
 	for (uint32_t i = 0; i < reader->group_count; i++)
-		reader->groups[i] = (Group){ reader, i * CPUS_PER_GROUP, walker_new(spaces, keep_sample, data),
-			                     g_ptr_array_new(), false };
+		reader->groups[i] =
+			(Group){ reader, i * CPUS_PER_GROUP, walker_new(spaces, keep_sample, data), NULL, false };
 	reader->finished = g_async_queue_new();
 	if (reader->group_count > 1)
 		reader->pool = g_thread_pool_new(drain_in_pool, reader, (gint)reader->group_count - 1, TRUE, NULL);
@@ -179,10 +192,8 @@ void ring_reader_free(RingReader *reader)
 {
 	if (reader->pool)
 		g_thread_pool_free(reader->pool, FALSE, TRUE);
-	for (uint32_t i = 0; i < reader->group_count; i++) {
+	for (uint32_t i = 0; i < reader->group_count; i++)
 		walker_free(reader->groups[i].walker);
-		g_ptr_array_unref(reader->groups[i].batches);
-	}
 	g_async_queue_unref(reader->finished);
 	g_free(reader->groups);
 	g_free(reader);

@@ -1,4 +1,4 @@
-/* Empties the per-CPU rings and unwinds their stacks, with one thread for every few CPUs. */
+/* Empties the per-CPU rings, merges their events and unwinds their stacks, with one thread for every few CPUs. */
 #pragma once
 
 #include "capture/batch.h"
@@ -22,8 +22,8 @@ RingReader *ring_reader_new(const RingMemory *memory, const AddressSpaces *space
 void ring_reader_free(RingReader *reader);
 
 /*
- * Adds a Batch for each CPU that has records up to `horizon_ns`, which must be in the past. Whatever caused those
- * records is then in this round or an earlier one.
+ * Adds a Batch for each few CPUs, with their records up to `horizon_ns`, which must be in the past. Whatever caused
+ * those records is then in this round or an earlier one.
  */
 void ring_reader_drain(RingReader *reader, int64_t horizon_ns, GPtrArray *batches);
 

@@ -5,6 +5,7 @@
 /* Ids in the kernel are kept as those of one more namespace. */
 enum {
 	KERNEL_NAMESPACE = 0,
+	RECENT_KEYS = 4096,
 	FIRST_GOROUTINE_ID = 10000001, /* Beyond any that the kernel gives. */
 };
 
@@ -20,6 +21,11 @@ typedef struct {
 	uint64_t counts[USAGE_KIND_COUNT], bytes[USAGE_KIND_COUNT];
 } KnownThread;
 
+typedef struct {
+	uint32_t key;
+	ThreadId id;
+} RecentKey;
+
 struct Roster {
 	TraceWriter *writer;
 	IdTable by_key;     /* ThreadId */
@@ -33,7 +39,8 @@ struct Roster {
 	GHashTable *process_sizes; /* By the process's id in the kernel. */
 	int64_t living;
 	uint32_t goroutine_count;
-	GArray *dead_goroutines; /* ThreadId, of this round. */
+	GArray *dead_goroutines;       /* ThreadId, of this round. */
+	RecentKey recent[RECENT_KEYS]; /* Every event asks twice. */
 };
 
 Roster *roster_new(TraceWriter *writer)
@@ -113,6 +120,12 @@ static ThreadId find_thread(const Roster *roster, uint32_t key)
 	return id_table_find(&roster->by_key, key, 0);
 }
 
+static void set_key(Roster *roster, uint32_t key, ThreadId id)
+{
+	id_table_set(&roster->by_key, key, 0, id);
+	roster->recent[key % RECENT_KEYS] = (RecentKey){ key, id };
+}
+
 static ThreadId add_thread(Roster *roster, const struct raw_identity *identity)
 {
 	uint32_t key = identity->event.thread;
@@ -120,7 +133,7 @@ static ThreadId add_thread(Roster *roster, const struct raw_identity *identity)
 	ThreadId id =
 		trace_writer_add_thread(roster->writer, (int32_t)identity->event.other, (int32_t)identity->event.count,
 	                                identity->name, key & RAW_OUTSIDE_KEY ? THREAD_OUTSIDE | kernel_flag : 0);
-	id_table_set(&roster->by_key, key, 0, id);
+	set_key(roster, key, id);
 	KnownThread *thread = known_thread(roster, id);
 	thread->is_living = !(key & RAW_OUTSIDE_KEY);
 	thread->is_current = true;
@@ -129,12 +142,19 @@ static ThreadId add_thread(Roster *roster, const struct raw_identity *identity)
 	return id;
 }
 
-ThreadId roster_thread(Roster *roster, uint32_t key)
+G_GNUC_NO_INLINE static ThreadId recall_thread(Roster *roster, uint32_t key)
 {
 	ThreadId id = find_thread(roster, key);
-	if (G_LIKELY(id || !key))
-		return id;
-	return add_thread(roster, &(struct raw_identity){ .event.thread = key, .name = "[name lost]" });
+	if (!id && key)
+		id = add_thread(roster, &(struct raw_identity){ .event.thread = key, .name = "[name lost]" });
+	roster->recent[key % RECENT_KEYS] = (RecentKey){ key, id };
+	return id;
+}
+
+ThreadId roster_thread(Roster *roster, uint32_t key)
+{
+	const RecentKey *recent = &roster->recent[key % RECENT_KEYS];
+	return G_LIKELY(recent->key == key) ? recent->id : recall_thread(roster, key);
 }
 
 static void take_identity(Roster *roster, ThreadId id, const struct raw_identity *identity)
@@ -233,7 +253,7 @@ void roster_add_goroutine(Roster *roster, uint32_t key, ThreadId carrier)
 	int32_t pid = known_thread(roster, carrier)->pid;
 	int32_t tid = FIRST_GOROUTINE_ID + (int32_t)(roster->goroutine_count++ % (INT32_MAX - FIRST_GOROUTINE_ID));
 	ThreadId id = trace_writer_add_thread(roster->writer, pid, tid, "goroutine", THREAD_CARRIED);
-	id_table_set(&roster->by_key, key, 0, id);
+	set_key(roster, key, id);
 	roster->newcomers++;
 	*known_thread(roster, id) =
 		(KnownThread){ .pid = pid, .tid = tid, .is_goroutine = true, .is_nameless = true, .is_current = true };
@@ -301,6 +321,7 @@ void roster_renew(Roster *roster, TraceCopier *copier)
 	}
 	g_auto(IdTable) by_key = roster->by_key;
 	roster->by_key = (IdTable){ 0 };
+	memset(roster->recent, 0, sizeof roster->recent);
 	for (const IdSlot *slot = by_key.slots; slot && slot < by_key.slots + by_key.capacity; slot++)
 		if (copier_find_thread(copier, slot->id))
 			id_table_set(&roster->by_key, slot->narrow, 0, copier_find_thread(copier, slot->id));

@@ -1,21 +1,18 @@
 #include "capture/transcriber.h"
 
 #include "base/units.h"
+#include "capture/merge.h"
 #include "capture/naming/request_names.h"
-#include "capture/objects.h"
+#include "capture/stacks.h"
 #include "os/clock.h"
 #include "os/network.h"
 
 #include <time.h>
 #include <unistd.h>
 
-/* The user and kernel halves of a wait's stack are taken at different moments, and either may come first. */
-typedef struct {
-	uint64_t since_ns;
-	StackId user_half;
-	uint32_t weight_ns;
-	GArray *kernel_half;
-} Wait;
+enum {
+	STACKS_FETCHED_AHEAD = 4
+};
 
 /* A wait that was under way when we attached. The threads that it concerns may be met only afterwards. */
 typedef struct {
@@ -23,15 +20,10 @@ typedef struct {
 	struct raw_event unknown_holder;
 } EarlyWait;
 
-/* The unread events of one batch. */
 typedef struct {
 	uint64_t time_ns;
-	const struct raw_event *next;
-	const void *end;
-} Run;
-
-typedef struct {
 	const TakenStack *stack;
+	const UnwoundFrame *leaf;
 	const Batch *batch;
 } PendingStack;
 
@@ -43,8 +35,8 @@ struct Transcriber {
 
 	Roster *roster;
 	ObjectWriter *objects;
+	StackWriter *stacks;
 	RequestNames *request_names; /* NULL until a payload comes. */
-	GArray *waits;               /* Wait, by ThreadId. */
 	GHashTable *early_waits;     /* By ThreadId, while they last. */
 	bool met_threads;            /* In this round. */
 	uint64_t listen_overflows;   /* At the start. */
@@ -54,25 +46,14 @@ struct Transcriber {
 	StackId lent_stack;
 };
 
-static void clear_wait(void *wait)
-{
-	g_clear_pointer(&((Wait *)wait)->kernel_half, g_array_unref);
-}
-
-static void open_waits(Transcriber *transcriber)
-{
-	transcriber->waits = g_array_new(FALSE, TRUE, sizeof(Wait));
-	g_array_set_clear_func(transcriber->waits, clear_wait);
-	transcriber->early_waits = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-}
-
 Transcriber *transcriber_new(TraceWriter *writer, FrameWriter *frames, EventWatcher watcher, void *data)
 {
 	Transcriber *transcriber = g_new(Transcriber, 1);
 	*transcriber = (Transcriber){ writer, frames, watcher, data, .roster = roster_new(writer) };
 	transcriber->objects = objects_new(writer, frames, transcriber->roster);
 	transcriber->listen_overflows = network_listen_overflows(getpid());
-	open_waits(transcriber);
+	transcriber->stacks = stacks_new(frames, transcriber->roster, transcriber->objects);
+	transcriber->early_waits = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	return transcriber;
 }
 
@@ -81,16 +62,9 @@ void transcriber_free(Transcriber *transcriber)
 	objects_free(transcriber->objects);
 	g_clear_pointer(&transcriber->request_names, request_names_free);
 	roster_free(transcriber->roster);
-	g_array_unref(transcriber->waits);
+	stacks_free(transcriber->stacks);
 	g_hash_table_unref(transcriber->early_waits);
 	g_free(transcriber);
-}
-
-static Wait *wait_of(const Transcriber *transcriber, ThreadId id)
-{
-	if (id >= transcriber->waits->len)
-		g_array_set_size(transcriber->waits, id + 1);
-	return &g_array_index(transcriber->waits, Wait, id);
 }
 
 static inline bool target_is_gone(const Transcriber *transcriber)
@@ -276,7 +250,7 @@ static inline void write_raw_event(Transcriber *transcriber, const struct raw_ev
 	transcriber->last_event_ns = event.time_ns;
 	if (raw->kind == EVENT_RECEIVE || raw->kind == EVENT_SEND) {
 		write_request_name(transcriber, raw, &event);
-	} else if (raw->kind == EVENT_WAKE && g_hash_table_size(transcriber->early_waits)) {
+	} else if (g_hash_table_size(transcriber->early_waits) && raw->kind == EVENT_WAKE) {
 		g_hash_table_remove(transcriber->early_waits, GUINT_TO_POINTER(event.thread));
 	} else if (raw->kind == EVENT_PRESENT) {
 		note_present(transcriber, &event, raw->value);
@@ -284,146 +258,40 @@ static inline void write_raw_event(Transcriber *transcriber, const struct raw_ev
 		roster_fork(transcriber->roster, event.other, event.thread);
 	} else if (raw->kind == EVENT_SWITCH && raw->detail == THREAD_DEAD) {
 		roster_bury(transcriber->roster, event.thread);
-		clear_wait(wait_of(transcriber, event.thread));
+		stacks_forget_thread(transcriber->stacks, event.thread);
 		g_hash_table_remove(transcriber->early_waits, GUINT_TO_POINTER(event.thread));
 	}
 }
 
-static void sift_down(Run *heap, guint count, guint index)
-{
-	Run moved = heap[index];
-	for (guint child; (child = 2 * index + 1) < count; index = child) {
-		child += child + 1 < count && heap[child + 1].time_ns < heap[child].time_ns;
-		if (moved.time_ns <= heap[child].time_ns)
-			break;
-		heap[index] = heap[child];
-	}
-	heap[index] = moved;
-}
-
 static void write_events(Transcriber *transcriber, const GPtrArray *batches)
 {
-	g_autofree Run *heap = g_new(Run, batches->len + 1);
-	guint count = 0;
-	for (guint i = 0; i < batches->len; i++) {
-		const GByteArray *events = ((const Batch *)batches->pdata[i])->events;
-		const struct raw_event *first = (const void *)events->data;
-		if (events->len)
-			heap[count++] = (Run){ first->time_ns, first, events->data + events->len };
-	}
-	for (guint i = count / 2; i--;)
-		sift_down(heap, count, i);
-
-	while (count) {
-		write_raw_event(transcriber, heap->next);
-		heap->next = (const void *)((const uint64_t *)heap->next + heap->next->words);
-		if (heap->next == heap->end)
-			*heap = heap[--count];
-		else
-			heap->time_ns = heap->next->time_ns;
-		sift_down(heap, count, 0);
-	}
+	g_autoptr(GPtrArray) runs = g_ptr_array_new();
+	for (guint i = 0; i < batches->len; i++)
+		g_ptr_array_add(runs, ((const Batch *)batches->pdata[i])->events);
+	g_auto(Merge) merge = merge_begin(runs);
+	for (const struct raw_event *raw; (raw = merge_next(&merge));)
+		write_raw_event(transcriber, raw);
 }
 
-/* Completes `event`. Returns false if only the kernel's half is known so far. */
-static bool join_halves(Transcriber *transcriber, Event *event, const uint64_t *kernel_frames, uint32_t kernel_count)
+/* Another CPU wrote it, and with many CPUs a round outgrows the cache. */
+static void fetch_stack(const PendingStack *pending)
 {
-	Wait *wait = wait_of(transcriber, event->thread);
-	GArray *kernel_half = wait->kernel_half ? wait->kernel_half : g_array_new(FALSE, FALSE, sizeof(uint64_t));
-	wait->kernel_half = kernel_half;
-	if (wait->since_ns != event->value) {
-		wait->since_ns = event->value;
-		wait->user_half = STACK_NONE;
-		wait->weight_ns = 0;
-		g_array_set_size(kernel_half, 0);
-	}
-	if (event->kind == EVENT_WAIT_STACK) {
-		wait->user_half = event->stack;
-		wait->weight_ns = event->count;
-	}
-	if (kernel_count)
-		g_array_append_vals(g_array_set_size(kernel_half, 0), kernel_frames, kernel_count);
-	if (!wait->user_half)
-		return false;
-
-	*event = (Event){ .kind = EVENT_WAIT_STACK,
-		          .time_ns = (int64_t)wait->since_ns,
-		          .thread = event->thread,
-		          .count = wait->weight_ns };
-	event->stack = frames_add_kernel(transcriber->frames, wait->user_half, (const uint64_t *)kernel_half->data,
-	                                 kernel_half->len, false);
-	return true;
+	__builtin_prefetch(pending->stack);
+	__builtin_prefetch(&pending->stack->memory.distance);
+	__builtin_prefetch(&pending->stack->kernel_frame_count);
+	__builtin_prefetch(pending->leaf);
 }
 
-static bool share_function(FrameWriter *writer, const UnwoundFrame *a, const UnwoundFrame *b)
+static void write_stack(Transcriber *transcriber, const PendingStack *pending)
 {
-	Symbolizer *symbolizer = a->module == b->module ? frames_symbolizer(writer, a->module) : NULL;
-	uint64_t start, size;
-	return symbolizer && symbolizer_bounds(symbolizer, a->elf_address, &start, &size) &&
-	       b->elf_address - start < size;
-}
-
-/* After the instruction that a counter blames, the thread may have made a call or returned before it was stopped. */
-static StackId add_user_frames(FrameWriter *writer, const TakenStack *taken, const UnwoundFrame *frames)
-{
-	const UnwoundFrame *leaf = &taken->precise_leaf;
-	if (!leaf->module)
-		return frames_add_user(writer, taken->root, frames, taken->frame_count);
-	uint32_t dropped = share_function(writer, leaf, frames)                                 ? 1
-	                   : taken->frame_count > 1 && share_function(writer, leaf, frames + 1) ? 2
-	                                                                                        : 0;
-	StackId callers = frames_add_user(writer, taken->root, frames + dropped, taken->frame_count - dropped);
-	return frames_add_user(writer, callers, leaf, 1);
-}
-
-/* Its first function seems to have been called by goexit. */
-static void name_goroutine(Transcriber *transcriber, ThreadId id, const UnwoundFrame *outermost)
-{
-	Symbolizer *symbolizer = frames_symbolizer(transcriber->frames, outermost->module);
-	if (!symbolizer || outermost[-1].module != outermost->module ||
-	    !g_str_has_prefix(symbolizer_describe(symbolizer, outermost->elf_address).locations->function,
-	                      "runtime.goexit"))
-		return;
-	roster_name_goroutine(transcriber->roster, id,
-	                      symbolizer_describe(symbolizer, outermost[-1].elf_address).locations->function);
-}
-
-static void write_stack(Transcriber *transcriber, const TakenStack *taken, const Batch *batch)
-{
-	const UnwoundFrame *frames =
-		taken->frame_count ? &g_array_index(batch->frames, UnwoundFrame, taken->first_frame) : NULL;
-	const uint64_t *kernel_frames =
-		taken->kernel_frame_count ? &g_array_index(batch->kernel_frames, uint64_t, taken->first_kernel_frame)
-					  : NULL;
-	Event event = event_from_raw(transcriber, &taken->event);
-	event.stack = frames ? add_user_frames(transcriber->frames, taken, frames) : taken->root;
-	if (frames && taken->frame_count > 1 && roster_lacks_name(transcriber->roster, event.thread))
-		name_goroutine(transcriber, event.thread, &frames[taken->frame_count - 1]);
-	const SampledMemory *memory = &taken->memory;
-	if (memory->address && !kernel_frames &&
-	    frames_atomic_distance(transcriber->frames, frames) == memory->distance)
-		event.value = objects_memory(transcriber->objects, memory->pid, memory->address, memory->module,
-		                             memory->elf_address);
-
-	if (event.kind == EVENT_WAIT_STACK || event.kind == RAW_WAIT_KERNEL_STACK) {
-		if (!join_halves(transcriber, &event, kernel_frames, taken->kernel_frame_count))
-			return;
-	} else if (kernel_frames) {
-		event.stack = frames_add_kernel(transcriber->frames, event.stack, kernel_frames,
-		                                taken->kernel_frame_count, true);
-	} else if (frames && (event.kind == EVENT_SAMPLE || event.kind == EVENT_COUNTER_SAMPLE)) {
-		bool is_precise = taken->precise_leaf.module;
-		frames_note_sample(transcriber->frames, is_precise ? &taken->precise_leaf : frames,
-		                   is_precise ? 1 : taken->frame_count);
-	}
-	if (event.stack)
+	Event event = event_from_raw(transcriber, &pending->stack->event);
+	if (stacks_complete(transcriber->stacks, &event, pending->stack, pending->batch))
 		write_event(transcriber, &event);
 }
 
 static int compare_pending(const void *a, const void *b)
 {
-	return COMPARE(((const PendingStack *)a)->stack->event.time_ns,
-	               ((const PendingStack *)b)->stack->event.time_ns);
+	return COMPARE(((const PendingStack *)a)->time_ns, ((const PendingStack *)b)->time_ns);
 }
 
 /* Stacks go after the round's events. The format allows that, and it packs better. */
@@ -439,15 +307,19 @@ static void write_stacks(Transcriber *transcriber, const GPtrArray *batches)
 				"are counted, but have no stacks.");
 		transcriber->saw_32_bit_stack |= batch->has_32_bit_stack;
 		for (guint j = 0; j < batch->stacks->len; j++) {
-			PendingStack entry = { &g_array_index(batch->stacks, TakenStack, j), batch };
+			const TakenStack *stack = &g_array_index(batch->stacks, TakenStack, j);
+			PendingStack entry = { stack->event.time_ns, stack, batch_frames(batch, stack), batch };
 			g_array_append_val(pending, entry);
 		}
 	}
 	g_array_sort(pending, compare_pending);
 	frames_expire_generated(transcriber->frames);
-	for (guint i = 0; i < pending->len; i++)
-		write_stack(transcriber, g_array_index(pending, PendingStack, i).stack,
-		            g_array_index(pending, PendingStack, i).batch);
+	for (guint i = 0; i < pending->len; i++) {
+		const PendingStack *next = &g_array_index(pending, PendingStack, i);
+		if (i + STACKS_FETCHED_AHEAD < pending->len)
+			fetch_stack(next + STACKS_FETCHED_AHEAD);
+		write_stack(transcriber, next);
+	}
 }
 
 void transcriber_write_round(Transcriber *transcriber, const GPtrArray *batches)
@@ -469,20 +341,17 @@ void transcriber_write_clock(Transcriber *transcriber, int64_t time_ns, int64_t 
 		                      .time_ns = target_is_gone(transcriber) ? transcriber->last_event_ns : time_ns });
 }
 
-static void renew_waits(Transcriber *transcriber, TraceCopier *copier)
+static void renew_early_waits(Transcriber *transcriber, const TraceCopier *copier)
 {
-	g_autoptr(GArray) waits = transcriber->waits;
-	g_autoptr(GHashTable) early_waits = transcriber->early_waits;
-	open_waits(transcriber);
-	for (ThreadId old = 1; old < copier_trace(copier)->threads->len; old++) {
-		ThreadId id = copier_find_thread(copier, old);
-		void *early = NULL;
-		if (id && g_hash_table_steal_extended(early_waits, GUINT_TO_POINTER(old), NULL, &early))
-			g_hash_table_insert(transcriber->early_waits, GUINT_TO_POINTER(id), early);
-		Wait *wait = id && old < waits->len ? &g_array_index(waits, Wait, old) : NULL;
-		if (wait && wait->kernel_half)
-			*wait_of(transcriber, id) = (Wait){ wait->since_ns, copier_stack(copier, wait->user_half),
-				                            wait->weight_ns, g_steal_pointer(&wait->kernel_half) };
+	g_autoptr(GHashTable) before = transcriber->early_waits;
+	transcriber->early_waits = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	GHashTableIter iterator;
+	void *thread = NULL, *wait = NULL;
+	for (g_hash_table_iter_init(&iterator, before); g_hash_table_iter_next(&iterator, &thread, &wait);) {
+		ThreadId id = copier_find_thread(copier, GPOINTER_TO_UINT(thread));
+		if (id)
+			g_hash_table_insert(transcriber->early_waits, GUINT_TO_POINTER(id),
+			                    g_memdup2(wait, sizeof(EarlyWait)));
 	}
 }
 
@@ -493,7 +362,8 @@ void transcriber_renew(Transcriber *transcriber, TraceCopier *copier)
 	roster_renew(transcriber->roster, copier);
 	if (transcriber->request_names)
 		request_names_renew(transcriber->request_names, copier);
-	renew_waits(transcriber, copier);
+	renew_early_waits(transcriber, copier);
+	stacks_renew(transcriber->stacks, copier);
 	transcriber->lent_stack = copier_stack(copier, transcriber->lent_stack);
 	frames_renew(transcriber->frames, copier);
 }

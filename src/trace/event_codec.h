@@ -16,6 +16,17 @@ enum {
 	EVENT_MAX_SIZE = 2 + 9 * VARINT_MAX_SIZE,
 };
 
+/* Whether a field takes one byte or two cannot be predicted, so no branch asks. */
+static inline uint8_t *put_field(uint8_t *out, uint64_t value)
+{
+	if (value >= 1 << 14)
+		return varint_put(out, value);
+	unsigned is_long = value >= 0x80;
+	out[0] = value | is_long << 7;
+	out[1] = value >> 7;
+	return out + 1 + is_long;
+}
+
 /* Writes at most EVENT_MAX_SIZE bytes and returns their end. */
 static inline uint8_t *event_encode(uint8_t *out, const Event *event, int64_t previous_ns)
 {
@@ -23,11 +34,12 @@ static inline uint8_t *event_encode(uint8_t *out, const Event *event, int64_t pr
 		                    event->syscall, event->stack, event->count, event->value };
 	*out++ = event->kind;
 	uint8_t *mask_byte = out++, mask = 0;
-	out = varint_put(out, zigzag_encode((int64_t)((uint64_t)event->time_ns - (uint64_t)previous_ns)));
+	out = put_field(out, zigzag_encode((int64_t)((uint64_t)event->time_ns - (uint64_t)previous_ns)));
+#pragma GCC unroll 8
 	for (unsigned i = 0; i < G_N_ELEMENTS(fields); i++) {
 		if (fields[i]) {
 			mask |= 1 << i;
-			out = varint_put(out, fields[i]);
+			out = put_field(out, fields[i]);
 		}
 	}
 	*mask_byte = mask;

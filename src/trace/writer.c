@@ -17,16 +17,24 @@ typedef struct {
 	uint16_t frames, functions;
 } KnownStack;
 
+/* A chunk on its way to the sink. */
+typedef struct {
+	ChunkKind kind;
+	GByteArray *bytes, *packed;
+	size_t result; /* Of zstd. */
+	ZSTD_CCtx *compressor;
+	GThread *thread; /* If it is being packed in the background. */
+} Parcel;
+
 struct TraceWriter {
 	ChunkSink sink;
 	void *sink_data;
 	ChunkWriter file;
 	GError *error;
-	ZSTD_CCtx *compressor;
+	Parcel parcel;
 
 	GByteArray *record;
 	GByteArray *definitions;
-	GByteArray *packed;
 	uint8_t *events;
 	size_t events_size;
 	int64_t previous_ns;
@@ -51,19 +59,33 @@ static size_t pad_to_expansion_limit(uint8_t *packed, size_t packed_size, size_t
 	return least + sizeof header;
 }
 
-static void write_chunk(TraceWriter *writer, ChunkKind kind, const GByteArray *bytes)
+static void *pack(void *data)
 {
-	if (writer->error)
+	Parcel *parcel = data;
+	g_byte_array_set_size(parcel->packed, ZSTD_compressBound(parcel->bytes->len));
+	parcel->result = ZSTD_compressCCtx(parcel->compressor, parcel->packed->data, parcel->packed->len,
+	                                   parcel->bytes->data, parcel->bytes->len, COMPRESSION_LEVEL);
+	return NULL;
+}
+
+/* Hands on the parcel, if there is one, and leaves it empty. */
+static void deliver(TraceWriter *writer)
+{
+	Parcel *parcel = &writer->parcel;
+	if (parcel->thread)
+		g_thread_join(g_steal_pointer(&parcel->thread));
+	else if (parcel->bytes->len)
+		pack(parcel);
+	size_t size = parcel->bytes->len;
+	g_byte_array_set_size(parcel->bytes, 0);
+	if (!size || writer->error)
 		return;
-	g_byte_array_set_size(writer->packed, ZSTD_compressBound(bytes->len));
-	size_t size = ZSTD_compressCCtx(writer->compressor, writer->packed->data, writer->packed->len, bytes->data,
-	                                bytes->len, COMPRESSION_LEVEL);
-	if (ZSTD_isError(size)) {
-		fail(&writer->error, "cannot compress the trace: %s", ZSTD_getErrorName(size));
+	if (ZSTD_isError(parcel->result)) {
+		fail(&writer->error, "cannot compress the trace: %s", ZSTD_getErrorName(parcel->result));
 		return;
 	}
-	Chunk chunk = { kind, bytes->len, writer->packed->data,
-		        pad_to_expansion_limit(writer->packed->data, size, bytes->len) };
+	Chunk chunk = { parcel->kind, size, parcel->packed->data,
+		        pad_to_expansion_limit(parcel->packed->data, parcel->result, size) };
 	writer->sink(&chunk, writer->sink_data, &writer->error);
 }
 
@@ -76,21 +98,27 @@ static void append_record(GByteArray *chunk, RecordType type, const void *bytes,
 
 static void flush_definitions(TraceWriter *writer)
 {
-	if (writer->definitions->len)
-		write_chunk(writer, CHUNK_DEFINITIONS, writer->definitions);
+	deliver(writer);
+	writer->parcel.kind = CHUNK_DEFINITIONS;
+	g_byte_array_append(writer->parcel.bytes, writer->definitions->data, writer->definitions->len);
 	g_byte_array_set_size(writer->definitions, 0);
+	deliver(writer);
+}
+
+static void wrap_events(TraceWriter *writer)
+{
+	flush_definitions(writer);
+	writer->parcel.kind = CHUNK_EVENTS;
+	if (writer->events_size)
+		append_record(writer->parcel.bytes, RECORD_EVENTS, writer->events, writer->events_size);
+	writer->events_size = 0;
+	writer->previous_ns = 0;
 }
 
 static void flush_events(TraceWriter *writer)
 {
-	flush_definitions(writer);
-	if (!writer->events_size)
-		return;
-	g_autoptr(GByteArray) chunk = g_byte_array_new();
-	append_record(chunk, RECORD_EVENTS, writer->events, writer->events_size);
-	write_chunk(writer, CHUNK_EVENTS, chunk);
-	writer->events_size = 0;
-	writer->previous_ns = 0;
+	wrap_events(writer);
+	deliver(writer);
 }
 
 void trace_writer_attach(TraceWriter *writer, RecordType type, const void *bytes, size_t size)
@@ -273,8 +301,11 @@ void trace_writer_add_event(TraceWriter *writer, const Event *event)
 	writer->events_size =
 		event_encode(writer->events + writer->events_size, event, writer->previous_ns) - writer->events;
 	writer->previous_ns = event->time_ns;
-	if (writer->events_size >= FULL_CHUNK_SIZE)
-		flush_events(writer);
+	if (writer->events_size < FULL_CHUNK_SIZE)
+		return;
+	/* Events come fast, so this chunk is packed while the next one fills. Without a thread, deliver() does it. */
+	wrap_events(writer);
+	writer->parcel.thread = g_thread_try_new("whyslow-pack", pack, &writer->parcel, NULL);
 }
 
 static bool report_error(const TraceWriter *writer, GError **error)
@@ -322,10 +353,10 @@ TraceWriter *trace_writer_new_for_sink(ChunkSink sink, void *data)
 	TraceWriter *writer = g_new0(TraceWriter, 1);
 	writer->sink = sink;
 	writer->sink_data = data;
-	writer->compressor = ZSTD_createCCtx();
+	writer->parcel =
+		(Parcel){ .bytes = g_byte_array_new(), .packed = g_byte_array_new(), .compressor = ZSTD_createCCtx() };
 	writer->record = g_byte_array_new();
 	writer->definitions = g_byte_array_new();
-	writer->packed = g_byte_array_new();
 	writer->events = g_malloc(FULL_CHUNK_SIZE + EVENT_MAX_SIZE);
 	writer->strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	writer->known_stacks = g_array_new(FALSE, TRUE, sizeof(KnownStack));
@@ -351,10 +382,12 @@ TraceWriter *trace_writer_new(int fd)
 void trace_writer_free(TraceWriter *writer)
 {
 	g_clear_error(&writer->error);
-	ZSTD_freeCCtx(writer->compressor);
+	g_clear_pointer(&writer->parcel.thread, g_thread_join);
+	ZSTD_freeCCtx(writer->parcel.compressor);
+	g_byte_array_unref(writer->parcel.bytes);
 	g_byte_array_unref(writer->record);
 	g_byte_array_unref(writer->definitions);
-	g_byte_array_unref(writer->packed);
+	g_byte_array_unref(writer->parcel.packed);
 	g_free(writer->events);
 	g_hash_table_unref(writer->strings);
 	id_table_clear(&writer->frames);

@@ -1,7 +1,7 @@
 /*
  * Usage: replay_cpus [CPUS]
  * A simulation: fills the rings of a large machine with made-up switches, wake-ups and stacks, and times the real
- * reader and writer on them. The stacks are copies of this program's own, so they are really unwound.
+ * reader and writer on them. The stacks are copies of this program's own, so they are really unwound, and they differ.
  */
 #include "base/units.h"
 #include "capture/ring_reader.h"
@@ -20,28 +20,36 @@ enum {
 	EVENTS_PER_ROUND = 2000, /* On each CPU. */
 	EVENTS_PER_STACK = 25,
 	THREADS_PER_CPU = 8,
+	PACKING_US = 30000,
 	DEPTH = 20,
+	DISTINCT_STACKS = 1024,
 };
 
 typedef struct {
 	RingMemory memory;
-	struct raw_stack *stack;
+	struct raw_stack *stacks[DISTINCT_STACKS];
 	size_t stack_size;
 	GRand *random;
 } Machine;
 
-__attribute__((noinline)) static void copy_own_stack(Machine *machine, uintptr_t top, int depth)
+/* Each bit of `path` chooses between two calls. */
+__attribute__((noinline)) static void copy_own_stack(Machine *machine, uintptr_t top, int depth, unsigned path)
 {
+	if (depth && path >> (depth - 1) & 1) {
+		copy_own_stack(machine, top, depth - 1, path);
+		__asm__ volatile("nop");
+		return;
+	}
 	if (depth) {
-		copy_own_stack(machine, top, depth - 1);
+		copy_own_stack(machine, top, depth - 1, path);
 		__asm__ volatile("");
 		return;
 	}
 	static ucontext_t context;
 	getcontext(&context);
 	uintptr_t sp = context.uc_mcontext.gregs[REG_RSP];
-	machine->stack_size = sizeof *machine->stack + top - sp;
-	struct raw_stack *stack = machine->stack = g_malloc0(machine->stack_size);
+	machine->stack_size = sizeof(struct raw_stack) + top - sp;
+	struct raw_stack *stack = machine->stacks[path] = g_malloc0(machine->stack_size);
 	stack->pid = getpid();
 	stack->registers[WORD_BP] = context.uc_mcontext.gregs[REG_RBP];
 	stack->registers[WORD_BX] = context.uc_mcontext.gregs[REG_RBX];
@@ -76,10 +84,10 @@ static void fill_round(Machine *machine, uint32_t cpu, uint64_t time_ns)
 		    sizeof event);
 		if (i % EVENTS_PER_STACK)
 			continue;
-		machine->stack->event =
-			(struct raw_event){ .kind = EVENT_SAMPLE, .time_ns = time_ns, .thread = event.thread };
+		struct raw_stack *stack = machine->stacks[g_rand_int_range(machine->random, 0, DISTINCT_STACKS)];
+		stack->event = (struct raw_event){ .kind = EVENT_SAMPLE, .time_ns = time_ns, .thread = event.thread };
 		put(&memory->cpus[cpu].stacks, memory->stacks + (size_t)cpu * (RING_SIZE + RAW_STACK_SLACK),
-		    &machine->stack->event, machine->stack_size);
+		    &stack->event, machine->stack_size);
 	}
 }
 
@@ -92,27 +100,48 @@ static void introduce_threads(Machine *machine)
 	}
 }
 
+static int64_t process_cpu_ns(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+	return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+static void print_rate(const char *stage, int64_t ns, uint32_t cpu_count)
+{
+	double each = 1e9 * ROUNDS * EVENTS_PER_ROUND / (double)ns;
+	printf("%-46s %5.1f million events a second, %7.0f for each CPU\n", stage, each * cpu_count / 1e6, each);
+}
+
+/* The stages run side by side in a recording, so the slowest thread sets the pace on a machine with cores to spare. */
 static void replay(Machine *machine, RingReader *reader, Transcriber *transcriber)
 {
 	uint32_t cpu_count = machine->memory.cpu_count;
-	int64_t reading_ns = 0, writing_ns = 0;
+	int64_t reading_ns = 0, writing_ns = 0, packing_ns = 0;
 	/* Round 0 is not timed, because it loads the symbols. */
 	for (int round = 0; round <= ROUNDS; round++) {
+		if (round == 1)
+			reading_ns = writing_ns = packing_ns = 0;
 		for (uint32_t cpu = 0; cpu < cpu_count; cpu++)
 			fill_round(machine, cpu, (round + 1) * 40 * NS_PER_MS);
-		g_autoptr(GPtrArray) batches = g_ptr_array_new_with_free_func((GDestroyNotify)batch_free);
-		int64_t began_ns = monotonic_ns();
+		GPtrArray *batches = g_ptr_array_new_with_free_func((GDestroyNotify)batch_free);
+		int64_t began_ns = process_cpu_ns();
 		ring_reader_drain(reader, INT64_MAX, batches);
-		int64_t read_ns = monotonic_ns();
+		int64_t read_ns = process_cpu_ns(), own_ns = thread_cpu_ns();
+		reading_ns += (read_ns - began_ns) / batches->len;
 		transcriber_write_round(transcriber, batches);
-		reading_ns += round ? read_ns - began_ns : 0;
-		writing_ns += round ? monotonic_ns() - read_ns : 0;
+		g_ptr_array_unref(batches);
+		own_ns = thread_cpu_ns() - own_ns;
+		/* The last chunk is still being compressed, which must not count as the next round's reading. */
+		g_usleep(PACKING_US);
+		writing_ns += own_ns;
+		packing_ns += process_cpu_ns() - read_ns - own_ns;
 	}
-	double events = (double)ROUNDS * EVENTS_PER_ROUND * cpu_count;
-	printf("Simulated: %u CPUs, a stack for every %d events, replayed on %u real CPUs\n", cpu_count,
-	       EVENTS_PER_STACK, g_get_num_processors());
-	printf("reading and unwinding (parallel): %.1f million events a second\n", 1e3 * events / (double)reading_ns);
-	printf("merging and writing (one thread): %.1f million events a second\n", 1e3 * events / (double)writing_ns);
+	printf("Simulated: %u CPUs, a stack for every %d events. Each stage's rate, by the CPU time of a thread:\n",
+	       cpu_count, EVENTS_PER_STACK);
+	print_rate("reading and unwinding (one for every 8 CPUs):", reading_ns, cpu_count);
+	print_rate("merging and writing (one thread):", writing_ns, cpu_count);
+	print_rate("compressing (one thread):", packing_ns, cpu_count);
 }
 
 int main(int argc, char **argv)
@@ -123,7 +152,8 @@ int main(int argc, char **argv)
 	g_autofree uint8_t *stacks = g_malloc0_n(cpu_count, RING_SIZE + RAW_STACK_SLACK);
 	Machine machine = { { cpu_count, { RING_SIZE, RING_SIZE, .secret = 0 }, cpus, events, stacks },
 		            .random = g_rand_new_with_seed(1) };
-	copy_own_stack(&machine, (uintptr_t)argv, DEPTH);
+	for (unsigned path = 0; path < DISTINCT_STACKS; path++)
+		copy_own_stack(&machine, (uintptr_t)argv, DEPTH, path);
 	g_assert_cmpuint(machine.stack_size * (EVENTS_PER_ROUND / EVENTS_PER_STACK + 1), <, RING_SIZE);
 	introduce_threads(&machine);
 
