@@ -143,7 +143,7 @@ static void test_foreign_kernel_and_chain(void)
 	put_event(file, 1,
 	          (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE, .sample_type = PERF_SAMPLE_CALLCHAIN });
 	put_mapping(file, &(MappedFile){ KERNEL_TEXT, KERNEL_TEXT + 0x900000, KERNEL_TEXT, "[kernel.kallsyms]_text",
-	                                 "0123", 0 });
+	                                 "0123", 0, 0 });
 	put_app(file);
 	put_sample(file, 1, PID, US(0), KERNEL_TEXT + 0x500, 1000,
 	           WORDS(7, PERF_CONTEXT_KERNEL, KERNEL_TEXT + 0x500, KERNEL_TEXT + 0x601, PERF_CONTEXT_USER, 0x401010,

@@ -176,7 +176,7 @@ struct range {
 
 static long send_next_area(UNUSED uint32_t index, struct range *range)
 {
-	struct stretch stretch = { range->start };
+	struct stretch stretch = { .address = range->start };
 	if (range->start >= range->end)
 		return 1;
 	find_stretch(bpf_get_current_task_btf()->mm, &stretch);
