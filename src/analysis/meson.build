@@ -47,6 +47,7 @@ sources += files(
   'patterns/patterns.c',
   'replay/cues.c',
   'replay/guards.c',
+  'replay/overtaking.c',
   'replay/replay.c',
   'replay/script.c',
   'replay/sharing.c',

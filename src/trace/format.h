@@ -42,6 +42,9 @@ typedef enum {
 	MODULE_KIND_COUNT,
 } ModuleKind;
 
+/* The name of such a module, and of its frames that have no other. */
+#define GENERATED_CODE_NAME "[generated]"
+
 typedef enum {
 	FRAME_SPINS = 1,  /* At or just after a pause instruction. */
 	FRAME_ATOMIC = 2, /* At or just after a locked instruction. */

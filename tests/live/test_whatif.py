@@ -1,7 +1,10 @@
 """Predictions from real recordings. Each is set against the recording's own replay."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from harness import ask, build, record, whyslow
+from services import attached, http_client, nginx, node, repeat
 
 
 def left_of(estimate):
@@ -37,6 +40,11 @@ def test_a_sleep_under_a_lock_limits_any_number_of_cpus():
         predict("--cpus", "16")["predicted_ns"] * 0.7)
 
 
+def test_a_worker_that_times_out_meanwhile_would_get_its_job_sooner():
+    record(build("dozer.c"))
+    assert left_of(predict("--speedup", "prepare=100")) < 0.4
+
+
 def test_ranking_and_mistakes():
     record(build("fixable.c"), "sleep", "none", "0")
     answer = predict()
@@ -63,3 +71,17 @@ def test_a_service_keeps_its_arrivals():
     assert left_of(requests["p99"]) < 0.8
     # The client asks every 1.5 ms, however fast the answers come.
     assert predict("--speedup", "serve=100")["predicted_ns"] > 399 * 1.5e6
+
+
+def test_requests_overtake_each_other_on_event_loops_behind_a_proxy():
+    with node() as (backend, inner), nginx(f"location / {{ proxy_pass http://127.0.0.1:{inner}; }}") as (proxy, port):
+        # Some requests arrive late in each stall, when earlier ones are still open.
+        loads = [("/hash", 3, 0.25)] + [("/", 4 + 40 // n, 0.015 * n) for n in range(1, 13)]
+        with attached("-p", f"{backend},{proxy}"), ThreadPoolExecutor(len(loads)) as pool:
+            list(pool.map(lambda load: repeat(http_client(port, load[0]), *load[1:]), loads))
+    finding = next(finding for finding in ask("report")["findings"] if "PBKDF2" in str(finding["stack"]))
+    function = next(frame for frame in finding["stack"] if "PBKDF2" in frame)
+    for service in port, inner:
+        left = [left_of(predict("--service", service, "--speedup", f"{function}={percent}")["executions"]["p99"])
+                for percent in (50, 100)]
+        assert left == pytest.approx([0.5, 0], abs=0.15)

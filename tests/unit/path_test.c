@@ -400,7 +400,7 @@ static void test_random_schedules(void)
 		g_autoptr(PathOverview) overview = path_overview_new(timeline, NULL);
 		int64_t steps_ns = 0;
 		for (guint i = 0; i < overview->steps->len; i++)
-			steps_ns += g_array_index(overview->steps, Step, i).duration_ns;
+			steps_ns += g_array_index(overview->steps, PathStep, i).duration_ns;
 		g_assert_cmpint(steps_ns, ==, timeline_duration_ns(timeline));
 		for (guint i = 0; i < overview->causes->themes->len; i++)
 			g_free(theme_describe(overview->causes, i));

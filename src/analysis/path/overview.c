@@ -12,16 +12,16 @@ typedef struct {
 	PathOverview *overview;
 	GArray *theme_of; /* By BlameId. */
 	int64_t *thread_ns;
-	Step run; /* Neighbouring segments of one theme and thread. */
+	PathStep run; /* Neighbouring segments of one theme and thread. */
 	ThreadId run_thread;
 	int64_t run_longest_ns;
 	ThreadId step_thread;
 	ThemeInStep *themes;
 } Surveyor;
 
-static bool joins_last_step(Surveyor *surveyor, Step *last)
+static bool joins_last_step(Surveyor *surveyor, PathStep *last)
 {
-	const Step *run = &surveyor->run;
+	const PathStep *run = &surveyor->run;
 	int64_t least_ns = surveyor->overview->times.duration_ns / STEP_DIVISOR;
 	bool is_same = last->theme == run->theme && surveyor->step_thread == surveyor->run_thread;
 	bool is_blip = last->duration_ns - last->theme_ns + run->duration_ns < last->duration_ns / BLIP_DIVISOR;
@@ -35,16 +35,16 @@ static bool joins_last_step(Surveyor *surveyor, Step *last)
 static void end_run(Surveyor *surveyor)
 {
 	GArray *steps = surveyor->overview->steps;
-	const Step *run = &surveyor->run;
+	const PathStep *run = &surveyor->run;
 	if (!run->duration_ns)
 		return;
-	if (!steps->len || !joins_last_step(surveyor, &g_array_index(steps, Step, steps->len - 1))) {
-		g_array_append_val(steps, ((Step){ .start_ns = run->start_ns }));
+	if (!steps->len || !joins_last_step(surveyor, &g_array_index(steps, PathStep, steps->len - 1))) {
+		g_array_append_val(steps, ((PathStep){ .start_ns = run->start_ns }));
 		surveyor->step_thread = surveyor->run_thread;
 	}
 	ThemeInStep *sum = &surveyor->themes[run->theme];
 	*sum = (ThemeInStep){ steps->len, (sum->step == steps->len ? sum->ns : 0) + run->duration_ns };
-	Step *step = &g_array_index(steps, Step, steps->len - 1);
+	PathStep *step = &g_array_index(steps, PathStep, steps->len - 1);
 	step->duration_ns += run->duration_ns;
 	if (sum->ns > step->theme_ns) {
 		step->chain = step->theme_ns && step->theme == run->theme ? step->chain : run->chain;
@@ -60,7 +60,7 @@ static void survey(const Segment *segment, void *data)
 	uint32_t theme = g_array_index(surveyor->theme_of, uint32_t, segment->blame);
 	if (theme != surveyor->run.theme || segment->on_path != surveyor->run_thread || !surveyor->run.duration_ns) {
 		end_run(surveyor);
-		surveyor->run = (Step){ .start_ns = segment->start_ns, .theme = theme };
+		surveyor->run = (PathStep){ .start_ns = segment->start_ns, .theme = theme };
 		surveyor->run_thread = segment->on_path;
 		surveyor->run_longest_ns = 0;
 	}
@@ -147,7 +147,7 @@ PathOverview *path_overview_new(const Timeline *timeline, const Execution *execu
 	overview->trees = execution_trees_of_one(timeline, execution);
 	overview->times = execution_times(overview->trees, 0);
 	overview->shares = g_array_new(FALSE, FALSE, sizeof(PathShare));
-	overview->steps = g_array_new(FALSE, FALSE, sizeof(Step));
+	overview->steps = g_array_new(FALSE, FALSE, sizeof(PathStep));
 	g_autoptr(GArray) legs = g_array_new(FALSE, FALSE, sizeof(Leg));
 	path_route(timeline, execution, legs);
 	overview->first_thread = g_array_index(legs, Leg, 0).thread;

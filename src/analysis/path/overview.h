@@ -17,7 +17,7 @@ typedef struct {
 	int64_t theme_ns;
 	Chain chain; /* An example of that theme. */
 	bool mixed;  /* It stands for a run of steps too short to show. */
-} Step;
+} PathStep;
 
 typedef struct {
 	const Timeline *timeline;
@@ -31,7 +31,7 @@ typedef struct {
 	GArray *ranked_causes; /* uint32_t indices, largest first. */
 	GArray *ranked_themes;
 	GArray *shares; /* PathShare, largest first. */
-	GArray *steps;  /* Step. They cover the path. */
+	GArray *steps;  /* PathStep. They cover the path. */
 } PathOverview;
 
 PathOverview *path_overview_new(const Timeline *timeline, const Execution *execution);

@@ -1,6 +1,7 @@
 /* Plays a script under each reading that the trace allows, checks it against the recording, and sets the bounds. */
 #include "analysis/replay/replay.h"
 
+#include "analysis/replay/overtaking.h"
 #include "analysis/replay/sharing.h"
 #include "analysis/replay/thresholds.h"
 #include "timeline/stack_traits.h"
@@ -10,7 +11,7 @@
 typedef enum {
 	READING_LIKELY,
 	READING_STRICT, /* Locks and exits keep their order, and no work moves. */
-	READING_LOOSE,  /* Work moves between all like threads, and clients wait for their answers. */
+	READING_LOOSE,  /* Work moves between all like threads, clients wait for their answers, and all overtake. */
 	READING_COUNT,
 } Reading;
 
@@ -29,6 +30,7 @@ typedef struct {
 struct Replay {
 	Script *script;
 	Teams *teams;
+	Overtaking *overtaking; /* Made on use. */
 	Reading best;
 	Doubts doubts;
 	/* With no change, for the length and for latencies. Filled on use. */
@@ -52,11 +54,21 @@ static int compare_times(const void *left, const void *right)
 	return COMPARE(*(const double *)left, *(const double *)right);
 }
 
-static void take_percentiles(double *latencies, uint32_t count, Result *result)
+static Result take_percentiles(double *latencies, uint32_t count)
 {
 	qsort(latencies, count, sizeof *latencies, compare_times);
-	result->ns[MEASURE_MEDIAN] = MAX(latencies[percentile_rank(count, 50)], 0);
-	result->ns[MEASURE_P99] = MAX(latencies[percentile_rank(count, 99)], 0);
+	return (Result){ .ns[MEASURE_MEDIAN] = MAX(latencies[percentile_rank(count, 50)], 0),
+		         .ns[MEASURE_P99] = MAX(latencies[percentile_rank(count, 99)], 0) };
+}
+
+/* A path knows neither a shortage of CPUs, nor which of the threads that share a stack were chosen. */
+static bool paths_can_tell(const Replay *replay, const Change *change)
+{
+	const Timeline *timeline = replay->script->timeline;
+	for (const Thread *thread = timeline->threads; thread < timeline->threads + timeline->thread_count; thread++)
+		if (thread->span_count && (!thread->selected || thread->partly_selected))
+			return false;
+	return change->factor && (!change->cpus || change->cpus >= replay->script->cpus);
 }
 
 static Rules rules_for(const Replay *replay, Reading reading, const float *factors, const Change *change,
@@ -67,19 +79,33 @@ static Rules rules_for(const Replay *replay, Reading reading, const float *facto
 		        .cpus = change->cpus ?: script->cpus,
 		        .free_lock = change->free_lock,
 		        .keeps_order = reading == READING_STRICT && script->has_order,
-		        .clients_follow = reading == READING_LOOSE && script->has_idle && !latencies };
+		        .clients_follow = reading == READING_LOOSE && script->has_idle && !latencies,
+		        .overtakers = !latencies || !paths_can_tell(replay, change) ? OVERTAKERS_NONE
+		                      : reading == READING_LOOSE                    ? OVERTAKERS_ALL
+		                                                                    : OVERTAKERS_INTERLEAVED };
+}
+
+static Result play_for_length(const Replay *replay, const Rules *rules)
+{
+	Outcome outcome = simulate(replay->script, rules);
+	return (Result){ { outcome.length_ns }, outcome.saturated_ns };
+}
+
+static double *play_for_durations(const Replay *replay, Rules rules)
+{
+	rules.latencies = g_new0(double, replay->script->executions->finished->len);
+	simulate(replay->script, &rules);
+	return rules.latencies;
 }
 
 static Result play_by(const Replay *replay, Rules rules, bool latencies)
 {
-	uint32_t count = latencies ? replay->script->executions->finished->len : 0;
-	g_autofree double *durations = g_new0(double, count);
-	rules.latencies = durations;
-	Outcome outcome = simulate(replay->script, &rules);
-	Result result = { { outcome.length_ns }, outcome.saturated_ns };
-	if (durations)
-		take_percentiles(durations, count, &result);
-	return result;
+	if (!latencies)
+		return play_for_length(replay, &rules);
+	g_autofree double *durations = play_for_durations(replay, rules);
+	if (rules.overtakers)
+		overtaking_apply(replay->overtaking, rules.factors, rules.overtakers == OVERTAKERS_ALL, durations);
+	return take_percentiles(durations, replay->script->executions->finished->len);
 }
 
 static const Result *baseline(Replay *replay, Reading reading, bool latencies)
@@ -112,7 +138,8 @@ static void play_readings(Replay *replay, const Change *change, bool latencies, 
 		g_autofree Shift *shifts = shifts_for(replay, reading, factors, latencies);
 		Rules rules = rules_for(replay, reading, factors, change, latencies);
 		rules.shifts = shifts;
-		bool plain = !shifts && !rules.keeps_order && !rules.clients_follow;
+		bool plain =
+			!shifts && !rules.keeps_order && !rules.clients_follow && rules.overtakers != OVERTAKERS_ALL;
 		if (!change->factor && !change->cpus && !change->free_lock)
 			results[reading] = *baseline(replay, reading, latencies);
 		else
@@ -173,7 +200,7 @@ double replay_length_ns(Replay *replay, const Change *change)
 	g_autofree Shift *shifts = shifts_for(replay, replay->best, factors, false);
 	Rules rules = rules_for(replay, replay->best, factors, change, false);
 	rules.shifts = shifts;
-	return play_by(replay, rules, false).ns[MEASURE_LENGTH];
+	return play_for_length(replay, &rules).ns[MEASURE_LENGTH];
 }
 
 static double at_no_cost(const Occupation *occupation, G_GNUC_UNUSED const void *unused)
@@ -189,6 +216,11 @@ bool replay_is_paced(Replay *replay)
 
 void replay_latencies(Replay *replay, const Change *change, Estimate *median, Estimate *p99)
 {
+	if (!replay->overtaking && paths_can_tell(replay, change)) {
+		g_autofree float *factors = list_factors(replay->script, &(Change){ 0 });
+		Rules rules = rules_for(replay, replay->best, factors, &(Change){ 0 }, true);
+		replay->overtaking = overtaking_new(replay->script, play_for_durations(replay, rules));
+	}
 	Result results[READING_COUNT];
 	play_readings(replay, change, true, results);
 	g_autoptr(Spread) spread = spread_new(replay->script->executions);
@@ -271,6 +303,7 @@ Replay *replay_new(const Timeline *timeline, const Executions *executions, GErro
 
 void replay_free(Replay *replay)
 {
+	g_clear_pointer(&replay->overtaking, overtaking_free);
 	teams_free(replay->teams);
 	script_free(replay->script);
 	g_free(replay);

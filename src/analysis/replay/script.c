@@ -26,6 +26,7 @@ typedef struct {
 	Part *part;
 	const Cue *cue, *end_cue;
 	uint32_t next_signal;
+	const Span *next_signalled; /* The span that awaits it, once that was looked for. */
 	int32_t open_executions;
 	LockId seen_hold; /* What the lock's turns show it to hold. */
 	LockId held;      /* What its steps so far have acquired. */
@@ -245,15 +246,43 @@ static void add_wait_for_signal(Writer *writer, const Span *span)
 	}
 }
 
+/* Whether a wait timed out for want of the very signal that its thread gets later. */
+static bool next_signal_would_end(Writer *writer, const Span *span)
+{
+	const Wait *wait = span_wait(writer->timeline, span);
+	if (!wait->timed_out || !wait->object || wait->lock || wait->mechanism > WAIT_FUTEX)
+		return false;
+	const Span *end = writer->thread->spans + writer->thread->span_count, *next = MAX(writer->next_signalled, span);
+	while (next < end && !(next->state == SPAN_BLOCKED && span_awaits_signal(writer->script, next)))
+		next++;
+	writer->next_signalled = next;
+	return next < end && span_wait(writer->timeline, next)->object == wait->object;
+}
+
+static void add_doze(Writer *writer, const Span *span)
+{
+	take_cues_before(writer, span_end_ns(span));
+	hold(writer, 0, 0);
+	if (span_wait(writer->timeline, span)->purpose == PURPOSE_SLEEP)
+		add_step(writer, STEP_DOZE, (double)span_duration_ns(span),
+		         occupy(writer, span, span->stack, OCCUPATION_DELAYED, span_duration_ns(span)),
+		         writer->next_signal);
+	else
+		add_step(writer, STEP_DOZE_UNTIL, since_start(writer, span_end_ns(span)), 0, writer->next_signal);
+}
+
 static void add_blocked(Writer *writer, const Span *span)
 {
 	const Wait *wait = span_wait(writer->timeline, span);
 	int64_t ns = span_duration_ns(span);
-	bool idle = wait->purpose == PURPOSE_IDLE && wait->state != STATE_THREAD && !wait->socket;
+	bool idle = wait->purpose == PURPOSE_IDLE && wait->state != STATE_THREAD && !wait->socket &&
+	            wait->mechanism != WAIT_SLEEP;
 	if (span_awaits_signal(writer->script, span)) {
 		add_wait_for_signal(writer, span);
 	} else if (wait->state == STATE_THREAD && is_retried(writer, span)) {
 		writer->part->awaited_ns += (double)ns;
+	} else if (next_signal_would_end(writer, span)) {
+		add_doze(writer, span);
 	} else if (wait->purpose == PURPOSE_PACING || idle) {
 		hold(writer, 0, 0);
 		bool may_follow = idle && ns / NS_PER_US < STEP_TARGET_LIMIT;
@@ -288,6 +317,7 @@ static void write_part(Writer *writer, const Thread *thread, const Cues *cues)
 	writer->cue = own_cues ? (const Cue *)own_cues->data : NULL;
 	writer->end_cue = own_cues ? writer->cue + own_cues->len : NULL;
 	writer->next_signal = cues->first_signals[thread->id];
+	writer->next_signalled = thread->spans;
 	writer->open_executions = 0;
 	writer->seen_hold = 0;
 	writer->join_end_ns = -1;

@@ -14,6 +14,8 @@ typedef enum {
 	STEP_WAIT_ORDERED, /* The same, but only where the recorded order is kept. */
 	STEP_WAIT_CLIENT,  /* The same, but only where arrivals are not kept. */
 	STEP_WAIT_LOOP,    /* The same where the recorded order is kept, and otherwise a delay. */
+	STEP_DOZE,         /* For `ns`, or until the signal `target` if that is sooner. */
+	STEP_DOZE_UNTIL,   /* The same, until the time `ns`. */
 	STEP_ACQUIRE,      /* The lock `target`. A thread holds one at most, and none while it waits for a signal. */
 	STEP_RELEASE,
 	STEP_BEGIN, /* The execution whose index is `target`. It arrived at the time `ns`. */

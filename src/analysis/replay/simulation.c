@@ -130,16 +130,22 @@ static inline bool spend(Stage *stage, ThreadId thread, const Step *step)
 	return ns <= 0;
 }
 
-/* A wait that the change shortens ends after its share of the recorded time, if the signal has not come by then. */
-static inline bool await_signal(Stage *stage, ThreadId thread, const Step *step)
+static inline bool await_signal_until(Stage *stage, ThreadId thread, uint32_t id, double time_ns)
 {
-	double factor = stage->rules.factors[step->occupation];
-	uint32_t *signal = &stage->signals[step->target];
-	if (*signal == SIGNAL_GIVEN || (factor < 1 && sleep_until(stage, thread, stage->now_ns + factor * step->ns)))
+	uint32_t *signal = &stage->signals[id];
+	if (*signal == SIGNAL_GIVEN || (isfinite(time_ns) && sleep_until(stage, thread, time_ns)))
 		return true;
 	*signal = thread;
 	stage->players[thread].awaited = signal;
 	return false;
+}
+
+/* A wait that the change shortens ends after its share of the recorded time, if the signal has not come by then. */
+static inline bool await_signal(Stage *stage, ThreadId thread, const Step *step)
+{
+	double factor = stage->rules.factors[step->occupation];
+	return await_signal_until(stage, thread, step->target,
+	                          factor < 1 ? stage->now_ns + factor * step->ns : INFINITY);
 }
 
 static inline void give_signal(Stage *stage, uint32_t id)
@@ -209,6 +215,11 @@ static inline bool take_step(Stage *stage, ThreadId thread, const Step *step)
 		               ? await_signal(stage, thread, step)
 		               : sleep_until(stage, thread,
 		                             stage->now_ns + step->ns * stage->rules.factors[step->occupation]);
+	case STEP_DOZE:
+		return await_signal_until(stage, thread, step->target,
+		                          stage->now_ns + step->ns * stage->rules.factors[step->occupation]);
+	case STEP_DOZE_UNTIL:
+		return await_signal_until(stage, thread, step->target, step->ns);
 	case STEP_ACQUIRE:
 		return acquire(stage, thread, step);
 	case STEP_RELEASE:

@@ -9,6 +9,13 @@ typedef struct {
 	float restored;   /* The share of what the change saved it that it spends on others' work. */
 } Shift;
 
+/* See overtaking.h. */
+typedef enum {
+	OVERTAKERS_NONE,
+	OVERTAKERS_INTERLEAVED,
+	OVERTAKERS_ALL,
+} Overtakers;
+
 typedef struct {
 	const float *factors; /* By occupation. */
 	const Shift *shifts;  /* By thread. May be NULL. */
@@ -17,6 +24,7 @@ typedef struct {
 	bool keeps_order;    /* Locks pass from thread to thread as they did. */
 	bool clients_follow; /* What came from outside comes as long after the thread began to wait as it did. */
 	double *latencies;   /* If not NULL, executions arrive as they did, and this gets their durations. */
+	Overtakers overtakers;
 } Rules;
 
 typedef struct {

@@ -169,7 +169,7 @@ CodeModule *modules_add_generated(Modules *modules, int32_t pid)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
 	CodeModule *module =
-		g_queue_pop_head(&modules->spare) ?: add_module(modules, MODULE_GENERATED, "[generated]", NULL);
+		g_queue_pop_head(&modules->spare) ?: add_module(modules, MODULE_GENERATED, GENERATED_CODE_NAME, NULL);
 	g_hash_table_insert(modules->generated, module, NULL);
 	if (modules->live) {
 		module->root_fd = procfs_open_root(pid);

@@ -80,9 +80,9 @@ static void print_themes(const Screen *screen, const PathOverview *overview)
 
 static void print_steps(const Screen *screen, const PathOverview *overview)
 {
-	screen_heading(screen, "%9s %9s  %s", "At", "For", "Step");
+	screen_heading(screen, "%9s %9s  %s", "At", "For", "PathStep");
 	for (guint i = 0; i < overview->steps->len; i++) {
-		const Step *step = &g_array_index(overview->steps, Step, i);
+		const PathStep *step = &g_array_index(overview->steps, PathStep, i);
 		Theme theme = *causes_theme(overview->causes, step->theme);
 		theme.thread_names = chain_last(step->chain)->rival ? theme.thread_names : 1;
 		g_autofree char *words = chain_describe_briefly(step->chain, &theme);

@@ -109,6 +109,20 @@ static const Location *named_caller(const Trace *trace, StackId stack, bool with
 	return NULL;
 }
 
+/* It has no name, so what it calls is the only clue. */
+static void say_generated(GString *text, const Trace *trace, StackId stack, StackId generated)
+{
+	for (; stack != generated; stack = trace_stack(trace, stack)->outer) {
+		const Frame *frame = stack_leaf(trace, stack);
+		const char *callee = frame_innermost(trace, frame)->function;
+		if (trace_module(trace, frame->module)->kind != MODULE_KERNEL && !place_is_unnamed(callee)) {
+			SAY(text, "%s under ", place_short_name(callee));
+			break;
+		}
+	}
+	g_string_append(text, "nameless generated code");
+}
+
 void say_place(GString *text, const Timeline *timeline, StackId stack)
 {
 	const Trace *trace = timeline->trace;
@@ -123,7 +137,9 @@ void say_place(GString *text, const Timeline *timeline, StackId stack)
 	const Location *named = named_caller(trace, stack, false, NULL);
 	const char *entry = NULL;
 	const Location *written = named_caller(trace, stack, true, &entry);
-	if (!place_is_unnamed(culprit.location->function)) {
+	if (g_str_equal(culprit.location->function, GENERATED_CODE_NAME)) {
+		say_generated(text, trace, stack, culprit.stack);
+	} else if (!place_is_unnamed(culprit.location->function)) {
 		say_location(text, culprit.location);
 	} else if (named) {
 		g_string_append(text, "code under ");
