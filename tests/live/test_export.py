@@ -113,10 +113,11 @@ def test_fatal_signal_is_not_what_a_deadlock_waited_for():
     assert [(wait["waited_for"], wait.get("waker")) for wait in waits] == [("thread", None)] * 3
 
     whyslow("report", "--html", "report.html")
-    packed = re.search('id="data-timeline">(.*?)<', Path("report.html").read_text())[1]
-    timeline = json.loads(zlib.decompress(base64.b64decode(packed)))
+    packed = dict(re.findall(r'id="data-(\w+)">(.*?)<', Path("report.html").read_text()))
+    timeline, names = (json.loads(zlib.decompress(base64.b64decode(packed[name]))) for name in ("timeline", "names"))
     pieces = zip(timeline["pieces"]["duration"], timeline["pieces"]["wait"])
-    assert [timeline["waits"][wait] for ns, wait in pieces if ns > least_ns] == ["thread"] * 3
+    ends = [names["names"][timeline["waits"]["end"][wait]] for ns, wait in pieces if ns > least_ns]
+    assert ends == ["thread"] * 3
 
 
 def test_flamegraph_reads_folded(truth):

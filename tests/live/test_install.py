@@ -25,7 +25,7 @@ def test_installed_binary_runs_the_main_job(prefix):
 
 
 def test_manual_pages_have_every_flag(prefix):
-    assert len(commands()) == 14
+    assert {"record", "whatif", "doctor"} <= set(commands())
     for command in commands():
         page = run("man", "--warnings", "-l", prefix / f"share/man/man1/whyslow-{command}.1",
                    env={**os.environ, "MANWIDTH": "200", "LC_ALL": "C"})

@@ -10,7 +10,7 @@ from oversized import (CASES, EVENT_CHUNK, EVENTS, MARKER, STRING, UNDER_CAP, ch
 pytestmark = pytest.mark.unprivileged
 
 # AddressSanitizer reserves terabytes of address space.
-IS_SANITIZED = b"__asan_init" in WHYSLOW.read_bytes()
+IS_SANITIZED = "libasan" in run("ldd", WHYSLOW).stdout
 
 
 @pytest.mark.parametrize("name", CASES)

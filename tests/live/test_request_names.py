@@ -69,24 +69,24 @@ def test_names_stay_text_in_a_flight_recording():
     assert "<img" not in Path("page.html").read_text()
 
 
-def reads_of_user_memory(recorder):
-    """Counts the calls that could copy a payload, in the hooks on receiving as the kernel has loaded them."""
+def payload_reads(recorder):
+    """Counts the source lines that copy a payload, in the hooks on receiving as the kernel has loaded them."""
     descriptors = "".join(path.read_text() for path in Path(f"/proc/{recorder.pid}/fdinfo").iterdir() if path.exists())
     hooks = [run("bpftool", "prog", "dump", "xlated", "id", number).stdout
              for number in set(re.findall(r"prog_id:\s*(\d+)", descriptors))]
     hooks = [code for code in hooks if re.match(r"int on_(sock_recv_length|\w+_recvmsg)\b", code)]
     assert hooks
-    return sum(code.count("call bpf_probe_read_user") for code in hooks)
+    return sum(code.count("bpf_probe_read_user(record->bytes") for code in hooks)
 
 
 def test_no_payload_is_read_without_the_flag():
     with served("--request-names") as (get, recorder):
         get(b"/item")
-        assert reads_of_user_memory(recorder)
+        assert payload_reads(recorder)
     with served() as (get, recorder):
         for _ in range(8):
             get(b"/item")
-        assert not reads_of_user_memory(recorder)
+        assert not payload_reads(recorder)
     assert len(ask("executions")["executions"]) == 8 and names() == {} and "/item" not in strings()
     assert "record --request-names" in whyslow("compare", "--slow", "name=GET*", status=1).stderr
 

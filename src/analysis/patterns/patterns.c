@@ -1,6 +1,7 @@
 #include "analysis/patterns/patterns.h"
 
 #include "analysis/patterns/thresholds.h"
+#include "runtime/reading.h"
 #include "timeline/ownership.h"
 
 /* Boyer and Moore's vote: ends with the value that has a majority, if one has. */
@@ -269,7 +270,8 @@ static void finish_site(Patterns *patterns, uint32_t id)
 	site->batch = (double)tally->released / (double)MAX(tally->released - tally->batched, 1);
 	site->futile_share = (double)tally->futile / (double)MAX(tally->batched, 1);
 	site->queue_length = site->ns / (double)MAX(tally->last_ns - tally->first_ns, 1);
-	site->pattern = judge(timeline, tally);
+	/* How a runtime's own threads work together is nothing that a user can change. */
+	site->pattern = runtimes_keep_house(site->thread) ? PATTERN_NONE : judge(timeline, tally);
 	if (site->pattern == PATTERN_ROUND_TRIPS)
 		id_table_intern(&patterns->function_sites, 0, (uintptr_t)site->function, id);
 	if (site->pattern == PATTERN_HERD)
