@@ -4,7 +4,7 @@
 #include "capture/code/mapping_hooks.h"
 #include "capture/options.h"
 #include "capture/perf/timers.h"
-#include "capture/ring_reader.h"
+#include "capture/reading/ring_reader.h"
 #include "capture/uprobes.h"
 
 #include <bpf/libbpf.h>

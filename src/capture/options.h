@@ -1,9 +1,9 @@
 /* What to capture. */
 #pragma once
 
-#include "capture/batch.h"
 #include "capture/code/address_space.h"
-#include "capture/emitter.h"
+#include "capture/reading/batch.h"
+#include "capture/writing/emitter.h"
 
 enum {
 	/* Prime, so that samples do not fall into step with work that repeats each millisecond. */

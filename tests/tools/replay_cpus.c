@@ -4,8 +4,8 @@
  * reader and writer on them. The stacks are copies of this program's own, so they are really unwound, and they differ.
  */
 #include "base/units.h"
-#include "capture/ring_reader.h"
-#include "capture/transcriber.h"
+#include "capture/reading/ring_reader.h"
+#include "capture/writing/transcriber.h"
 #include "os/clock.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 /* What the recorder makes of samples that this machine cannot be made to take, and of locked instructions. */
 #include "arch/x86_64/atomics.h"
-#include "capture/transcriber.h"
+#include "capture/writing/transcriber.h"
 #include "os/syscalls.h"
 #include "trace/trace.h"
 

@@ -1,8 +1,8 @@
 /* Recording with what perf_event grants any user for their own processes: switches and user-mode samples. */
 #pragma once
 
-#include "capture/batch.h"
 #include "capture/perf/perf_rings.h"
+#include "capture/reading/batch.h"
 
 typedef struct Unprivileged Unprivileged;
 

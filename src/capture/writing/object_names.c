@@ -1,4 +1,4 @@
-#include "capture/object_names.h"
+#include "capture/writing/object_names.h"
 
 #include <arpa/inet.h>
 

@@ -1,6 +1,6 @@
-#include "capture/ring_reader.h"
+#include "capture/reading/ring_reader.h"
 
-#include "capture/merge.h"
+#include "capture/reading/merge.h"
 
 enum {
 	CPUS_PER_GROUP = 8,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/code/frames.h"
-#include "capture/roster.h"
+#include "capture/writing/roster.h"
 
 /* Past this, a new object is 0 and the trace has a caveat. So a flood of connections leaves room for locks. */
 enum {

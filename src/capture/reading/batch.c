@@ -1,4 +1,4 @@
-#include "capture/batch.h"
+#include "capture/reading/batch.h"
 
 #include "arch/x86_64/atomics.h"
 

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "capture/ring_reader.h"
-#include "capture/transcriber.h"
+#include "capture/reading/ring_reader.h"
+#include "capture/writing/transcriber.h"
 
 typedef struct Emitter Emitter;
 

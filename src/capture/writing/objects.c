@@ -1,7 +1,7 @@
-#include "capture/objects.h"
+#include "capture/writing/objects.h"
 
 #include "base/id_table.h"
-#include "capture/object_names.h"
+#include "capture/writing/object_names.h"
 
 /* Each time that a file is opened it may get another key. */
 enum {

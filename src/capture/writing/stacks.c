@@ -1,4 +1,4 @@
-#include "capture/stacks.h"
+#include "capture/writing/stacks.h"
 
 enum {
 	RECENT_CALLERS = 1 << 14

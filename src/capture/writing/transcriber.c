@@ -1,9 +1,9 @@
-#include "capture/transcriber.h"
+#include "capture/writing/transcriber.h"
 
 #include "base/units.h"
-#include "capture/merge.h"
 #include "capture/naming/request_names.h"
-#include "capture/stacks.h"
+#include "capture/reading/merge.h"
+#include "capture/writing/stacks.h"
 #include "os/clock.h"
 #include "os/network.h"
 

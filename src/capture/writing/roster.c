@@ -1,4 +1,4 @@
-#include "capture/roster.h"
+#include "capture/writing/roster.h"
 
 #include "base/id_table.h"
 

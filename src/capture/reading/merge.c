@@ -1,4 +1,4 @@
-#include "capture/merge.h"
+#include "capture/reading/merge.h"
 
 G_STATIC_ASSERT(TRACE_MAX_CPUS < 1 << MERGE_INDEX_BITS);
 

@@ -1,4 +1,4 @@
-#include "capture/emitter.h"
+#include "capture/writing/emitter.h"
 
 #include "base/units.h"
 #include "os/clock.h"

@@ -1,8 +1,8 @@
 /* Turns the stacks of a batch into those of a trace. */
 #pragma once
 
-#include "capture/batch.h"
-#include "capture/objects.h"
+#include "capture/reading/batch.h"
+#include "capture/writing/objects.h"
 
 typedef struct StackWriter StackWriter;
 

@@ -1,7 +1,7 @@
 /* Empties the per-CPU rings, merges their events and unwinds their stacks, with one thread for every few CPUs. */
 #pragma once
 
-#include "capture/batch.h"
+#include "capture/reading/batch.h"
 
 /* The rings of all CPUs. Each ring is followed by its slack. */
 typedef struct {

@@ -1,8 +1,8 @@
 /* Merges a round's batches by time, and writes them as the events, threads and stacks of a trace. */
 #pragma once
 
-#include "capture/batch.h"
 #include "capture/code/frames.h"
+#include "capture/reading/batch.h"
 
 typedef struct Transcriber Transcriber;
 
