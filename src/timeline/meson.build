@@ -1,5 +1,8 @@
 sources += files(
-  'builder.c',
+  'builder/builder.c',
+  'builder/finish.c',
+  'builder/schedule.c',
+  'builder/sockets.c',
   'contexts.c',
   'estimate.c',
   'merge.c',

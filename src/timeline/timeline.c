@@ -1,7 +1,7 @@
 #include "timeline/timeline.h"
 
 #include "base/units.h"
-#include "timeline/builder.h"
+#include "timeline/builder/builder.h"
 #include "timeline/estimate.h"
 #include "timeline/graph/classify.h"
 #include "timeline/ownership.h"

@@ -205,6 +205,7 @@ static void test_herd(void)
 /* Two threads serve `callers` in turn, and sleep for 10 ms over each job. */
 static Timeline *queue_for_a_pool(ThreadId callers)
 {
+	g_assert(callers);
 	Scenario *scenario = scenario_new(MS(1));
 	Sleep submit = { SYS_futex, scenario_futex(scenario, "answered"), .stack = "call submit@8 libc:sem_wait" };
 	for (ThreadId i = 0; i < callers; i++)

@@ -23,6 +23,7 @@ typedef struct {
 	uint8_t cause, flags;
 	WaitNotes notes;
 	bool endless, spare, paced;
+	uint8_t padding[3]; /* Named, because keys are compared as bytes. */
 } Circumstances;
 
 enum {
@@ -378,13 +379,12 @@ static WaitId classify_with_cache(Classifier *classifier, const Thread *thread, 
                                   const Circumstances *facts)
 {
 	const Thread *blocker = &classifier->timeline->threads[facts->blocker];
-	Circumstances key;
-	memcpy(&key, facts, sizeof key);
+	Circumstances key = *facts;
 	key.blocker = blocker->outside ? facts->blocker : ~(ThreadId)blocker->pid;
 	uint32_t hash = (key.stack * 4 + key.flags) * 31 + key.object * 7 + key.blocker + key.cause + key.name;
 	typeof(*classifier->recent) *recent = &classifier->recent[hash * 0x9e3779b9 >> (32 - RECENT_BITS)];
 	if (!recent->id || memcmp(&recent->circumstances, &key, sizeof key) != 0) {
-		memcpy(&recent->circumstances, &key, sizeof key);
+		recent->circumstances = key;
 		recent->id = classify(classifier, thread, span, facts);
 	}
 	return recent->id;

@@ -1,7 +1,7 @@
 /* Private to timeline/: the steps that turn the builder's spans into the graph of waits. */
 #pragma once
 
-#include "timeline/builder.h"
+#include "timeline/builder/builder.h"
 #include "timeline/waits.h"
 
 typedef struct Classifier Classifier;

@@ -90,7 +90,7 @@ static uint32_t function_row(Lister *lister, uint32_t index)
 static void put_functions(Page *page, const CallGraph *graph, const ContextTree *tree)
 {
 	const GraphCall *calls = (const GraphCall *)graph->calls->data;
-	g_autofree double *shares = g_new(double, graph->calls->len);
+	g_autofree double *shares = g_new0(double, graph->calls->len);
 	for (guint i = 0; i < graph->calls->len; i++)
 		shares[i] = call_graph_share(graph, &calls[i].total);
 	double least_share = find_least_share(shares, graph->calls->len, MAX_CALLS);

@@ -2,7 +2,6 @@
  * Usage: mapper library|thread|memory|idle [PATH]. Comes by its code in an unusual way, works in it for a moment, and
  * is gone before the recorder could read its mappings from /proc.
  */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>

@@ -1,24 +1,23 @@
 /* One function with two callers, of which the larger is spread thinly over many stacks. Some names are alike. */
 #include "program.h"
 
-#define SEPARATE __attribute__((noinline, noclone))
 #define LONG_NAME(part)                                                                                                \
 	very_long_name_as_templates_make_them_which_no_frame_has_room_for_##part##_and_which_goes_on_alike_for_a_long_time_after_the_one_difference
 
 static volatile int sink;
 
-static SEPARATE void copy(long us)
+static FRAME void copy(long us)
 {
 	COMPUTE_US(us);
 }
 
-static SEPARATE void copy_slowly(void)
+static FRAME void copy_slowly(void)
 {
 	for (int i = 0; i < 200000; i++)
 		sink += getppid();
 }
 
-static SEPARATE void scatter(int depth)
+static FRAME void scatter(int depth)
 {
 	if (depth)
 		scatter(depth - 1);
@@ -26,18 +25,18 @@ static SEPARATE void scatter(int depth)
 	sink++;
 }
 
-static SEPARATE void gather(void)
+static FRAME void gather(void)
 {
 	copy(40000);
 	sink++;
 }
 
-static SEPARATE void LONG_NAME(first)(void)
+static FRAME void LONG_NAME(first)(void)
 {
 	COMPUTE_US(40000);
 }
 
-static SEPARATE void LONG_NAME(other)(void)
+static FRAME void LONG_NAME(other)(void)
 {
 	COMPUTE_US(40001);
 }
