@@ -81,11 +81,11 @@ void findings_from_requests(Summary *summary)
 	                                            MAJOR_COST * (double)timeline_duration_ns(summary->timeline)));
 	bool tail_is_explained = tail_matters && findings_add_slow_causes(summary);
 	summary->service_leads |= tail_matters;
-	if (summary->service_leads && service->held >= MAX(FEWEST_HELD, LEAST_HELD * service->answered))
-		summary_add(summary, (Finding){ FINDING_HELD_REPLIES, MECHANISM_NAGLE, service->held_ns / service->held,
-		                                .count = service->held });
 	if (summary->service_leads)
 		add_typical(summary, tail_is_explained);
 	for (guint i = 0; i < summary->findings->len; i++)
 		explain_peer(summary, &g_array_index(summary->findings, Finding, i));
+	if (summary->service_leads && service->held >= MAX(FEWEST_HELD, LEAST_HELD * service->answered))
+		summary_add(summary, (Finding){ FINDING_HELD_REPLIES, MECHANISM_NAGLE, service->held_ns / service->held,
+		                                .count = service->held });
 }

@@ -145,8 +145,8 @@ typedef struct {
 	int64_t time_ns;
 	int64_t ready_ns; /* When the bytes came, or left. That may be well before the call returned. */
 	ThreadId thread;
-	ObjectId socket : 27;
-	uint32_t flags : 4; /* TransferFlags */
+	ObjectId socket : 25;
+	uint32_t flags : 6; /* TransferFlags */
 	uint32_t is_write : 1;
 } Transfer;
 

@@ -93,6 +93,23 @@ def test_request_is_followed_through_a_proxy_to_a_timer_and_not_to_other_request
     assert f"record -p {proxy} -p {backend} " in finding["command"]
 
 
+@pytest.mark.parametrize("no_delay", [False, True])
+def test_reply_in_two_writes_is_held_by_nagles_rule(no_delay):
+    server = f"""from http.server import *
+class Handler(SimpleHTTPRequestHandler): protocol_version, disable_nagle_algorithm = "HTTP/1.1", {no_delay}
+server = HTTPServer(("127.0.0.1", 0), Handler)
+print(server.server_port, flush=True)
+server.serve_forever()"""
+    Path("small").write_text("ok")
+    with started("/usr/bin/python3", "-c", server) as process:
+        request = http_client(int(process.stdout.readline()), "/small")
+        with attached("-p", process.pid):
+            repeat(request, 30, 0)
+    held = [finding for finding in ask("report")["findings"] if finding["kind"] == "held_replies"]
+    assert [finding["mechanism"] for finding in held] == ([] if no_delay else ["nagle"])
+    assert no_delay or (held[0]["count"] >= 20 and "TCP_NODELAY" in held[0]["sentence"])
+
+
 def test_connection_that_lies_unaccepted_counts_and_triggers_the_flight_recorder():
     with node() as (pid, port), attached("-p", pid, "--last", "5s", "--trigger", "150ms") as recorder:
         run("kill", "-STOP", pid)

@@ -189,11 +189,12 @@ json_t *html_findings(const Report *report)
 	for (guint i = 0; i < summary->findings->len; i++) {
 		const Finding *finding = &g_array_index(summary->findings, Finding, i);
 		const char *function = finding->location ? finding->location->function : "";
-		const char *measure = finding->executions.causes           ? "execution"
-		                      : finding->kind == FINDING_SPINNING  ? "cpu"
-		                      : finding->kind == FINDING_VARIATION ? "calls"
-		                      : finding->kind == FINDING_HANG      ? "stuck"
-		                                                           : "wall";
+		const char *measure = finding->executions.causes              ? "execution"
+		                      : finding->kind == FINDING_HELD_REPLIES ? "held"
+		                      : finding->kind == FINDING_SPINNING     ? "cpu"
+		                      : finding->kind == FINDING_VARIATION    ? "calls"
+		                      : finding->kind == FINDING_HANG         ? "stuck"
+		                                                              : "wall";
 		json_array_append_new(
 			list,
 			json_pack("{so so ss ss sI ss sb si so? so?}", "sentence",

@@ -12,6 +12,7 @@ const measuresFor = noun => ({
   wall: 'of wall time. Threads that work at once share each moment, so this can be less than their own time.',
   execution: `of the mean ${noun}. Beneath a wait comes the thread that it waited for.`,
   cpu: 'of CPU time.',
+  held: 'for each reply, in which no thread waits.',
   calls: 'by which the slow calls exceed the usual ones.',
   stuck: 'without progress, which the stuck threads share here equally.',
 });

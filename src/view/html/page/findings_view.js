@@ -40,7 +40,9 @@ export function findingBanner(finding, overview, ...children) {
  * @param {number} number
  * @param {string} noun
  */
-export function findingLinks({ cause, lock, on_timeline: isOnTimeline }, number, noun) {
+export function findingLinks({ cause, lock, measure, on_timeline: isOnTimeline }, number, noun) {
+  // That time passes after the reply, where no view has anything to show.
+  if (measure === 'held') return [];
   if (cause) {
     const fields = { fast: cause.fast, slow: cause.slow, cause: cause.index + 1 };
     return [link('Compare fast and slow', { view: 'compare', ...fields }),

@@ -26,7 +26,7 @@ type Weight = 'wall' | 'cpu' | 'wait' | 'criticality';
 
 interface Finding {
   sentence: string; command: string | null; function: string; name: string;
-  figure_ns: number; measure: 'wall' | 'execution' | 'cpu' | 'calls' | 'stuck';
+  figure_ns: number; measure: 'wall' | 'execution' | 'cpu' | 'calls' | 'stuck' | 'held';
   on_timeline: boolean;
   lock: number; // Counts from 1.
   cause: { fast: string | null; slow: string | null; index: number; example: number } | null; // A comparison's theme.
