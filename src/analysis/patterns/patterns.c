@@ -271,7 +271,8 @@ static void finish_site(Patterns *patterns, uint32_t id)
 	site->futile_share = (double)tally->futile / (double)MAX(tally->batched, 1);
 	site->queue_length = site->ns / (double)MAX(tally->last_ns - tally->first_ns, 1);
 	/* How a runtime's own threads work together is nothing that a user can change. */
-	site->pattern = runtimes_keep_house(site->thread) ? PATTERN_NONE : judge(timeline, tally);
+	bool is_runtimes = runtimes_keep_house(timeline->threads[tally->last_thread].name);
+	site->pattern = is_runtimes ? PATTERN_NONE : judge(timeline, tally);
 	if (site->pattern == PATTERN_ROUND_TRIPS)
 		id_table_intern(&patterns->function_sites, 0, (uintptr_t)site->function, id);
 	if (site->pattern == PATTERN_HERD)
