@@ -90,6 +90,7 @@ typedef struct {
 	const char *title; /* As timeline_object_title(). */
 	GArray *turns;     /* LockTurn. Empty unless it has_turns. */
 	bool has_turns;    /* It has an object, or its waiters park and each release wakes one of them. */
+	bool shows_holder; /* Some waiter saw who held it. */
 } Lock;
 
 /* A thread's sleeps in one stack, which keep a steady beat. Of the whole recording. */

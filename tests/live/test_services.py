@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from background import started, wait_until
-from harness import ask, run, whyslow
+from harness import ask, folded, run, whyslow
 from services import (attached, http_client, nginx, node, postgres, postgres_client, record_load, redis, redis_client,
                       repeat)
 
@@ -67,6 +67,8 @@ def test_postgres_waits_for_a_table_lock():
                               lambda: postgres_client(port, "BEGIN; LOCK items; SELECT pg_sleep(0.2); COMMIT"))
     assert_agrees_with_clients(took_ns)
     assert {"LockAcquireExtended", "[thread postgres]", "pg_sleep"} <= set(first_cause()["stack"])
+    # The postmaster slept at the attach, so its kernel frames were taken from inside a hook.
+    assert not [frames for frames, _ in folded() if "__bpf_get_stack" in frames]
 
 
 def test_node_hashes_on_its_event_loop_over_ipv6():

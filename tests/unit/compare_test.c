@@ -139,6 +139,26 @@ static void test_lock_holder(void)
 	g_assert_cmpuint(comparison->example->id % 20, ==, 0);
 }
 
+static void mostly_has_a_trace_of_the_cause(Server *server)
+{
+	nap(server, 3 * MS, "main serve");
+	if (server->index % 10 != 9)
+		return;
+	bool rebuilds = server->index % 100 == 99;
+	nap(server, rebuilds ? 20 * MS : 100 * US, "main rebuild");
+	if (!rebuilds)
+		nap(server, 20 * MS, "main queue");
+}
+
+static void test_example_has_much_of_its_cause(void)
+{
+	g_auto(Run) run = serve("app", 0, 1000, mostly_has_a_trace_of_the_cause);
+	g_autoptr(Comparison) comparison = compare(run.trees, run.trees);
+	assert_theme(comparison, 1, "* in rebuild *");
+	g_assert_cmpuint(comparison_example(comparison, &g_array_index(comparison->theme_scores, Score, 1))->id % 100,
+	                 ==, 0);
+}
+
 static void meets_any_helper_anywhere(Server *server)
 {
 	compute(server, 3 * MS, "main serve");
@@ -337,6 +357,7 @@ int main(int argc, char **argv)
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/compare/worked-example", test_worked_example);
 	g_test_add_func("/compare/lock-holder", test_lock_holder);
+	g_test_add_func("/compare/example-has-much-of-its-cause", test_example_has_much_of_its_cause);
 	g_test_add_func("/compare/cause-spread-over-threads-and-callers", test_cause_spread_over_threads_and_callers);
 	g_test_add_func("/compare/cause-spread-over-callees", test_cause_spread_over_callees);
 	g_test_add_func("/compare/executions-between-samples", test_executions_between_samples);

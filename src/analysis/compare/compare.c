@@ -186,6 +186,19 @@ double comparison_time_in(const Comparison *comparison, const Score *theme, uint
 	return ns;
 }
 
+/* Weighted by itself, or the many that have a trace of the theme would outvote the few that have its time. */
+static double typical_time_in(const Comparison *comparison, const Score *theme)
+{
+	const Group *slow = &comparison->groups.slow;
+	double sum = 0, squares = 0;
+	for (const uint32_t *member = slow->members; member < slow->members + slow->member_count; member++) {
+		double ns = comparison_time_in(comparison, theme, *member), weight = slow->trees->weights[*member];
+		sum += weight * ns;
+		squares += weight * ns * ns;
+	}
+	return squares / MAX(sum, 1);
+}
+
 const Execution *comparison_example(const Comparison *comparison, const Score *theme)
 {
 	const Group *slow = &comparison->groups.slow;
@@ -193,7 +206,7 @@ const Execution *comparison_example(const Comparison *comparison, const Score *t
 	if (theme->difference.delta_ns <= 0 || !executions)
 		return NULL;
 	const Execution *nearest = NULL;
-	double typical_ns = theme->difference.slow_mean_ns * slow->count / theme->difference.slow_present, miss_ns = 0;
+	double typical_ns = typical_time_in(comparison, theme), miss_ns = 0;
 	for (const uint32_t *member = slow->members; member < slow->members + slow->member_count; member++) {
 		double ns = comparison_time_in(comparison, theme, *member);
 		if (ns && (!nearest || fabs(ns - typical_ns) < miss_ns)) {

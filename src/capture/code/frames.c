@@ -34,6 +34,7 @@ struct FrameWriter {
 	bool lacks_perf_map;
 	IdTable atomics;         /* Two more than atomic_distance(), by module and address. */
 	IdTable generated_names; /* By module and address. */
+	IdTable hook_addresses;  /* In the kernel's code for tracing. */
 };
 
 static void clear_names(void *data)
@@ -63,6 +64,7 @@ void frames_free(FrameWriter *frames)
 	g_clear_pointer(&frames->kernel_symbols, kernel_symbols_free);
 	id_table_clear(&frames->generated_names);
 	id_table_clear(&frames->atomics);
+	id_table_clear(&frames->hook_addresses);
 	g_free(frames);
 }
 
@@ -302,6 +304,9 @@ static FrameId intern_kernel(FrameWriter *frames, uint64_t address, uint64_t bas
 		return frame;
 	uint64_t start = address;
 	const char *name = base ? kernel_symbols_find(frames->kernel_symbols, address, &start) : NULL;
+	if (name && (g_str_has_prefix(name, "__traceiter_") || g_str_has_prefix(name, "__bpf_trace_") ||
+	             g_str_has_prefix(name, "bpf_trace_run")))
+		id_table_set(&frames->hook_addresses, 0, address, 1);
 	return add_named_frame(frames, frames->kernel, address - base, name ? name : "[kernel]", start - base, 0);
 }
 
@@ -318,7 +323,11 @@ StackId frames_add_kernel(FrameWriter *frames, StackId outer, const uint64_t *ad
 
 	for (uint32_t i = count; i--;) {
 		uint64_t address = addresses[i] - (i || !leaf_is_exact);
-		outer = trace_writer_stack(frames->writer, outer, intern_kernel(frames, address, base));
+		FrameId frame = intern_kernel(frames, address, base);
+		/* What lies beyond is the recorder's. A sample there is its cost, and keeps one frame to say so. */
+		if (id_table_find(&frames->hook_addresses, 0, address))
+			return leaf_is_exact ? trace_writer_stack(frames->writer, outer, frame) : outer;
+		outer = trace_writer_stack(frames->writer, outer, frame);
 	}
 	return outer;
 }

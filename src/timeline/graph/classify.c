@@ -268,7 +268,7 @@ static LockId find_lock(Classifier *classifier, ObjectId object, WaitMechanism m
 	                            locks->len);
 	if (id == locks->len) {
 		g_array_append_val(locks, ((Lock){ object, mechanism, NULL, g_array_new(FALSE, FALSE, sizeof(LockTurn)),
-		                                   object != 0 }));
+		                                   .has_turns = object != 0 }));
 		g_ptr_array_add(classifier->lock_sleeps, g_array_new(FALSE, FALSE, sizeof(LockSleep)));
 	}
 	return id;

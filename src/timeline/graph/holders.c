@@ -53,6 +53,8 @@ static void look_ahead(GArray *events)
 void holders_find_turns(Lock *lock, const GArray *sleeps)
 {
 	g_autoptr(GArray) events = list_events(sleeps);
+	for (guint i = 0; i < sleeps->len; i++)
+		lock->shows_holder |= g_array_index(sleeps, LockSleep, i).holder_at_start != 0;
 	look_ahead(events);
 	ThreadId holder = 0;
 	int32_t sleepers = 0;

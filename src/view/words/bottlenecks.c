@@ -1,6 +1,7 @@
 #include "view/words/bottlenecks.h"
 
 #include "base/text.h"
+#include "timeline/ownership.h"
 #include "timeline/places.h"
 #include "view/words/phrases.h"
 
@@ -60,13 +61,23 @@ char *lock_title(const Timeline *timeline, const ContendedLock *lock)
 	return g_string_free(text, FALSE);
 }
 
+/* Holders answer only for the blocked time, so a sum that differs from it by this share is taken apart. */
+static const double NOTABLE_DELAY = 0.05;
+
 char *lock_totals(const Timeline *timeline, const ContendedLock *lock)
 {
 	const Site *total = &lock->total;
-	bool inferred = lock_holder_is_inferred(timeline_lock(timeline, lock->id)) && lock->holders->len;
-	return g_strdup_printf(": %u thread%s, %s wait%s, %s of CPU time%s", total->threads, plural(total->threads),
-	                       format_count(total->waits).text, plural(total->waits), phrase_time(total->cpu_ns).text,
-	                       inferred ? "; its holders are inferred from the wake-ups" : "");
+	GString *text = g_string_new(NULL);
+	SAY(text, ": %u thread%s, %s wait%s, ", total->threads, plural(total->threads), format_count(total->waits).text,
+	    plural(total->waits));
+	if (total->waited_ns - total->blocked_ns > NOTABLE_DELAY * total->waited_ns)
+		SAY(text, "%s blocked, %s waiting for a CPU after that, ", phrase_time(total->blocked_ns).text,
+		    phrase_time(total->waited_ns - total->blocked_ns).text);
+	SAY(text, "%s of CPU time", phrase_time(total->cpu_ns).text);
+	const Lock *facts = timeline_lock(timeline, lock->id);
+	if ((lock_holder_is_inferred(facts) || !facts->shows_holder) && lock->holders->len)
+		SAY(text, "; its holders are inferred from the wake-ups");
+	return g_string_free(text, FALSE);
 }
 
 char *lock_site_phrase(const Timeline *timeline, const Site *site)
@@ -81,7 +92,12 @@ char *lock_site_phrase(const Timeline *timeline, const Site *site)
 char *lock_holder_phrase(const Timeline *timeline, const ContendedLock *lock, const Holder *holder)
 {
 	GString *text = g_string_new("held in ");
-	say_place(text, timeline, holder->activity.stack);
+	const Location *location = stack_culprit(timeline->trace, holder->activity.stack ?: STACK_MISSING).location;
+	g_autofree char *address = place_describe_in(timeline->contexts, holder->context, location);
+	if (place_is_unnamed(location->function))
+		g_string_append(text, address);
+	else
+		say_place(text, timeline, holder->activity.stack);
 	if (holder->thread)
 		SAY(text, " by thread %s", holder->thread);
 	g_string_append(text, holder->state == SPAN_BLOCKED    ? ", which "
@@ -89,7 +105,7 @@ char *lock_holder_phrase(const Timeline *timeline, const ContendedLock *lock, co
 	                                                       : "");
 	if (holder->state == SPAN_BLOCKED)
 		say_activity(text, timeline, &holder->activity);
-	SAY(text, ": %s of the waiting",
+	SAY(text, ": %s of the blocked time",
 	    format_share(MIN(holder->ns, lock->total.blocked_ns), lock->total.blocked_ns).text);
 	return g_string_free(text, FALSE);
 }

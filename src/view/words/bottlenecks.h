@@ -31,7 +31,7 @@ char *lock_totals(const Timeline *timeline, const ContendedLock *lock);
 /* "taken in lookup (db.c:12): 1,200 waits, 412 ms" */
 char *lock_site_phrase(const Timeline *timeline, const Site *site);
 
-/* "held in compact_log (log.c:88) by thread janitor: 93% of the waiting" */
+/* "held in compact_log (log.c:88) by thread janitor: 93% of the blocked time" */
 char *lock_holder_phrase(const Timeline *timeline, const ContendedLock *lock, const Holder *holder);
 
 /* "main > serve > lookup > read": from the program's own code to its call into the system. NULL for a single frame. */

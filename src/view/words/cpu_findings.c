@@ -109,6 +109,9 @@ static const char *advice_on_names(const Timeline *timeline, const Rollup *place
 	const Module *module = context_get(timeline->contexts, place->context)->module;
 	if (module && module->kind == MODULE_GENERATED && g_str_equal(place->location->function, module->name))
 		return "To name it, have the runtime write a perf map, as node --perf-basic-prof does.";
+	/* An import that lacks its binaries has a caveat with the cure for that. */
+	if (trace_property(timeline->trace, PROPERTY_LIMITATION "symbols"))
+		return NULL;
 	return place->kind == ROLLUP_MODULE && 2 * place->callee_ns < place->ns
 	               ? "Its debug symbols would show which function."
 	               : NULL;

@@ -66,7 +66,8 @@ export function nameSpan(name, label = shortName(name)) {
  */
 export function isExactMatch(name, text) {
   const lower = name.toLowerCase();
-  return lower === text
+  // The C library has a version of memcpy and its like for each kind of CPU.
+  return lower === text || lower.match(/^__(\w+?)_(avx|evex|s?sse|erms)\w*$/)?.[1] === text
     || (lower.startsWith(text)
       && /^(\[.*\])?(<…>)?(\(…?\))?( const)?(\[.*\])?$/.test(withoutArguments(lower.slice(text.length))));
 }

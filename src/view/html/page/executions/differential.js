@@ -9,22 +9,23 @@ export function differentialGraph(stacks, chainStacks, noun) {
 
   /**
    * @param {Record<'fast' | 'slow', import('./executions.js').Group>} groups
-   * @param {number[] | null} isMarked By chain: 1 for those of the chosen cause.
+   * @param {number[] | null} isMarked By chain: 1 for those of the chosen cause. Frames that are mostly others fade.
    */
   function draw(groups, isMarked) {
     explorer.draw(chainStacks, groups[width.sync()].chainMeansNs, tree => {
       const fast = tree.weigh(groups.fast.chainMeansNs), slow = tree.weigh(groups.slow.chainMeansNs);
-      const marked = isMarked && tree.weigh(isMarked);
+      const marked = isMarked && tree.weigh(isMarked.map((mark, chain) => mark * groups.slow.chainMeansNs[chain]));
       return {
         colour(node, element) {
           const fastNs = node.amount(fast), slowNs = node.amount(slow);
           element.classList.add('differential');
-          element.classList.toggle('faded', Boolean(marked && !node.amount(marked)));
+          element.classList.toggle('faded', Boolean(marked && node.amount(marked) <= slowNs / 2));
           element.style.setProperty('--tint', slowNs > fastNs ? 'var(--grew)' : 'var(--shrank)');
           element.style.setProperty('--heat', `${100 * Math.abs(slowNs - fastNs) / Math.max(slowNs, fastNs, 1)}%`);
         },
         describe: node => [el('p', '', `${formatChange(node.amount(slow) - node.amount(fast))} per ${noun}`),
-          hint(`${formatTime(node.amount(slow))} slow, ${formatTime(node.amount(fast))} fast`)],
+          hint(`${formatTime(node.amount(slow))} slow, ${formatTime(node.amount(fast))} fast`),
+          marked && hint(`${formatTime(node.amount(marked))} of the slow time is the marked cause`)],
       };
     });
   }

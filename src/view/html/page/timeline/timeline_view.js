@@ -40,7 +40,8 @@ function timelineNotices({ data, overview, laneCount }) {
 function markSubject(scene, { locks }) {
   const { overview, executions, data: { pieces, waits } } = scene;
   const theme = executions.comparisons[comparisonFor(executions, route())]?.themes[(routeNumber('cause') ?? 0) - 1];
-  const finding = routeFinding(overview), lock = routeNumber('lock') ?? 0, example = theme?.example;
+  const finding = routeFinding(overview), lock = routeNumber('lock') ?? 0;
+  const example = theme?.example?.id === routeNumber('path') ? theme?.example : undefined;
   const clear = button('Unmark', () => navigate({ finding: null, lock: null, cause: null }));
   /** @param {Child[]} children */
   const banner = (...children) => el('section', { class: 'card banner', tabindex: '-1' }, children);
