@@ -21,6 +21,13 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "unprivileged: the test needs no root")
 
 
+def pytest_collection_modifyitems(items):
+    """Variants of a recording mostly differ in the program, which tells a sanitizer in whyslow little that is new."""
+    if os.environ.get("FIRST_VARIANTS"):
+        firsts = {(item.module, item.originalname): item for item in reversed(items)}.values()
+        items[:] = [item for item in items if item in firsts or item.get_closest_marker("unprivileged")]
+
+
 def pytest_runtest_setup(item):
     if os.geteuid() != 0 and not item.get_closest_marker("unprivileged"):
         pytest.skip("recording needs root: run sudo scripts/test")

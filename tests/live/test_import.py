@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import struct
 import shutil
 import signal
 import subprocess
@@ -168,7 +169,12 @@ def test_a_cut_file_keeps_its_whole_records():
     whole = ask("info")["events"]
     data = Path("perf.data").read_bytes()
     start, size = (int.from_bytes(data[at:at + 8], "little") for at in (40, 48))
-    Path("cut.data").write_bytes(data[:start + size // 2 + 3])
+    at, samples = start, []
+    while at < start + size:
+        kind, _, length = struct.unpack_from("<IHH", data, at)
+        samples += [at] * (kind == 9)
+        at += length
+    Path("cut.data").write_bytes(data[:samples[len(samples) // 2] + 3])
     assert "cut short" in imported("cut.data")
     assert 0.3 * whole < ask("info")["events"] < 0.7 * whole
 

@@ -47,7 +47,7 @@ function markSubject(scene, { locks }) {
   const banner = (...children) => el('section', { class: 'card banner', tabindex: '-1' }, children);
   scene.markedSteps = new Set(example?.stacks);
   scene.isMarked = null;
-  if (example) {
+  if (theme && example) {
     return banner(el('h2', '', 'An example of this cause'), el('p', '', theme.sentence),
       hint(`${capitalized(overview.noun)} ${example.id} takes ${formatTime(example.duration_ns)}, and `,
         el('b', 'found', formatTime(example.ns)),
