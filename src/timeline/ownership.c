@@ -173,5 +173,5 @@ StackPlace stack_culprit(const Trace *trace, StackId stack)
 			fallback_in_kernel = false;
 		}
 	}
-	return find_chore(trace, fallback);
+	return fallback.stack < STACK_FIRST_FREE ? fallback : find_chore(trace, fallback);
 }

@@ -20,12 +20,16 @@ typedef struct {
 	const Timeline *timeline;
 	GArray *uses;
 	IdTable use_ids; /* Of the thread in hand. */
+	IdSlot recent;   /* A wait is blocked and then runnable in one stack. */
 } Collector;
 
 static Site *find_use(Collector *collector, const Thread *thread, LockId lock, StackId stack)
 {
 	GArray *uses = collector->uses;
-	uint32_t id = id_table_intern(&collector->use_ids, lock, stack, uses->len + 1);
+	IdSlot *recent = &collector->recent;
+	if (!recent->id || recent->narrow != lock || recent->wide != stack)
+		*recent = (IdSlot){ stack, lock, id_table_intern(&collector->use_ids, lock, stack, uses->len + 1) };
+	uint32_t id = recent->id;
 	if (id > uses->len)
 		g_array_append_val(uses, ((Use){ lock, stack, .thread = thread->id }));
 	return &g_array_index(uses, Use, id - 1).sums;
@@ -194,6 +198,7 @@ void contention_find(const Timeline *timeline, GArray **locks, GArray **spins)
 			if (slice_selected(timeline, thread, &slice))
 				add_slice(&collector, thread, &slice);
 		id_table_clear(&collector.use_ids);
+		collector.recent.id = 0;
 	}
 	assign_cpu_time(timeline, uses);
 	*locks = g_array_new(FALSE, FALSE, sizeof(ContendedLock));

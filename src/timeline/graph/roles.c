@@ -12,20 +12,21 @@ static void judge_by_own_waits(const Timeline *timeline, Thread *thread)
 {
 	if ((double)thread->state_ns[SPAN_RUNNING] > SLEEPER_MOST_RUNNING * life_of(thread))
 		return;
-	int64_t on_timers_ns = 0;
+	double others_allowed_ns = (1 - SLEEPER_LEAST_ON_TIMERS) * (double)thread->state_ns[SPAN_BLOCKED];
 	uint32_t beats = 0;
 	for (const Span *span = thread->spans; span < thread->spans + thread->span_count; span++) {
 		const Wait *wait = span_wait(timeline, span);
 		bool ticks =
 			wait->state == STATE_TIMER || (wait->purpose == PURPOSE_HAND_OFF && span->cause == WAKE_TIMER);
-		if (ticks && wait->purpose != PURPOSE_STALL && span->cause != WAKE_THREAD) {
-			on_timers_ns += span_duration_ns(span);
+		if (ticks && wait->purpose != PURPOSE_STALL && span->cause != WAKE_THREAD)
 			beats++;
-		}
+		else if (span->state == SPAN_BLOCKED)
+			others_allowed_ns -= (double)span_duration_ns(span);
+		if (others_allowed_ns < 0)
+			return;
 	}
-	thread->sleeper =
-		beats && (double)on_timers_ns >= SLEEPER_LEAST_ON_TIMERS * (double)thread->state_ns[SPAN_BLOCKED];
-	thread->heartbeat = thread->sleeper && beats >= HEARTBEAT_FEWEST_BEATS;
+	thread->sleeper = beats > 0;
+	thread->heartbeat = beats >= HEARTBEAT_FEWEST_BEATS;
 }
 
 /* A thread for which others wait is part of the work, however much it sleeps. */
