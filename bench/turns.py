@@ -22,6 +22,8 @@ RECORDERS = {
 WARM_UP_S = 2
 # A recorder reads symbols at first, which a recording of ordinary length spreads thin. Its CPU time still counts.
 SETTLING_S = 0.4
+# The timer leaves the CPUs once the target has been idle for a second.
+IDLE_SETTLING_S = 1.4
 # The kernel takes a moment to unload a recorder that has ended.
 UNLOADING_S = 0.05
 NATIVE_TURN_S = 0.2
@@ -112,7 +114,7 @@ def is_recording(recorder: str) -> bool:
     return Path(TRACE).exists() and Path(TRACE).stat().st_size > 0
 
 
-def attach(pid: int, recorder: str, measure: Callable[[], float]) -> Recorded:
+def attach(pid: int, settling_s: float, recorder: str, measure: Callable[[], float]) -> Recorded:
     Path(TRACE).unlink(missing_ok=True)
     began = time.time()
     process = start([*RECORDERS[recorder], "-p", ",".join(map(str, family(pid) if recorder == "perf" else [pid]))])
@@ -120,7 +122,7 @@ def attach(pid: int, recorder: str, measure: Callable[[], float]) -> Recorded:
         while not is_recording(recorder):
             assert process.poll() is None, Path("messages").read_text()
             time.sleep(0.01)
-        time.sleep(SETTLING_S)
+        time.sleep(settling_s)
         settled, settled_cpu_s = time.time(), cpu_s(process.pid)
         cost_s = measure()
         ended = time.time()
@@ -155,12 +157,13 @@ def turns_of(workload: Batch | Steady, is_bystander: bool) -> Iterator[Turns]:
     with running("exec sleep infinity") as idler:
         if isinstance(workload, Batch):
             batch = workload
-            yield Turns(lambda: run_whole(batch), lambda recorder: attach(idler, recorder, lambda: run_whole(batch))
+            yield Turns(lambda: run_whole(batch),
+                        lambda recorder: attach(idler, IDLE_SETTLING_S, recorder, lambda: run_whole(batch))
                         if is_bystander else launch(batch, recorder))
             return
         steady = workload
         with running(f"exec {steady.command}") as pid, running(steady.client):
             time.sleep(WARM_UP_S)
+            target = (idler, IDLE_SETTLING_S) if is_bystander else (pid, SETTLING_S)
             yield Turns(lambda: pace(steady, pid, NATIVE_TURN_S),
-                        lambda recorder: attach(idler if is_bystander else pid, recorder,
-                                                lambda: pace(steady, pid, RECORDED_TURN_S)))
+                        lambda recorder: attach(*target, recorder, lambda: pace(steady, pid, RECORDED_TURN_S)))
