@@ -114,21 +114,25 @@ static bool gains_are_firm(const GArray *findings)
 	return true;
 }
 
-/* Plain CPU time can seldom be removed whole, so it passes a finding with a known cure only if that may gain nothing.
- */
-static bool gains_more(const Finding *later, const Finding *earlier)
+static bool gains_more(const Finding *later, const Finding *earlier, bool are_firm)
 {
-	if (finding_is_calm(later) && !finding_is_calm(earlier) && earlier->gain.low_ns > 0)
+	if (!later->gain.known || !earlier->gain.known)
 		return false;
-	return later->gain.known && earlier->gain.known && later->gain.low_ns > earlier->gain.high_ns;
+	if (finding_is_calm(later) && finding_is_calm(earlier))
+		return later->gain.low_ns > earlier->gain.low_ns && later->gain.high_ns > earlier->gain.high_ns;
+	/* Plain CPU time can seldom be removed whole, so it passes a known cure only if that may gain nothing. */
+	if (finding_is_calm(later) && earlier->gain.low_ns > 0)
+		return false;
+	return are_firm && later->gain.low_ns > earlier->gain.high_ns;
 }
 
-/* A finding passes another only if the bounds leave no doubt. Those without a gain keep their places. */
+/* Findings without a gain keep their places. */
 static void order_by_gain(GArray *findings)
 {
+	bool are_firm = gains_are_firm(findings);
 	Finding *all = (Finding *)findings->data;
 	for (guint i = 1; i < findings->len; i++) {
-		for (guint at = i; at && gains_more(&all[at], &all[at - 1]); at--) {
+		for (guint at = i; at && gains_more(&all[at], &all[at - 1], are_firm); at--) {
 			Finding passed = all[at - 1];
 			all[at - 1] = all[at];
 			all[at] = passed;
@@ -157,6 +161,5 @@ void findings_rank(Summary *summary)
 			i++;
 	}
 	findings_add_gains(summary);
-	if (gains_are_firm(findings))
-		order_by_gain(findings);
+	order_by_gain(findings);
 }

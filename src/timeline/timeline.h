@@ -57,7 +57,7 @@ typedef struct {
 	uint8_t cause : 3;      /* The WakeCause that ended it. */
 	uint8_t retry : 1;      /* It continues the thread's last wait, after a timeout, a signal or a lost race. */
 	uint8_t holds_lock : 1; /* Another thread waits for a lock that this one holds. */
-	uint8_t in_batch : 1;   /* Its waker had just woken another thread from the same object. */
+	uint8_t in_batch : 1;   /* The call that woke it seems to have woken another from the same object. */
 	uint8_t flags;          /* SpanFlags */
 } Span;
 

@@ -33,7 +33,7 @@ typedef enum {
 	 */
 	EVENT_SWITCH = 3,
 	/*
-	 * `thread` was woken. detail: WakeCause, plus WAKE_THROTTLED. other: the waker, for WAKE_THREAD. count: for a
+	 * `thread` was woken. detail: WakeCause, with its flags. other: the waker, for WAKE_THREAD. count: for a
 	 * wait on many descriptors, the ObjectId that ended it, or after a timeout the socket on which it last sent.
 	 */
 	EVENT_WAKE = 4,
@@ -112,6 +112,7 @@ typedef enum {
 	WAKE_NEVER = 6,     /* Only in a timeline: the thread was still blocked at the end. */
 	WAKE_CAUSE_MASK = 7,
 	WAKE_THROTTLED = 8,
+	WAKE_SINGLE = 16, /* The waker's call asked for one thread only. */
 } WakeCause;
 
 typedef enum {

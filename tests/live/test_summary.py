@@ -83,6 +83,12 @@ def test_convoy_names_the_lock(holdups):
     assert any(finding["function"] == "count_hits" for finding in ask("report")["findings"])
 
 
+def test_only_a_call_that_wakes_several_makes_a_herd():
+    for how, is_herd in ("all", True), ("one", False):
+        record(build("wakers.c"), how)
+        assert ("herd" in [finding["mechanism"] for finding in ask("report")["findings"]]) == is_herd, how
+
+
 def test_event_loop_is_idle(holdups):
     record(holdups, "event-loop")
     answer = ask("bottlenecks")

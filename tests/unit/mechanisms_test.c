@@ -202,6 +202,24 @@ static void test_herd(void)
 	assert_silent_on(wake_all(US(100)), MECHANISM_HERD);
 }
 
+/* As in an imported trace, nothing says how many threads each call asked for. */
+static void test_quick_wake_ups_of_one_thread_are_no_herd(void)
+{
+	Scenario *scenario = scenario_new(US(100));
+	ThreadId boss = scenario_running(scenario, "app"), worker = scenario_running(scenario, "worker");
+	Sleep take = { SYS_futex, scenario_futex(scenario, "ready"), .stack = "work take@5 libc:sem_wait" };
+	int64_t now_ns = 0;
+	for (int round = 0; round < 3000; round++, now_ns += US(20)) {
+		scenario_wait(scenario, now_ns, worker, take);
+		scenario_release(scenario, now_ns + US(10), boss, worker, "main submit@9 libc:sem_post");
+	}
+	g_autoptr(Timeline) timeline = finish_job(scenario, now_ns);
+	const Thread *woken = &timeline->threads[worker];
+	g_assert_cmpuint(woken->span_count, >, 3000);
+	for (uint32_t i = 0; i < woken->span_count; i++)
+		g_assert_false(woken->spans[i].in_batch);
+}
+
 /* Two threads serve `callers` in turn, and sleep for 10 ms over each job. */
 static Timeline *queue_for_a_pool(ThreadId callers)
 {
@@ -525,6 +543,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/mechanisms/pacing", test_pacing_is_no_problem_but_a_fixed_sleep_is);
 	g_test_add_func("/mechanisms/late-pacing", test_a_late_thread_keeps_its_pace_but_backing_off_is_none);
 	g_test_add_func("/mechanisms/herd", test_herd);
+	g_test_add_func("/mechanisms/no-herd", test_quick_wake_ups_of_one_thread_are_no_herd);
 	g_test_add_func("/mechanisms/pool", test_saturated_pool);
 	g_test_add_func("/mechanisms/starvation", test_starved_writer);
 	g_test_add_func("/mechanisms/processes", test_process_for_each_item);

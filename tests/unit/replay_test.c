@@ -1,6 +1,6 @@
 #include "analysis/replay/replay.h"
 #include "base/units.h"
-#include "findings/summary.h"
+#include "findings/sources.h"
 #include "support/scenario.h"
 
 #include <math.h>
@@ -289,6 +289,18 @@ static void test_gain_of_finding(void)
 	g_assert_cmpfloat_with_epsilon(first->gain.ns, 20 * NS_PER_MS, 1);
 }
 
+static void test_plain_cpu_time_ranks_by_gain(void)
+{
+	g_autoptr(Timeline) timeline = twins(0);
+	Finding both[] = {
+		{ FINDING_HOT, MECHANISM_CPU, 50e6, .gain = { .known = true, .low_ns = 0, .high_ns = 32e6 } },
+		{ FINDING_HOT, MECHANISM_CPU, 30e6, .gain = { .known = true, .low_ns = 19e6, .high_ns = 55e6 } },
+	};
+	g_autoptr(GArray) findings = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(Finding)), both, 2);
+	findings_rank(&(Summary){ .timeline = timeline, .findings = findings });
+	g_assert_cmpfloat(g_array_index(findings, Finding, 0).ns, ==, 30e6);
+}
+
 static void test_lost_events(void)
 {
 	g_autoptr(Timeline) whole = twins(0), dented = twins(5), broken = twins(50);
@@ -334,6 +346,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/replay/random-schedules", test_random_schedules);
 	g_test_add_func("/replay/twins", test_twins);
 	g_test_add_func("/replay/gain-of-finding", test_gain_of_finding);
+	g_test_add_func("/replay/rank-by-gain", test_plain_cpu_time_ranks_by_gain);
 	g_test_add_func("/replay/lost-events", test_lost_events);
 	g_test_add_func("/replay/declines", test_declines_what_it_cannot_reproduce);
 	g_test_add_func("/replay/needs-switches", test_needs_switches);

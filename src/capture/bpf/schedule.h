@@ -257,6 +257,8 @@ int BPF_PROG(on_sched_waking, struct task_struct *task)
 		waker = target_thread(current);
 		event.other = waker ? waker->key : outsider_key(cpu, current, event.time_ns);
 	}
+	if (waker && wakes_one_thread(current))
+		event.detail |= WAKE_SINGLE;
 	if (is_throttled(task))
 		event.detail |= WAKE_THROTTLED;
 

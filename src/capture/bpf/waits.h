@@ -266,6 +266,14 @@ static __always_inline void send_wait(struct raw_cpu *cpu, struct user user, str
 		send_event(cpu, terms);
 }
 
+static __always_inline bool wakes_one_thread(struct task_struct *waker)
+{
+	const struct pt_regs *registers = user_registers(waker);
+	uint32_t command = registers->si & FUTEX_CMD_MASK;
+	return registers->orig_ax == __NR_futex && !is_in_32_bit_call(waker) && (uint32_t)registers->dx == 1 &&
+	       (command == FUTEX_WAKE || command == FUTEX_WAKE_BITSET);
+}
+
 /* The file that the waker's syscall has made ready: its own pipe or eventfd, or the peer of its Unix socket. */
 static __always_inline struct file *file_readied_by(struct task_struct *waker)
 {

@@ -10,7 +10,7 @@ typedef struct {
 	uint32_t timeout_us; /* Of its present wait. */
 	/* The last wake-up that it made. */
 	ObjectId woke_from;
-	int64_t woke_ns;
+	int64_t woke_ns, batch_began_ns;
 	int64_t wrote_ns; /* Its last write on a connection. */
 	IdTable weighted_waits;
 	IdTable notes; /* WaitNotes, by span. */

@@ -26,10 +26,12 @@ Span *schedule_enter_state(Thread *thread, int64_t time_ns, ThreadState state, c
 	return span;
 }
 
+/* One call can wake only those who were asleep when it began. */
 static void note_batch(ThreadProgress *waker, Span *blocked, int64_t time_ns)
 {
-	blocked->in_batch =
-		waker->woke_ns && waker->woke_from == blocked->wait && time_ns - waker->woke_ns <= BATCH_GAP_NS;
+	blocked->in_batch = waker->woke_ns && waker->woke_from == blocked->wait &&
+	                    time_ns - waker->woke_ns <= BATCH_GAP_NS && blocked->start_ns <= waker->batch_began_ns;
+	waker->batch_began_ns = blocked->in_batch ? waker->batch_began_ns : time_ns;
 	waker->woke_from = blocked->wait;
 	waker->woke_ns = time_ns;
 }
@@ -42,7 +44,7 @@ static void end_block(Builder *builder, Thread *thread, int64_t time_ns, const E
 	blocked->cause = cause = valid ? cause : WAKE_UNKNOWN;
 	blocked->wait = wake->count ?: blocked->wait;
 	sockets_note_unasked(builder, thread, blocked);
-	if (cause == WAKE_THREAD)
+	if (cause == WAKE_THREAD && !(wake->detail & WAKE_SINGLE))
 		note_batch(&builder->progress[wake->other], blocked, time_ns);
 
 	Span *runnable = begin_span(thread, time_ns, SPAN_RUNNABLE);
