@@ -1,6 +1,6 @@
 """What recording costs: native, whyslow and perf in turn, on the same workload. Needs root.
 
-Usage: bench/overhead.py [--runs N] [--without-perf] [--bystander] [WORKLOAD...]
+Usage: bench/overhead.py [--runs N] [--without-perf] [--bystander] [--options='FLAGS'] [WORKLOAD...]
 
 The machine's speed drifts, so each recorded turn lies between two native ones, in which no recorder is loaded. The
 second of those against the first is the control, and must come out as 1.00.
@@ -16,7 +16,7 @@ import statistics
 import tempfile
 import time
 
-from turns import TRACE, Recorded, Turns, turns_of
+from turns import RECORDERS, TRACE, Recorded, Turns, turns_of
 from workloads import WHYSLOW, WORKLOADS, Batch, Steady, shell
 
 STEADY_ROUNDS = 31
@@ -88,8 +88,10 @@ def main() -> None:
     parser.add_argument("--runs", type=int, help=f"{STEADY_ROUNDS} for a server, {BATCH_ROUNDS} for whole runs")
     parser.add_argument("--without-perf", action="store_true")
     parser.add_argument("--bystander", action="store_true", help="record an idle process, and not the workload")
+    parser.add_argument("--options", type=shlex.split, default=[], help="for whyslow")
     parser.add_argument("workloads", nargs="*", help=" ".join(WORKLOADS))
     arguments = parser.parse_args()
+    RECORDERS["whyslow"] += arguments.options
     for name in arguments.workloads or WORKLOADS:
         workload = WORKLOADS[name]
         count = arguments.runs or (STEADY_ROUNDS if isinstance(workload, Steady) else BATCH_ROUNDS)
