@@ -1,5 +1,6 @@
 #include "analysis/bottlenecks/bottlenecks.h"
 #include "analysis/weights.h"
+#include "base/units.h"
 #include "support/scenario.h"
 
 #include <sys/syscall.h>
@@ -256,6 +257,26 @@ static void test_random_schedules_add_up(void)
 	}
 }
 
+/* Eight threads are active for 100 ms, and three of them for 100 ms more. */
+static int64_t critical_ns_on(int cpus)
+{
+	Scenario *scenario = scenario_new(NS_PER_MS);
+	trace_writer_set_property(scenario->writer, PROPERTY_CPU_COUNT, "%d", cpus);
+	for (int i = 0; i < 8; i++)
+		start(scenario, "worker");
+	for (ThreadId thread = 4; thread <= 8; thread++)
+		scenario_leave(scenario, 100 * NS_PER_MS, thread, THREAD_DEAD, SYS_exit, NULL);
+	g_autoptr(Timeline) timeline = scenario_finish(scenario, 200 * NS_PER_MS);
+	g_autoptr(Bottlenecks) result = bottlenecks_find(timeline, 0);
+	return result->critical_ns;
+}
+
+static void test_a_thread_for_each_cpu_is_enough(void)
+{
+	g_assert_cmpint(critical_ns_on(2), ==, 0);
+	g_assert_cmpint(critical_ns_on(8), ==, 100 * NS_PER_MS);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -267,5 +288,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/bottlenecks/spinning", test_spinning_is_waiting);
 	g_test_add_func("/bottlenecks/ring", test_ring_of_wakers);
 	g_test_add_func("/bottlenecks/random", test_random_schedules_add_up);
+	g_test_add_func("/bottlenecks/enough-threads", test_a_thread_for_each_cpu_is_enough);
 	return g_test_run();
 }

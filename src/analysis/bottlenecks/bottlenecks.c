@@ -146,6 +146,13 @@ static void assign_holders(const Timeline *timeline, GArray *locks, GArray *hold
 	}
 }
 
+/* With a thread for each CPU nothing is lost, however many more there usually are. */
+static double default_threshold(const Timeline *timeline, uint32_t usual)
+{
+	int64_t cpus = trace_number(timeline->trace, PROPERTY_CPU_COUNT);
+	return MAX(2, cpus > 0 ? MIN(usual / 2.0, (double)cpus) : usual / 2.0);
+}
+
 Bottlenecks *bottlenecks_find(const Timeline *timeline, double threshold)
 {
 	Bottlenecks *result = g_new0(Bottlenecks, 1);
@@ -153,7 +160,7 @@ Bottlenecks *bottlenecks_find(const Timeline *timeline, double threshold)
 	/* First, because it adds stacks to the trace. */
 	result->corrected = correct_sampled_stacks(timeline);
 	result->parallelism = parallelism_measure(timeline);
-	result->threshold = threshold > 0 ? threshold : MAX(2, result->parallelism.usual / 2.0);
+	result->threshold = threshold > 0 ? threshold : default_threshold(timeline, result->parallelism.usual);
 
 	g_autoptr(GArray) holders = g_array_new(FALSE, FALSE, sizeof(Holder));
 	ledger_collect(result, timeline, holders);

@@ -81,7 +81,7 @@ typedef struct {
 	GArray *spins;     /* Site */
 } Bottlenecks;
 
-/* Time is critical with fewer than `threshold` active threads. 0 chooses max(2, parallelism.usual / 2). */
+/* Time is critical with fewer than `threshold` active threads. 0 chooses half the usual, from 2 up to the CPUs. */
 Bottlenecks *bottlenecks_find(const Timeline *timeline, double threshold);
 void bottlenecks_free(Bottlenecks *bottlenecks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Bottlenecks, bottlenecks_free)

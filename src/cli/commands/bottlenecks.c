@@ -24,7 +24,7 @@ static int run_bottlenecks(const Command *command, char **argv, GError **error)
 	g_autofree char *threshold_text = NULL;
 	const GOptionEntry flags[] = {
 		{ "threshold", 0, 0, G_OPTION_ARG_FILENAME, &threshold_text,
-		  "Time is critical with fewer threads active (default half the usual, at least 2)", "N" },
+		  "Time is critical with fewer threads active (default half the usual, from 2 to the CPUs)", "N" },
 		{ 0 },
 	};
 	g_auto(Input) input = { 0 };
