@@ -21,14 +21,16 @@ whyslow burst -o habit --period 5ms -- burst_habits steady_size && echo unharmed
 """
 
 
-def test_bursts_on_debians_kernel():
+def test_bursts_on_debians_kernel(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     programs = [build("burst_counts.c"), build("burst_habits.c", "-DWITHOUT_SYMBOL")]
     messages = run_in_guest(BURST_SCRIPT, programs)
     assert "unharmed" in messages, messages
     assert "decide" in {call["callee"] for call in ask("edges", "counts")["calls"]}
 
 
-def test_recording_on_debians_kernel():
+def test_recording_on_debians_kernel(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     messages = run_in_guest(SCRIPT, [build("lock_holder.c"), build("storm.c"), build("lives.c")])
     assert "kernel 6." in messages and messages.count("whyslow: wrote") == 4, messages
     assert "lacks" not in messages, messages
