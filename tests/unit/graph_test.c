@@ -136,6 +136,22 @@ static void test_retries_are_one_wait(void)
 	}
 }
 
+static void test_a_childs_signal_does_not_make_it_the_blocker(void)
+{
+	Scenario *scenario = scenario_new(MS(1));
+	ThreadId waiter = scenario_running(scenario, "app"), worker = scenario_running(scenario, "worker");
+	ThreadId child = scenario_process(scenario, "sh");
+	scenario_start(scenario, 0, child);
+	Sleep sleep = { SYS_futex, scenario_futex(scenario, "done"), .stack = "main await libc:pthread_cond_wait" };
+	for (int ms = 0; ms < 20; ms += 10) {
+		scenario_wait(scenario, MS(ms) + 1000, waiter, sleep);
+		scenario_resume(scenario, MS(ms + 10), waiter, WAKE_THREAD, ms ? worker : child);
+	}
+	g_autoptr(Timeline) timeline = scenario_finish(scenario, MS(21));
+	g_assert_cmpuint(blocker_of(timeline, waiter, MS(5)), ==, worker);
+	g_assert_true(span_of(timeline, waiter, MS(15))->retry);
+}
+
 static void test_owner_is_trusted_only_under_a_mutex(void)
 {
 	Scenario *scenario = scenario_new(10);
@@ -307,6 +323,7 @@ int main(int argc, char **argv)
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/graph/random-holders", test_random_schedules_name_the_holder);
 	g_test_add_func("/graph/retries", test_retries_are_one_wait);
+	g_test_add_func("/graph/signal-of-a-child", test_a_childs_signal_does_not_make_it_the_blocker);
 	g_test_add_func("/graph/owner", test_owner_is_trusted_only_under_a_mutex);
 	g_test_add_func("/graph/behaves-as-a-lock", test_a_lock_is_what_behaves_as_one);
 	g_test_add_func("/graph/lock-manager", test_lock_manager);

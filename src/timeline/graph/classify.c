@@ -403,6 +403,16 @@ static ThreadId seen_holder(const Classifier *classifier, const Thread *thread, 
 	               : 0;
 }
 
+/* Only a signal, such as a child's end, lets a stranger end a wait on a private futex or for one task. */
+static bool is_woken_by_stranger(const Timeline *timeline, const Thread *thread, const Span *span)
+{
+	const Object *object = trace_object(timeline->trace, span->wait);
+	int32_t pid = object->kind == OBJECT_FUTEX && object->pid ? thread->pid : 0;
+	if (object->kind == OBJECT_TASK)
+		pid = timeline->threads[object->thread].pid;
+	return pid && span_waker(span) && timeline->threads[span_waker(span)].pid != pid;
+}
+
 /* The later of two sleeps on one object, as the builder left it, if the thread did next to nothing between them. */
 typedef struct {
 	Span *span;
@@ -429,9 +439,11 @@ static void classify_span(Classifier *classifier, const Thread *thread, Span *sp
 		.spare = 2 * span_duration_ns(span) > life_ns &&
 		         (double)thread->state_ns[SPAN_RUNNING] < IDLE_WORKER_MOST_RUNNING * (double)life_ns,
 	};
+	bool again = object && next->span && next->object == object && next->running_ns <= RETRY_RUNNING_NS;
+	if (again && !fatal && is_woken_by_stranger(timeline, thread, span))
+		span->cause = facts.cause = WAKE_INTERRUPT;
 	ThreadId waker = fatal ? 0 : span_waker(span),
 		 holder = object ? seen_holder(classifier, thread, span, facts.notes) : 0;
-	bool again = object && next->span && next->object == object && next->running_ns <= RETRY_RUNNING_NS;
 	bool gave_up = again && facts.cause != WAKE_THREAD && facts.cause != WAKE_DISK && facts.cause != WAKE_NETWORK &&
 	               call_of(span) != SYSCALL_POLL && !span_wait(timeline, next->span)->endless;
 	/* A lock manager that sleeps in a poll has no object, but goes back to the same stack after a signal. */
