@@ -223,10 +223,13 @@ static int64_t take_weight_ns(Controller *controller, const Turn *turn)
 	return weight_ns + extra_ns;
 }
 
-static int64_t report_counts(Controller *controller, const Turn *turn)
+static int64_t report_counts(Controller *controller, Turn *turn)
 {
-	const BurstResult *result = &turn->result;
+	BurstResult *result = &turn->result;
 	GArray *edges = space_take_edges(turn->space);
+	/* Quick calls, as when a buffer is filled, say nothing of a long computation that follows them. */
+	if (!slowdown_is_possible((Edge *)edges->data, edges->len, result->native_ns))
+		result->native_ns = 0;
 	if (result->is_sampled)
 		slowdown_add(&controller->slowdown, (Edge *)edges->data, edges->len, result->translated_ns,
 		             result->sample);
@@ -242,7 +245,7 @@ static int64_t report_counts(Controller *controller, const Turn *turn)
 }
 
 /* Returns the native time of the work that the burst did. */
-static int64_t settle(Controller *controller, const Turn *turn)
+static int64_t settle(Controller *controller, Turn *turn)
 {
 	BurstTotals *totals = &controller->totals;
 	int64_t unready_ns = turn->user_ns * turn->result.unready_share;
@@ -293,7 +296,7 @@ static void prefill(Controller *controller, Space *space)
 /* The work after a burst, which must wait until its thread is detached. */
 static void finish_turn(Controller *controller)
 {
-	const Turn *turn = &controller->turn;
+	Turn *turn = &controller->turn;
 	const BurstResult *result = &turn->result;
 	controller->is_turn_open = false;
 	scout_end_watch(controller->scout);

@@ -2,7 +2,9 @@
 
 enum {
 	/* A few samples that happen to agree must not give a large share. */
-	MIN_TELLING_SAMPLES = 16
+	MIN_TELLING_SAMPLES = 16,
+	/* Four instructions of four bytes in each cycle, at 4 GHz. */
+	MOST_BYTES_IN_NS = 64,
 };
 
 typedef struct {
@@ -58,6 +60,11 @@ double slowdown_native_ns(const Slowdown *slowdown, const Edge *edges, size_t co
 	/* Time beyond what is expected went on waiting for memory: for the program's data, or for cold copies. */
 	double cold_ns = work.events[ROLE_FIRST_RUN] * event_ns(slowdown, ROLE_FIRST_RUN);
 	return own_ns + (translated_ns - expected_ns) * own_ns / (own_ns + cold_ns);
+}
+
+bool slowdown_is_possible(const Edge *edges, size_t count, double native_ns)
+{
+	return measure_work(edges, count).bytes < native_ns * MOST_BYTES_IN_NS;
 }
 
 double slowdown_cold_share(const Slowdown *slowdown)

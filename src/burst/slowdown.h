@@ -25,3 +25,6 @@ double slowdown_native_ns(const Slowdown *slowdown, const Edge *edges, size_t co
 
 /* The share of the bursts' time that went on the first runs of blocks. */
 double slowdown_cold_share(const Slowdown *slowdown);
+
+/* Whether a CPU could do this work in that time. */
+bool slowdown_is_possible(const Edge *edges, size_t count, double native_ns);

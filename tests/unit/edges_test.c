@@ -209,6 +209,14 @@ static void test_obstacles(void)
 	g_assert_nonnull(obstacle_in("\nSeccomp:\t2\nSeccomp_filters:\t2\n", 1));
 }
 
+/* A burst of xz, whose lead-in saw only the quick reads that fill its buffer. */
+static void test_impossible_pace(void)
+{
+	Edge block = { .kind = EDGE_BLOCK, .from = 0x1000, .to = 0x1020, .observed = 1000000 };
+	g_assert_false(slowdown_is_possible(&block, 1, 4500));
+	g_assert_true(slowdown_is_possible(&block, 1, 3000000));
+}
+
 /* Half of the time goes on calls, at 5 ns each, and the other half on the program's own code. */
 static void test_slowdown(void)
 {
@@ -284,6 +292,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/edges/random-records", test_random_records);
 	g_test_add_func("/bursts/obstacles", test_obstacles);
 	g_test_add_func("/edges/slowdown", test_slowdown);
+	g_test_add_func("/edges/impossible-pace", test_impossible_pace);
 	g_test_add_func("/edges/cold-slowdown", test_cold_slowdown);
 	g_test_add_func("/edges/doubts", test_doubts);
 	g_test_add_func("/edges/hoisted-line", test_hoisted_line);
