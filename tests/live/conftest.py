@@ -22,10 +22,11 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(items):
-    """Variants of a recording mostly differ in the program, which tells a sanitizer in whyslow little that is new."""
-    if os.environ.get("FIRST_VARIANTS"):
+    """A recording test runs once for each of its programs or options. VARIANTS keeps the first, or the others."""
+    if wanted := os.environ.get("VARIANTS"):
         firsts = {(item.module, item.originalname): item for item in reversed(items)}.values()
-        items[:] = [item for item in items if item in firsts or item.get_closest_marker("unprivileged")]
+        items[:] = [item for item in items
+                    if bool(item in firsts or item.get_closest_marker("unprivileged")) == (wanted == "first")]
 
 
 def pytest_runtest_setup(item):
