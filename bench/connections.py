@@ -25,7 +25,7 @@ def record(pid: int, connections: int) -> float:
     finally:
         recorder.send_signal(signal.SIGINT)
     usage = os.wait4(recorder.pid, 0)[2]
-    return usage.ru_utime + usage.ru_stime
+    return float(usage.ru_utime + usage.ru_stime)
 
 
 def ask(verb: str) -> tuple[dict[str, Any], float]:
