@@ -195,7 +195,8 @@ static JavaMethod *refresh(JavaMethods *methods, uint64_t address, int64_t time_
 {
 	JavaMethod *known = g_hash_table_lookup(methods->by_address, (void *)address);
 	const Jvm *jvm = methods->jvm;
-	int64_t trusted_ns = known && jvm->unloaded_address && known->read_ns > jvm->unloading_seen_ns ? REREAD_NS : 0;
+	/* An unloaded method stays readable until its place is taken, so only a later stack shows that it lives. */
+	int64_t trusted_ns = known && jvm->unloaded_address && known->used_ns > jvm->unloading_seen_ns ? REREAD_NS : 0;
 	if (known && (known->is_permanent || known->read_ns + trusted_ns >= time_ns))
 		return known;
 	JavaMethod *method = address % WORD_SIZE ? NULL : read_method(methods, address);
@@ -207,6 +208,7 @@ static JavaMethod *refresh(JavaMethods *methods, uint64_t address, int64_t time_
 	jvm_watch_unloading(methods->jvm);
 	bool is_same = known && known->function.function == method->function.function;
 	method->first_read_ns = is_same ? known->first_read_ns : method->read_ns;
+	method->used_ns = time_ns;
 	method->sightings = is_same ? known->sightings + 1 : 1;
 	if (known && !is_same && !methods->jvm->unloaded_address)
 		methods->jvm->unloading_seen_ns = method->read_ns;

@@ -11,6 +11,7 @@ typedef struct {
 	bool is_permanent;      /* Its class is never unloaded. */
 	uint32_t sightings;     /* How many reads in a row have found it at its address. */
 	int64_t first_read_ns, read_ns;
+	int64_t used_ns; /* The time of the stack for which it was read. */
 	GArray *lines;
 } JavaMethod;
 
