@@ -5,16 +5,18 @@ from collections import Counter
 from harness import folded, run, whyslow
 
 TOP = 10
+PASSES = 16  # One gives Go under a hundred samples.
 
 
 def test_top_functions_agree_on_gofmt(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     root = run("go", "env", "GOROOT").stdout.strip()
-    whyslow("record", "--", f"{root}/bin/gofmt", "-cpuprofile", "own.pprof", "-l", f"{root}/src/net/",
-            f"{root}/src/runtime/", status=None)
-    table = run("go", "tool", "pprof", "-top", "-cum", "-show=^go/", f"{root}/bin/gofmt", "own.pprof").stdout
+    whyslow("record", "--", f"{root}/bin/gofmt", "-cpuprofile", "own.pprof", "-l",
+            *[f"{root}/src/net/", f"{root}/src/runtime/"] * PASSES, status=None)
+    table = run("go", "tool", "pprof", "-top", "-cum", f"{root}/bin/gofmt", "own.pprof").stdout
     # Debian's gofmt has no DWARF, so its inlined functions count towards their callers here.
-    rows = [line.split() for line in table.partition("cum%")[2].strip().splitlines() if "inline)" not in line][:TOP]
+    rows = [line.split() for line in table.partition("cum%")[2].strip().splitlines()
+            if " go/" in line and "inline)" not in line][:TOP]
     stacks = folded("cpu")
     ours = Counter()
     for frames, ns in stacks:
